@@ -1,0 +1,64 @@
+cmake_minimum_required(VERSION 3.25)
+project(tensai-host VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TENSAI_WERROR "Treat compiler warnings as errors" OFF)
+set(TENSAI_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+include(CTest)
+include(GNUInstallDirs)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${TENSAI_WERROR})
+
+# Designated initializers leave out options on purpose. GCC 12 reports false overlaps in std::string.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+if(TENSAI_SANITIZE)
+  add_compile_options(-fsanitize=${TENSAI_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${TENSAI_SANITIZE})
+endif()
+
+find_program(CCACHE_PROGRAM ccache)
+if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE_PROGRAM})
+endif()
+
+# The build tree has the shape of an installation, so the host finds its plugins the same way.
+set(TENSAI_PLUGIN_SUBDIR lib/tensai/plugins)
+set(TENSAI_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${TENSAI_PLUGIN_SUBDIR})
+
+find_package(Boost 1.81 REQUIRED COMPONENTS program_options)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+# Adds each folder below the current one that has a CMakeLists.txt.
+function(tensai_add_subdirectories)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+# Makes the current folder's sources into the library tensai_<name>. Further arguments are those
+# of target_link_libraries.
+function(tensai_add_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(tensai_${name} STATIC ${sources})
+  target_include_directories(tensai_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(tensai_${name} ${ARGN})
+endfunction()
+
+add_subdirectory(sdk)
+add_subdirectory(host)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

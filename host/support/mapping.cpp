@@ -1,0 +1,55 @@
+#include "host/support/mapping.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "host/support/fail.hpp"
+
+namespace tensai {
+
+Mapping::Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+
+Mapping& Mapping::operator=(Mapping&& other) noexcept {
+  std::swap(bytes_, other.bytes_);
+  return *this;
+}
+
+Mapping::~Mapping() {
+  if (!bytes_.empty()) munmap(data(), size());
+}
+
+Mapping Mapping::of_file(const std::filesystem::path& path) {
+  std::error_code error;
+  const size_t size = std::filesystem::file_size(path, error);
+  if (error) fail("cannot read {}: {}", path.string(), error.message());
+  if (size == 0) return {};
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) fail("cannot read {}: {}", path.string(), std::strerror(errno));
+  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+  const int reason = errno;
+  close(file);
+  if (address == MAP_FAILED) fail("cannot map {}: {}", path.string(), std::strerror(reason));
+  return Mapping({static_cast<std::byte*>(address), size});
+}
+
+Mapping Mapping::anonymous(size_t bytes) {
+  if (bytes == 0) return {};
+  void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (address == MAP_FAILED) fail("cannot allocate {} MiB: {}", bytes >> 20, std::strerror(errno));
+  madvise(address, bytes, MADV_HUGEPAGE);
+  return Mapping({static_cast<std::byte*>(address), bytes});
+}
+
+void release_file_pages(std::span<const std::byte> bytes) {
+  const size_t lead = reinterpret_cast<uintptr_t>(bytes.data()) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<std::byte*>(bytes.data() - lead), bytes.size() + lead, MADV_DONTNEED);
+}
+
+}  // namespace tensai

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tensai {
+
+using Token = int32_t;
+
+}  // namespace tensai
