@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+
+namespace tensai {
+
+// Both read /proc and /sys below `root`, which only tests change.
+
+// Physical cores within this process's affinity mask and its cgroups' CPU quotas. At least 1.
+size_t usable_cores(const std::filesystem::path& root = "/");
+
+// Bytes this process can still take without swapping or passing a cgroup's limit. Page cache counts
+// as free.
+size_t free_memory(const std::filesystem::path& root = "/");
+
+}  // namespace tensai
