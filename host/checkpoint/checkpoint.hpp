@@ -6,14 +6,15 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
+#include "host/checkpoint/settings.hpp"
 #include "host/support/mapping.hpp"
 
 namespace tensai {
 
 struct Encoding;
+struct WeightFile;
 
 enum class Container { gguf, safetensors };
 
@@ -24,29 +25,44 @@ struct Tensor {
   std::span<const std::byte> bytes;
 };
 
-// Lists of booleans and integers are lists of numbers. Views live as long as their checkpoint.
-using Setting = std::variant<bool, int64_t, double, std::string_view, std::vector<double>,
-                             std::vector<std::string_view>>;
-
 // A validated GGUF file or Hugging Face folder.
 class Checkpoint {
  public:
-  using Settings = std::map<std::string, Setting, std::less<>>;
+  using Settings = SettingsFile::Values;
   using Tensors = std::map<std::string, Tensor, std::less<>>;
 
+  // Takes a folder, a GGUF file, or any part of a split GGUF.
   static Checkpoint open(const std::filesystem::path& path);
 
-  Container container() const;
-  const std::filesystem::path& path() const;
+  Container container() const { return container_; }
+  const std::filesystem::path& path() const { return path_; }
   // `general.architecture` or `model_type`.
-  std::string_view architecture() const;
+  std::string_view architecture() const { return architecture_; }
 
   // GGUF metadata, or config.json with nested objects as dotted keys and nulls left out.
-  const Settings& settings() const;
-  const Tensors& tensors() const;
+  const Settings& settings() const { return config_.values(); }
+  // The same, with calls that check a value's type.
+  const SettingsFile& config() const { return config_; }
+  const Tensors& tensors() const { return tensors_; }
   // Null when absent.
-  const Setting* find_setting(std::string_view key) const;
+  const Setting* find_setting(std::string_view key) const { return config_.find(key); }
   const Tensor* find_tensor(std::string_view name) const;
+  // Fails when absent, saying so if the tensor is there but cannot be read.
+  const Tensor& tensor(std::string_view name) const;
+
+ private:
+  Checkpoint() = default;
+  void read_gguf();
+  void read_folder();
+  void add_weights(WeightFile file);
+
+  Container container_ = Container::gguf;
+  std::filesystem::path path_;
+  std::string_view architecture_;
+  SettingsFile config_;
+  Tensors tensors_;
+  std::map<std::string, std::string, std::less<>> unreadable_;  // name to reason
+  std::vector<Mapping> files_;
 };
 
 }  // namespace tensai

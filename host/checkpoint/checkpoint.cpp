@@ -1,0 +1,154 @@
+#include "host/checkpoint/checkpoint.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "host/checkpoint/model_file.hpp"
+#include "host/support/fail.hpp"
+#include "tensai/encodings.hpp"
+
+namespace tensai {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string unsupported_type(const TensorEntry& entry) {
+  return fmt::format("has the unsupported type {} (supported: {})", entry.type,
+                     fmt::join(kEncodings | std::views::transform(&Encoding::name), ", "));
+}
+
+// The bytes that the entry's shape needs.
+size_t tensor_size(const WeightFile& file, const TensorEntry& entry, const Encoding& encoding) {
+  const auto refuse = [&](std::string_view problem) {
+    fail("{}: tensor {} of type {} and shape [{}] {}", file.path.string(), entry.name, entry.type,
+         fmt::join(entry.shape, ", "), problem);
+  };
+  if ((entry.shape.empty() ? 1 : entry.shape.back()) % encoding.block_size != 0) {
+    refuse(fmt::format("has rows that are not a multiple of {}", encoding.block_size));
+  }
+  size_t size = encoding.block_bytes;
+  for (const size_t extent : entry.shape) {
+    if (__builtin_mul_overflow(size, extent, &size)) refuse("is impossibly large");
+  }
+  size /= encoding.block_size;
+  if (entry.size && *entry.size != size) {
+    refuse(fmt::format("needs {} bytes, but is given {}", size, *entry.size));
+  }
+  return size;
+}
+
+std::string_view required_string(const SettingsFile& file, std::string_view key) {
+  const std::string_view value = file.string(key).value_or("");
+  if (value.empty()) fail("{}: {} is missing", file.path().string(), key);
+  return value;
+}
+
+void refuse_quantized_config(const SettingsFile& config) {
+  for (const auto& [key, value] : config.values()) {
+    constexpr std::string_view kField = "quantization_config.";
+    const size_t found = key.find(kField);
+    if (found == std::string::npos) continue;
+    const auto method = config.string(key.substr(0, found + kField.size()) + "quant_method");
+    fail("{}: quantization_config ({}) is not supported; use the unquantized model or a GGUF",
+         config.path().string(), method.value_or("with no quant_method"));
+  }
+}
+
+}  // namespace
+
+Mapping map_model_file(const fs::path& path) {
+  Mapping mapping = Mapping::of_file(path);
+  if (mapping.text().starts_with("version https://git-lfs")) {
+    fail("{} is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`",
+         path.string());
+  }
+  return mapping;
+}
+
+bool is_present(const fs::path& path) {
+  std::error_code reported_on_reading;
+  return fs::symlink_status(path, reported_on_reading).type() != fs::file_type::not_found;
+}
+
+Checkpoint Checkpoint::open(const fs::path& path) {
+  Checkpoint checkpoint;
+  checkpoint.path_ = path;
+  if (std::error_code unreadable; fs::is_directory(path, unreadable)) {
+    checkpoint.read_folder();
+  } else {
+    checkpoint.read_gguf();
+  }
+  return checkpoint;
+}
+
+void Checkpoint::read_gguf() {
+  container_ = Container::gguf;
+  std::vector<GgufFile> parts = read_gguf_parts(path_);
+  config_ = std::move(parts.front().metadata);
+  architecture_ = required_string(config_, "general.architecture");
+  for (GgufFile& part : parts) add_weights(std::move(part.weights));
+}
+
+void Checkpoint::read_folder() {
+  container_ = Container::safetensors;
+  if (!is_present(path_ / "config.json")) {
+    fail("{} has no config.json; name a Hugging Face model folder or a GGUF file", path_.string());
+  }
+  config_ = SettingsFile::read_json(path_ / "config.json");
+  architecture_ = required_string(config_, "model_type");
+  refuse_quantized_config(config_);
+  for (WeightFile& shard : read_safetensors_shards(path_)) add_weights(std::move(shard));
+}
+
+void Checkpoint::add_weights(WeightFile file) {
+  const std::string where = file.path.string();
+  const auto data = file.mapping.bytes().subspan(std::min(file.data_start, file.mapping.size()));
+  std::ranges::sort(file.entries, {}, &TensorEntry::offset);
+  size_t used = 0;
+  for (TensorEntry& entry : file.entries) {
+    if (tensors_.contains(entry.name) || unreadable_.contains(entry.name)) {
+      fail("{}: tensor {} appears twice in the model", where, entry.name);
+    }
+    const Encoding* encoding = find_encoding(entry.type);
+    // Folders often hold integer buffers that no family reads. A GGUF holds only weights.
+    if (encoding == nullptr && container_ == Container::gguf) {
+      fail("{}: tensor {} {}", where, entry.name, unsupported_type(entry));
+    }
+    const size_t size = encoding != nullptr ? tensor_size(file, entry, *encoding) : *entry.size;
+    if (entry.offset > data.size() || size > data.size() - entry.offset) {
+      fail(
+          "{} is cut short: tensor {} needs {} bytes at offset {}, but the data has only {}; "
+          "download it again",
+          where, entry.name, size, entry.offset, data.size());
+    }
+    if (size == 0) {
+      unreadable_.emplace(entry.name, "is empty");
+      continue;
+    }
+    if (entry.offset < used) fail("{}: tensor {} overlaps another", where, entry.name);
+    used = entry.offset + size;
+    if (encoding == nullptr) {
+      unreadable_.emplace(entry.name, unsupported_type(entry));
+    } else {
+      tensors_.emplace(entry.name,
+                       Tensor{encoding, std::move(entry.shape), data.subspan(entry.offset, size)});
+    }
+  }
+  files_.push_back(std::move(file.mapping));
+}
+
+const Tensor* Checkpoint::find_tensor(std::string_view name) const {
+  const auto found = tensors_.find(name);
+  return found == tensors_.end() ? nullptr : &found->second;
+}
+
+const Tensor& Checkpoint::tensor(std::string_view name) const {
+  if (const Tensor* found = find_tensor(name)) return *found;
+  const auto reason = unreadable_.find(name);
+  fail("{}: tensor {} {}", path_.string(), name,
+       reason == unreadable_.end() ? "is missing" : reason->second);
+}
+
+}  // namespace tensai

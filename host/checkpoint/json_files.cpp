@@ -1,0 +1,162 @@
+// The JSON of a Hugging Face folder: settings, the shard index and safetensors headers.
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "host/checkpoint/model_file.hpp"
+#include "host/support/fail.hpp"
+#include "tensai/encodings.hpp"
+
+namespace tensai {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+constexpr size_t kMaxJsonBytes = 100'000'000;  // as the safetensors format limits its header
+constexpr size_t kMaxKeyBytes = 512;           // with its parents, so this also bounds the depth
+constexpr size_t kMaxSettings = 1'000'000;
+
+json parse_object(std::string_view text, const fs::path& path) {
+  if (text.size() > kMaxJsonBytes) {
+    fail("{} holds {} bytes of JSON; the limit is {}", path.string(), text.size(), kMaxJsonBytes);
+  }
+  try {
+    json value = json::parse(text);
+    if (!value.is_object())
+      fail("{}: expected a JSON object, found {}", path.string(), value.type_name());
+    return value;
+  } catch (const json::exception& error) {
+    fail("{} is not valid JSON: {:.200}", path.string(), error.what());
+  }
+}
+
+double as_number(const json& value) {
+  return value.is_boolean() ? static_cast<double>(value.get<bool>()) : value.get<double>();
+}
+
+void flatten(const json& value, const std::string& key, SettingsFile& file) {
+  if (key.size() > kMaxKeyBytes || file.values().size() > kMaxSettings) {
+    fail("{}: too much nesting or too many settings at {:.60}", file.path().string(), key);
+  }
+  const auto is_list_of = [&](auto test) {
+    return value.is_array() && std::ranges::all_of(value, test);
+  };
+  if (value.is_boolean()) {
+    file.add(key, value.get<bool>());
+  } else if (value.is_number_integer() && as_number(value) < 0x1p63) {
+    file.add(key, value.get<int64_t>());
+  } else if (value.is_number()) {
+    file.add(key, value.get<double>());
+  } else if (value.is_string()) {
+    file.add(key, file.keep(value));
+  } else if (is_list_of([](const json& item) { return item.is_number() || item.is_boolean(); })) {
+    std::vector<double> items;
+    for (const json& item : value) items.push_back(as_number(item));
+    file.add(key, std::move(items));
+  } else if (is_list_of(&json::is_string)) {
+    std::vector<std::string_view> items;
+    for (const json& item : value) items.push_back(file.keep(item));
+    file.add(key, std::move(items));
+  } else {
+    for (const auto& item : value.items()) flatten(item.value(), key + '.' + item.key(), file);
+  }
+}
+
+TensorEntry read_entry(const fs::path& path, const std::string& name, const json& fields) {
+  const auto sizes = [&](const char* key) {
+    const auto list = fields.find(key);
+    if (list == fields.end() || !list->is_array() ||
+        !std::ranges::all_of(*list, &json::is_number_unsigned)) {
+      fail("{}: the {} of tensor {} should be a list of whole numbers", path.string(), key, name);
+    }
+    return list->get<std::vector<size_t>>();
+  };
+  const std::vector<size_t> range = sizes("data_offsets");
+  if (range.size() != 2 || range[0] > range[1]) {
+    fail("{}: the data_offsets of tensor {} should be a start and an end", path.string(), name);
+  }
+  const auto type = fields.find("dtype");
+  if (type == fields.end() || !type->is_string())
+    fail("{}: tensor {} has no dtype", path.string(), name);
+  return {.name = name,
+          .type = *type,
+          .shape = sizes("shape"),
+          .offset = range[0],
+          .size = range[1] - range[0]};
+}
+
+WeightFile read_shard(const fs::path& path) {
+  WeightFile file{.path = path, .mapping = map_model_file(path)};
+  const std::string_view bytes = file.mapping.text();
+  constexpr size_t kPrefix = sizeof(uint64_t);
+  if (bytes.size() <= kPrefix || bytes[kPrefix] != '{')
+    fail("{} is not a safetensors file", path.string());
+  const auto header_size = encodings::element<uint64_t>(bytes.data(), 0);
+  if (header_size > bytes.size() - kPrefix) {
+    fail("{} is cut short: its header has {} bytes, but the file only {}; download it again",
+         path.string(), header_size, bytes.size());
+  }
+  file.data_start = kPrefix + header_size;
+  const json header = parse_object(bytes.substr(kPrefix, header_size), path);
+  for (const auto& item : header.items()) {
+    if (item.key() != "__metadata__")
+      file.entries.push_back(read_entry(path, item.key(), item.value()));
+  }
+  return file;
+}
+
+// The tensors that the index places in each shard.
+std::map<std::string, std::set<std::string>> read_index(const fs::path& path) {
+  const json index = parse_object(map_model_file(path).text(), path);
+  const auto places = index.find("weight_map");
+  if (places == index.end() || !places->is_object())
+    fail("{}: weight_map is missing", path.string());
+  std::map<std::string, std::set<std::string>> shards;
+  for (const auto& place : places->items()) {
+    const auto* shard = place.value().get_ptr<const std::string*>();
+    // Only the name is checked: in the Hub's cache every file is a link out of its folder.
+    if (shard == nullptr || shard->find('/') != std::string::npos) {
+      fail("{}: tensor {} should be placed in a file of the same folder, but is placed in {}",
+           path.string(), place.key(), shard != nullptr ? *shard : place.value().type_name());
+    }
+    shards[*shard].insert(place.key());
+  }
+  return shards;
+}
+
+}  // namespace
+
+SettingsFile SettingsFile::read_json(const fs::path& path) {
+  SettingsFile file(path);
+  if (!is_present(path)) return file;
+  const json object = parse_object(map_model_file(path).text(), path);
+  for (const auto& item : object.items()) flatten(item.value(), item.key(), file);
+  return file;
+}
+
+std::vector<WeightFile> read_safetensors_shards(const fs::path& folder) {
+  std::vector<WeightFile> shards;
+  if (const fs::path single = folder / "model.safetensors"; is_present(single)) {
+    shards.push_back(read_shard(single));
+    return shards;
+  }
+  const fs::path index = folder / "model.safetensors.index.json";
+  if (!is_present(index)) {
+    fail(
+        "{} has neither model.safetensors nor model.safetensors.index.json; other formats, such as "
+        "pytorch_model.bin, are not read",
+        folder.string());
+  }
+  for (auto& [name, expected] : read_index(index)) {
+    const WeightFile& shard = shards.emplace_back(read_shard(folder / name));
+    for (const TensorEntry& entry : shard.entries) expected.erase(entry.name);
+    if (!expected.empty()) {
+      fail("{} lacks tensor {}, which the index places there", shard.path.string(),
+           *expected.begin());
+    }
+  }
+  return shards;
+}
+
+}  // namespace tensai
