@@ -1,0 +1,1 @@
+tensai_add_tests(sampler tensai_sampler rapidcheck)
