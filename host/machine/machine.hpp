@@ -5,9 +5,9 @@
 
 namespace tensai {
 
-// Both read /proc and /sys below `root`, which only tests change.
+// Both read their limits from /proc and /sys below `root`, which only tests change.
 
-// Physical cores within this process's affinity mask and its cgroups' CPU quotas. At least 1.
+// Physical cores within this thread's affinity mask and its cgroups' CPU quotas. At least 1.
 size_t usable_cores(const std::filesystem::path& root = "/");
 
 // Bytes this process can still take without swapping or passing a cgroup's limit. Page cache counts

@@ -1,0 +1,1 @@
+tensai_add_tests(machine tensai_machine)
