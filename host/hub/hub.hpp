@@ -22,6 +22,8 @@ struct HubOptions {
   std::filesystem::path hugging_face_cache;  // only ever read
   std::string endpoint = "https://huggingface.co";
   std::string token;
+  std::string ca_bundle;                   // empty means the system's
+  std::chrono::seconds stall_timeout{60};  // a transfer silent for this long is tried again
 
   // Each of these may be empty.
   std::function<void(const DownloadProgress&)> progress;

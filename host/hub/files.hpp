@@ -1,0 +1,32 @@
+// Small file operations of the cache.
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace tensai {
+
+using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
+// Fails with errno's reason.
+[[noreturn]] void fail_to_write(const std::filesystem::path& path);
+
+// Creates the folders on the way. `mode` is that of fopen.
+File open_to_write(const std::filesystem::path& path, const char* mode);
+
+// The file's first line without surrounding blanks; empty if it cannot be read.
+std::string read_line(const std::filesystem::path& path);
+void write_line(const std::filesystem::path& path, std::string_view line);
+
+// Follows links; false if it cannot be told.
+bool is_file(const std::filesystem::path& path);
+// Does nothing if there is no such file.
+void remove_file(const std::filesystem::path& path);
+
+// Without a byte order mark and surrounding blanks.
+std::string trim(std::string_view text);
+
+}  // namespace tensai

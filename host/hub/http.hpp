@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "host/hub/hub.hpp"
+#include "tensai/error.hpp"
+
+namespace tensai {
+
+// A failure that another attempt may not meet.
+class TransientError : public Error {
+ public:
+  explicit TransientError(const std::string& message, std::chrono::seconds retry_after = {})
+      : Error(message), retry_after(retry_after) {}
+
+  std::chrono::seconds retry_after;
+};
+
+struct Response {
+  long status = 0;
+  bool from_endpoint = false;  // and not from another origin that it redirected to
+  std::chrono::seconds retry_after{};
+  // By lower-case name. The hub's own (x-*) are kept from the redirects on the way.
+  std::map<std::string, std::string, std::less<>> headers;
+
+  // Empty if absent.
+  std::string header(std::string_view name) const;
+};
+
+// Requests to the hub, following redirects. The token goes to the endpoint's origin and no other.
+class HttpClient {
+ public:
+  using Receiver = std::function<void(const Response&, std::string_view bytes)>;
+
+  explicit HttpClient(const HubOptions& options);
+
+  // Stops at a redirect that describes the stored file, since the URL it leads to may be for GET
+  // only.
+  Response head(const std::string& path);
+  // Asks for the bytes from `offset` on. `receiver` gets the body of a success, and may throw.
+  Response get(const std::string& path, uint64_t offset, const Receiver& receiver);
+
+ private:
+  Response request(const std::string& path, const Receiver& receiver);
+
+  std::string endpoint_;
+  std::string origin_;
+  std::string token_;
+  std::unique_ptr<void, void (*)(void*)> curl_;
+};
+
+}  // namespace tensai

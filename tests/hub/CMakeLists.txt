@@ -1,0 +1,2 @@
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+tensai_add_tests(hub tensai_hub OpenSSL::Crypto rapidcheck)
