@@ -58,6 +58,8 @@ function(tensai_add_library name)
 endfunction()
 
 add_subdirectory(sdk)
+add_subdirectory(registry)
+add_subdirectory(plugins)
 add_subdirectory(host)
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -1,0 +1,1 @@
+tensai_add_library(engine PUBLIC tensai_scheduler PRIVATE tensai_machine)

@@ -1,0 +1,132 @@
+#include "host/engine/engine.hpp"
+
+#include "host/machine/machine.hpp"
+#include "host/support/fail.hpp"
+
+namespace tensai {
+namespace {
+
+size_t choose_state_bytes(const Placement& placement, size_t requested) {
+  const size_t free = free_memory();
+  size_t weights = 0;
+  for (const PlacedWeight& weight : placement.weights) {
+    if (!placement.devices[weight.device].has_own_memory()) weights += weight.bytes;
+  }
+  if (weights > free) {
+    fail("the weights need {} MiB and {} MiB are free: use a smaller model, file or width (-q4)",
+         weights >> 20, free >> 20);
+  }
+  return requested != 0 ? requested : (free - weights) / 4 * 3;
+}
+
+// The arrays behind a tensai_batch.
+struct BatchArrays {
+  std::vector<Token> tokens;
+  std::vector<uint32_t> positions;
+  std::vector<uint32_t> row_sequence;
+  std::vector<uint32_t> output_rows;
+  std::vector<uint32_t> first_rows{0};
+  std::vector<std::vector<uint32_t>> page_numbers;
+  std::vector<const uint32_t*> page_tables;
+
+  explicit BatchArrays(std::span<const Feed> feeds) {
+    for (const Feed& feed : feeds) {
+      for (size_t index = 0; index < feed.tokens.size(); ++index) {
+        if (index + feed.outputs >= feed.tokens.size()) output_rows.push_back(count(tokens));
+        tokens.push_back(feed.tokens[index]);
+        positions.push_back(static_cast<uint32_t>(feed.sequence->size() + index));
+        row_sequence.push_back(count(first_rows) - 1);
+      }
+      first_rows.push_back(count(tokens));
+    }
+  }
+
+  void add_page_table(std::span<const Page> pages) {
+    std::vector<uint32_t>& numbers = page_numbers.emplace_back();
+    numbers.reserve(pages.size());
+    for (const Page& page : pages) numbers.push_back(page ? *page : TENSAI_NO_PAGE);
+    page_tables.push_back(numbers.data());
+  }
+
+  tensai_batch view() const {
+    return {.struct_size = sizeof(tensai_batch),
+            .rows = count(tokens),
+            .outputs = count(output_rows),
+            .sequences = count(first_rows) - 1,
+            .tokens = tokens.data(),
+            .positions = positions.data(),
+            .row_sequence = row_sequence.data(),
+            .output_rows = output_rows.data(),
+            .first_rows = first_rows.data(),
+            .page_tables = page_tables.data()};
+  }
+
+  static uint32_t count(const auto& list) { return static_cast<uint32_t>(list.size()); }
+};
+
+}  // namespace
+
+Engine::Engine(Plan plan, const EngineOptions& options)
+    : plan_(std::move(plan)),
+      chunk_rows_(options.chunk_rows),
+      state_bytes_(choose_state_bytes(plan_.placement, options.state_bytes)),
+      pool_(options.threads != 0 ? options.threads : usable_cores()),
+      weights_(plan_.graph, plan_.placement, pool_),
+      states_(plan_.graph, plan_.placement, state_bytes_),
+      pages_(states_.tables(), state_bytes_),
+      executable_(plan_.graph, plan_.placement, weights_, states_) {}
+
+void Engine::check_fits(size_t held, std::span<const Token> tokens) const {
+  if (tokens.empty()) fail("the prompt is empty");
+  if (held + tokens.size() > plan_.context) {
+    fail("the prompt has {} tokens and the context holds {}: shorten it or raise -ctx",
+         held + tokens.size(), plan_.context);
+  }
+  for (const Token token : tokens) {
+    if (token < 0 || static_cast<size_t>(token) >= plan_.graph.vocabulary) {
+      fail("the token id {} is outside the model's vocabulary of {}", token,
+           plan_.graph.vocabulary);
+    }
+  }
+}
+
+Logits Engine::step(std::span<const Feed> feeds) {
+  for (const Feed& feed : feeds) check_fits(feed.sequence->size(), feed.tokens);
+  Logits logits{.width = plan_.graph.output.size()};
+  try {
+    for (const Feed& feed : feeds) feed.sequence->reserve(feed.tokens.size(), pages_, states_);
+    BatchArrays batch(feeds);
+    for (size_t table = 0; table < states_.tables().size(); ++table) {
+      for (const Feed& feed : feeds) batch.add_page_table(feed.sequence->tables_[table].pages);
+    }
+    logits.values = executable_.run(batch.view(), pool_);
+  } catch (...) {
+    for (const Feed& feed : feeds) feed.sequence->drop_unused_pages();
+    throw;
+  }
+  for (const Feed& feed : feeds) feed.sequence->commit(feed.tokens);
+  return logits;
+}
+
+std::span<float> Engine::read(Sequence& sequence, std::span<const Token> tokens,
+                              const std::function<bool()>& stop) {
+  check_fits(sequence.size(), tokens);
+  // Even chunks, so that the last is not a few rows paying for a whole pass over the weights.
+  const size_t chunk = divide_up(tokens.size(), divide_up(tokens.size(), chunk_rows_));
+  for (; tokens.size() > chunk; tokens = tokens.subspan(chunk)) {
+    step({&sequence, tokens.first(chunk), 0});
+    if (stop && stop()) return {};
+  }
+  return step({&sequence, tokens}).values;
+}
+
+std::span<float> Engine::resume(Sequence& sequence, std::span<const Token> prompt, size_t& reused,
+                                const std::function<bool()>& stop) {
+  check_fits(0, prompt);
+  // The last token is always computed, for its logits.
+  const auto known = prompt.first(prompt.size() - 1);
+  reused = sequence.rewind(std::ranges::mismatch(known, sequence.tokens()).in1 - known.begin());
+  return read(sequence, prompt.subspan(reused), stop);
+}
+
+}  // namespace tensai

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "host/engine/plan.hpp"
+#include "host/engine/sequence.hpp"
+#include "host/scheduler/executable.hpp"
+
+namespace tensai {
+
+struct EngineOptions {
+  size_t threads = 0;       // 0: the usable physical cores
+  size_t state_bytes = 0;   // for all sequences; 0: most of the memory that the weights leave free
+  size_t chunk_rows = 512;  // that `read` gives to one step
+};
+
+// One sequence's part of a step.
+struct Feed {
+  Sequence* sequence;
+  std::span<const Token> tokens;
+  size_t outputs = 1;  // logits are computed for this many of the last tokens
+};
+
+// Rows of logits, which the caller may overwrite. Valid until the engine's next step.
+struct Logits {
+  std::span<float> values;
+  size_t width = 0;
+
+  size_t rows() const { return width == 0 ? 0 : values.size() / width; }
+  std::span<float> operator[](size_t row) const { return values.subspan(row * width, width); }
+};
+
+// A loaded model. One thread uses it at a time.
+class Engine {
+ public:
+  // Reads and packs the weights.
+  Engine(Plan plan, const EngineOptions& options);
+
+  const Plan& plan() const { return plan_; }
+  size_t threads() const { return pool_.size(); }
+  size_t chunk_rows() const { return chunk_rows_; }
+  const PagePool& pages() const { return pages_; }
+
+  Sequence start() const { return Sequence(states_.tables()); }
+
+  // Appends each feed's tokens to its sequence in one pass over the weights, and returns the wanted
+  // logits in the feeds' order. If it fails, no sequence has changed.
+  Logits step(std::span<const Feed> feeds);
+  Logits step(const Feed& feed) { return step({&feed, 1}); }
+
+  // Appends any number of tokens, a chunk at a time, and returns the last one's logits. If `stop`
+  // says so between chunks, the result is empty and the sequence keeps the chunks that were read.
+  std::span<float> read(Sequence& sequence, std::span<const Token> tokens,
+                        const std::function<bool()>& stop = {});
+
+  // As `read`, but makes the sequence hold exactly `prompt`, computing only what it does not hold
+  // yet. `reused` gets the number of tokens that were kept.
+  std::span<float> resume(Sequence& sequence, std::span<const Token> prompt, size_t& reused,
+                          const std::function<bool()>& stop = {});
+
+ private:
+  void check_fits(size_t held, std::span<const Token> tokens) const;
+
+  Plan plan_;
+  size_t chunk_rows_;
+  size_t state_bytes_;
+  ThreadPool pool_;
+  PackedWeights weights_;
+  States states_;
+  PagePool pages_;
+  Executable executable_;
+};
+
+}  // namespace tensai

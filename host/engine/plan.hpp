@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/graph/width.hpp"
+#include "host/scheduler/placement.hpp"
+
+namespace tensai {
+
+// The services that plugins can ask this host for. A Registry needs it.
+const tensai_host& host_services();
+
+struct PlanOptions {
+  Width width = Width::automatic;
+  size_t context = 0;                 // 0: the model's own
+  std::vector<std::string> backends;  // empty: the registry's order
+};
+
+// How a model would run. Making one reads no weights.
+struct Plan {
+  std::string family;
+  WidthChoice width;
+  size_t context = 0;
+  Graph graph;
+  Placement placement;
+};
+
+// The checkpoint must outlive the plan, and any engine made from it.
+Plan make_plan(const Checkpoint& checkpoint, Registry& registry, const PlanOptions& options);
+
+}  // namespace tensai

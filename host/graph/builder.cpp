@@ -1,0 +1,147 @@
+#include "host/graph/builder.hpp"
+
+#include "host/graph/checkpoint_reader.hpp"
+#include "host/graph/narrowing.hpp"
+#include "host/graph/op_rules.hpp"
+#include "host/support/fail.hpp"
+#include "tensai/status.hpp"
+
+using namespace tensai;
+
+struct tensai_builder {
+  CheckpointReader reader;
+  Width width;
+  Graph graph;
+  std::vector<Operand> values;
+  std::map<uint32_t, Weight> declared;
+  std::map<std::pair<uint32_t, std::string>, uint32_t> uses;
+  Argument answer;
+
+  const Operand& add_node(Node node) {
+    if (node.op == "weight") {
+      const Weight& weight = declared[next_id()] = reader.weight(node);
+      return add_value({.kind = Kind::weight, .shape = weight.shape});
+    }
+    if (!graph.nodes.empty() && node.layer < graph.nodes.back().layer) {
+      fail("{}: layer {} comes after layer {}", node.op, node.layer, graph.nodes.back().layer);
+    }
+    for (Argument& argument : node.arguments) {
+      auto* input = std::get_if<Operand>(&argument.content);
+      if (input == nullptr) continue;
+      check_view(*input);
+      if (input->kind == Kind::weight) *input = use_weight(node, *input);
+    }
+    Operand result = rule_for(node.op).result(node);
+    if (result.kind == Kind::state) result.encoding = width == Width::f32 ? "F32" : "F16";
+    if (node.op == "embed") {
+      size_t& limit = node.has("by") ? graph.position_limit : graph.vocabulary;
+      limit = std::min(limit, node.input("table").shape[0]);
+    }
+    node.result = add_value(std::move(result));
+    graph.nodes.push_back(std::move(node));
+    return values.back();
+  }
+
+  void declare(const Argument& fact) {
+    const Node facts{"declare", 0, {fact}};
+    if (fact.name == "logits") {
+      graph.output = facts.input(fact.name);
+      check_view(graph.output);
+      graph.vocabulary = std::min(graph.vocabulary, graph.output.size());
+    } else if (fact.name == "context_length") {
+      graph.context_length = facts.number(fact.name, size_t{0});
+    } else {
+      fail("this host does not know the fact '{}': the plugin needs a newer one", fact.name);
+    }
+  }
+
+  Graph finish() {
+    if (graph.output.kind != Kind::tokens || graph.context_length == 0) {
+      fail("the family declared no logits or no context_length");
+    }
+    reader.refuse_unread_tensors();
+    graph.value_count = next_id();
+    narrow_to_outputs(graph);
+    return std::move(graph);
+  }
+
+ private:
+  uint32_t next_id() const { return static_cast<uint32_t>(values.size()); }
+
+  const Operand& add_value(Operand value) {
+    value.id = next_id();
+    return values.emplace_back(std::move(value));
+  }
+
+  void check_view(const Operand& view) const {
+    if (view.id >= values.size() || view.kind != values[view.id].kind || view.shape.empty() ||
+        (view.is_activation() ? view.size() != values[view.id].size()
+                              : view.shape != values[view.id].shape)) {
+      fail("the family used a value that its graph does not have");
+    }
+  }
+
+  // A tied table is read from the file by `embed` and rounded and packed for `linear`: two weights.
+  Operand use_weight(const Node& node, const Operand& operand) {
+    Weight weight = declared.at(operand.id);
+    if (weight.shape.size() == 1) {
+      weight.encoding = find_encoding("F32");
+    } else if (node.op != "embed") {
+      weight.encoding = &matrix_encoding(weight, width);
+    }
+    const auto [entry, is_new] = uses.try_emplace({operand.id, node.op}, next_id());
+    if (is_new) {
+      add_value({0, Kind::weight, weight.shape, std::string(weight.encoding->name)});
+      graph.weights.emplace(entry->second, std::move(weight));
+    }
+    return values[entry->second];
+  }
+};
+
+namespace tensai {
+namespace {
+
+template <auto Question>
+tensai_status answer(tensai_builder* builder, tensai_name name, tensai_argument* out) {
+  return guarded([&] {
+    builder->answer = (builder->reader.*Question)(name);
+    *out = builder->answer.abi();
+  });
+}
+
+}  // namespace
+
+const tensai_builder_interface& builder_service() {
+  static constexpr tensai_builder_interface kService{
+      .struct_size = sizeof kService,
+      .setting = answer<&CheckpointReader::setting>,
+      .tensor_shape = answer<&CheckpointReader::tensor_shape>,
+      .read_tensor = answer<&CheckpointReader::read_tensor>,
+      .add_node =
+          [](tensai_builder* builder, const tensai_node* node, tensai_value* result) {
+            return guarded([&] { *result = builder->add_node(Node::from_abi(*node)).abi(); });
+          },
+      .declare =
+          [](tensai_builder* builder, const tensai_argument* fact) {
+            return guarded([&] { builder->declare(Argument::from_abi(*fact)); });
+          }};
+  return kService;
+}
+
+Graph build_graph(const tensai_family_interface& family, const Checkpoint& checkpoint,
+                  const BuildOptions& options) {
+  tensai_builder builder{CheckpointReader(checkpoint), options.width, {.vocabulary = SIZE_MAX}};
+  const std::string architecture(checkpoint.architecture());
+  const tensai_model model{sizeof model, builder.reader.is_gguf(), architecture.c_str(),
+                           options.context, &builder};
+  try {
+    check(family.describe(&model));
+    return builder.finish();
+  } catch (const Error& error) {
+    const std::string path = checkpoint.path().string();
+    if (std::string_view(error.what()).starts_with(path)) throw;
+    fail("{}: {}", path, error.what());
+  }
+}
+
+}  // namespace tensai

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <set>
+
+#include "host/graph/weight.hpp"
+#include "tensai/abi/family.h"
+
+namespace tensai {
+
+// Answers a family's questions about a checkpoint, in whichever spelling its container uses.
+class CheckpointReader {
+ public:
+  explicit CheckpointReader(const Checkpoint& checkpoint) : checkpoint_(&checkpoint) {}
+
+  bool is_gguf() const { return checkpoint_->container() == Container::gguf; }
+
+  Argument setting(tensai_name key) const;
+  Argument tensor_shape(tensai_name name) const;
+  Argument read_tensor(tensai_name name);
+  // The recipe that a `weight` node states, in the stored encoding.
+  Weight weight(const Node& node);
+
+  // A GGUF holds only what its model needs, so a tensor left over means that it would run wrongly.
+  void refuse_unread_tensors() const;
+
+ private:
+  const char* spelling(tensai_name name) const { return is_gguf() ? name.gguf : name.hf; }
+  const Tensor& take(std::string_view name);
+
+  const Checkpoint* checkpoint_;
+  std::set<const Tensor*> read_;
+};
+
+}  // namespace tensai

@@ -1,0 +1,132 @@
+#include "host/graph/op_rules.hpp"
+
+#include <array>
+#include <cmath>
+
+#include "host/support/fail.hpp"
+
+namespace tensai {
+namespace {
+
+const Operand& input(const Node& node, std::string_view name, Kind kind, size_t rank = 0) {
+  const Operand& operand = node.input(name);
+  if (operand.kind != kind) fail("{}: {} is the wrong kind of value", node.op, name);
+  if (rank != 0 && operand.shape.size() != rank) {
+    fail("{}: {} must have {} axes, not the shape {}", node.op, name, rank,
+         shape_text(operand.shape));
+  }
+  return operand;
+}
+
+const Operand& activation(const Node& node, std::string_view name, size_t rank = 0) {
+  return input(node, name, Kind::tokens, rank);
+}
+
+void expect_shape(const Node& node, std::string_view name, Kind kind, const Shape& expected) {
+  const Shape& found = input(node, name, kind).shape;
+  if (found == expected) return;
+  fail("{}: {} must be {}, not {}", node.op, name, shape_text(expected), shape_text(found));
+}
+
+void optional_vector(const Node& node, std::string_view name, size_t size) {
+  if (node.has(name)) expect_shape(node, name, Kind::weight, {size});
+}
+
+size_t whole(const Node& node, std::string_view name, double least = 1) {
+  const double value = node.number(name);
+  if (value >= least && value <= 0x1p30 && value == std::floor(value)) {
+    return static_cast<size_t>(value);
+  }
+  fail("{}: {} cannot be {}", node.op, name, value);
+}
+
+Operand rows_of(Shape shape) { return {.kind = Kind::tokens, .shape = std::move(shape)}; }
+
+Operand embed(const Node& node) { return rows_of({input(node, "table", Kind::weight, 2).width()}); }
+
+Operand linear(const Node& node) {
+  const Shape& matrix = input(node, "weight", Kind::weight, 2).shape;
+  expect_shape(node, "x", Kind::tokens, {matrix[1]});
+  optional_vector(node, "bias", matrix[0]);
+  return rows_of({matrix[0]});
+}
+
+Operand norm(const Node& node) {
+  const Operand& x = activation(node, "x");
+  optional_vector(node, "weight", x.width());
+  optional_vector(node, "bias", x.width());
+  return rows_of(x.shape);
+}
+
+Operand unary(const Node& node) { return rows_of(activation(node, "x").shape); }
+
+Operand binary(const Node& node) {
+  const Shape& a = activation(node, "a").shape;
+  const Operand& b = node.input("b");
+  if (b.kind != Kind::tokens) input(node, "b", Kind::weight, 1);
+  const bool is_tail =
+      b.shape.size() <= a.size() && std::equal(b.shape.rbegin(), b.shape.rend(), a.rbegin());
+  if (!is_tail && b.size() != 1) {
+    fail("binary: {} does not repeat into {}", shape_text(b.shape), shape_text(a));
+  }
+  return rows_of(a);
+}
+
+Operand slice(const Node& node) {
+  Shape shape = activation(node, "x").shape;
+  const size_t end = whole(node, "first", 0) + whole(node, "count");
+  if (end > shape.back()) fail("slice: {} has no column {}", shape_text(shape), end - 1);
+  shape.back() = whole(node, "count");
+  return rows_of(shape);
+}
+
+Operand rope(const Node& node) {
+  const Operand& x = activation(node, "x", 2);
+  const Numbers& frequencies = node.numbers("frequencies");
+  if (frequencies.empty() || 2 * frequencies.size() > x.width()) {
+    fail("rope: a head of {} has no {} pairs", x.width(), frequencies.size());
+  }
+  if (!std::ranges::all_of(frequencies, [](double value) { return std::isfinite(value); })) {
+    fail("rope: the base or the scaling gives frequencies that are not finite");
+  }
+  return rows_of(x.shape);
+}
+
+// A KV state has the shape [heads, key_dim, value_dim].
+Operand kv_state(const Node& node) {
+  if (node.has("window")) whole(node, "window");
+  return {.kind = Kind::state,
+          .shape = {whole(node, "heads"), whole(node, "key_dim"), whole(node, "value_dim")}};
+}
+
+Operand kv_write(const Node& node) {
+  const Shape& state = input(node, "state", Kind::state, 3).shape;
+  expect_shape(node, "keys", Kind::tokens, {state[0], state[1]});
+  expect_shape(node, "values", Kind::tokens, {state[0], state[2]});
+  return {};
+}
+
+Operand attention(const Node& node) {
+  const Shape& state = input(node, "state", Kind::state, 3).shape;
+  const size_t heads = activation(node, "queries", 2).shape[0];
+  expect_shape(node, "queries", Kind::tokens, {heads, state[1]});
+  if (heads % state[0] != 0) fail("attention: {} heads cannot share {} KV heads", heads, state[0]);
+  return rows_of({heads, state[2]});
+}
+
+constexpr std::array kRules = {
+    OpRule{"embed", embed},         OpRule{"linear", linear, true}, OpRule{"norm", norm, true},
+    OpRule{"unary", unary, true},   OpRule{"binary", binary, true}, OpRule{"slice", slice, true},
+    OpRule{"rope", rope},           OpRule{"kv_state", kv_state},   OpRule{"kv_write", kv_write},
+    OpRule{"attention", attention},
+};
+
+}  // namespace
+
+const OpRule& rule_for(std::string_view op) {
+  const auto* rule = std::ranges::find(kRules, op, &OpRule::op);
+  if (rule == kRules.end()) fail("this host has no op '{}': the plugin needs a newer one", op);
+  return *rule;
+}
+
+}  // namespace tensai

@@ -1,0 +1,37 @@
+#include "host/graph/width.hpp"
+
+#include <fmt/core.h>
+
+namespace tensai {
+
+WidthChoice choose_width(const Checkpoint& checkpoint, Width requested, size_t free_bytes) {
+  size_t parameters = 0;
+  bool quantized = false;
+  for (const auto& [name, tensor] : checkpoint.tensors()) {
+    parameters += element_count(tensor.shape);
+    quantized |= tensor.encoding->quantized();
+  }
+  if (requested == Width::f32) return {requested, "exact values and f32 arithmetic, as asked"};
+  if (quantized) return {Width::native, "as stored, since the file is already quantized"};
+  if (requested == Width::native) return {requested, "as stored"};
+  if (requested == Width::q8) return {requested, "int8, as asked"};
+  if (requested == Width::q4) return {requested, "int4, as asked"};
+
+  constexpr size_t kRoomToWork = size_t{512} << 20;
+  const size_t needed = find_encoding("Q8_0")->bytes(parameters) + kRoomToWork;
+  const std::string sizes =
+      fmt::format("needs {} MiB and {} MiB are free", needed >> 20, free_bytes >> 20);
+  if (needed <= free_bytes) return {Width::q8, "int8, which " + sizes};
+  return {Width::q4, "int4, since int8 " + sizes, true};
+}
+
+const Encoding& matrix_encoding(const Weight& weight, Width width) {
+  const Encoding& stored = *weight.source->encoding;
+  if (width == Width::native) return stored;
+  if (width == Width::f32) return stored.quantized() ? *find_encoding("F32") : stored;
+  const Encoding& rounded =
+      *find_encoding(width == Width::q4 && weight.least_bits <= 4 ? "Q4_0" : "Q8_0");
+  return weight.least_bits <= 8 && weight.width() % rounded.block_size == 0 ? rounded : stored;
+}
+
+}  // namespace tensai

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "host/graph/weight.hpp"
+
+namespace tensai {
+
+enum class Width {
+  automatic,
+  q8,
+  q4,
+  native,  // the stored values
+  f32,     // the stored values, with activations and state in f32 too
+};
+
+struct WidthChoice {
+  Width width;  // never automatic
+  std::string reason;
+  bool forced_by_memory = false;  // int4 that nobody asked for, which the user must be told
+};
+
+// A quantized file is never rounded again. A float one becomes int8 if that fits, else int4.
+WidthChoice choose_width(const Checkpoint& checkpoint, Width requested, size_t free_bytes);
+
+// The encoding in which a matrix is multiplied.
+const Encoding& matrix_encoding(const Weight& weight, Width width);
+
+}  // namespace tensai

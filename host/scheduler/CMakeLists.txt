@@ -1,0 +1,1 @@
+tensai_add_library(scheduler PUBLIC tensai_graph tensai_registry)

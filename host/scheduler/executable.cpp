@@ -1,0 +1,112 @@
+#include "host/scheduler/executable.hpp"
+
+#include <deque>
+
+#include "tensai/status.hpp"
+
+struct tensai_compiler {
+  const tensai::PackedWeights& weights;
+  const tensai::States& states;
+  tensai::Arena& arena;
+  std::vector<tensai_step>& steps;
+  std::vector<size_t> last_reader;  // by value id: a node's index
+  size_t device = 0;
+  size_t region_end = 0;
+};
+
+namespace tensai {
+namespace {
+
+void add_activations(const Graph& graph, Arena& arena) {
+  std::vector<Operand> values(graph.value_count);
+  for (const Node& node : graph.nodes) values[node.result.id] = node.result;
+  for (const Operand& value : values) {
+    const auto rows = value.kind == Kind::outputs ? &tensai_batch::outputs : &tensai_batch::rows;
+    arena.add_buffer([rows, row_bytes = value.size() * sizeof(float)](const tensai_batch& batch) {
+      return batch.*rows * row_bytes;
+    });
+  }
+}
+
+std::vector<size_t> find_last_readers(const Graph& graph) {
+  std::vector<size_t> readers(graph.value_count);
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    for (const Operand* input : graph.nodes[index].inputs()) readers[input->id] = index;
+  }
+  readers[graph.output.id] = graph.nodes.size();
+  return readers;
+}
+
+std::shared_ptr<void> compile(const tensai_device* device, std::span<const Node> region,
+                              tensai_compiler& compiler) {
+  std::deque<NodeView> views;
+  std::vector<const tensai_node*> nodes;
+  for (const Node& node : region) nodes.push_back(views.emplace_back(node).get());
+  void* program = nullptr;
+  check(device->compile(device->self, &compiler, nodes.data(), nodes.size(), &program));
+  return {program, [device](void* old) { device->destroy_program(device->self, old); }};
+}
+
+}  // namespace
+
+const tensai_compiler_interface& compiler_service() {
+  static constexpr tensai_compiler_interface kService{
+      .struct_size = sizeof kService,
+      .weight = [](tensai_compiler* compiler,
+                   uint32_t id) { return compiler->weights.find(id, compiler->device); },
+      .state = [](tensai_compiler* compiler, uint32_t id,
+                  uint32_t* table) { return compiler->states.find(id, table); },
+      .escapes = [](tensai_compiler* compiler, uint32_t id) -> uint32_t {
+        return compiler->last_reader.at(id) >= compiler->region_end;
+      },
+      .add_buffer =
+          [](tensai_compiler* compiler, void* context,
+             uint64_t (*bytes)(void*, const tensai_batch*)) {
+            return compiler->arena.add_buffer(
+                [=](const tensai_batch& batch) { return bytes(context, &batch); });
+          },
+      .add_step =
+          [](tensai_compiler* compiler, const tensai_step* step) {
+            for (const uint32_t buffer : std::span(step->buffers, step->buffer_count)) {
+              compiler->arena.use(buffer, compiler->steps.size());
+            }
+            compiler->steps.push_back(*step);
+          }};
+  return kService;
+}
+
+Executable::Executable(const Graph& graph, const Placement& placement, const PackedWeights& weights,
+                       const States& states)
+    : output_(graph.output) {
+  add_activations(graph, arena_);
+  tensai_compiler compiler{weights, states, arena_, steps_, find_last_readers(graph)};
+  const std::vector<size_t>& devices = placement.node_devices;
+  for (size_t begin = 0; begin < devices.size(); begin = compiler.region_end) {
+    compiler.device = devices[begin];
+    size_t& end = compiler.region_end;
+    while (end < devices.size() && devices[end] == compiler.device) ++end;
+    programs_.push_back(compile(placement.devices[compiler.device].table,
+                                std::span(graph.nodes).subspan(begin, end - begin), compiler));
+  }
+  arena_.use(output_.id, steps_.size());
+  arena_.assign_slots();
+  task_counts_.resize(steps_.size());
+}
+
+std::span<float> Executable::run(tensai_batch batch, ThreadPool& pool) {
+  batch.threads = static_cast<uint32_t>(pool.size());
+  uint64_t scratch_bytes = 0;
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    uint64_t needed = 0;
+    check(steps_[index].prepare(steps_[index].context, &batch, &task_counts_[index], &needed));
+    scratch_bytes = std::max(scratch_bytes, needed);
+  }
+  batch.buffers = arena_.lay_out(batch, scratch_bytes);
+  pool.run(task_counts_, [&](size_t index, size_t task, size_t thread) {
+    const tensai_step& step = steps_[index];
+    check(step.run(step.context, &batch, static_cast<uint32_t>(task), arena_.scratch(thread)));
+  });
+  return {static_cast<float*>(batch.buffers[output_.id]), batch.outputs * output_.size()};
+}
+
+}  // namespace tensai

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+
+#include "host/scheduler/placement.hpp"
+#include "host/scheduler/thread_pool.hpp"
+
+namespace tensai {
+
+// Every weight in the layout that its device chose. Each is converted a few rows at a time, so the
+// stored model never has to fit in memory.
+class PackedWeights {
+ public:
+  PackedWeights(const Graph& graph, const Placement& placement, ThreadPool& pool);
+
+  const void* find(uint32_t id, size_t device) const;
+
+ private:
+  Mapping memory_;
+  std::map<std::pair<uint32_t, size_t>, const void*> addresses_;
+};
+
+}  // namespace tensai

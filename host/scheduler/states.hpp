@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "host/scheduler/placement.hpp"
+
+namespace tensai {
+
+// States that keep the same positions share a page table: one page number means a page of each.
+struct PageTableKind {
+  size_t window = 0;  // 0 keeps everything
+  size_t page_bytes = 0;
+};
+
+// The graph's states, made on their devices.
+class States {
+ public:
+  // Each table gets enough page numbers to use all of `memory_bytes`.
+  States(const Graph& graph, const Placement& placement, size_t memory_bytes);
+
+  std::span<const PageTableKind> tables() const { return tables_; }
+  // Null for an id that is no state.
+  void* find(uint32_t id, uint32_t* table) const;
+  void copy_page(size_t table, uint32_t from, uint32_t to) const;
+
+ private:
+  struct Made {
+    const tensai_device* device;
+    uint32_t table;
+    std::shared_ptr<void> state;
+  };
+
+  std::vector<PageTableKind> tables_;
+  std::map<uint32_t, Made> states_;
+};
+
+}  // namespace tensai

@@ -1,0 +1,136 @@
+#include "registry/registry.hpp"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "registry/cpu_features.hpp"
+#include "registry/library.hpp"
+#include "tensai/status.hpp"
+
+namespace tensai {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_abi(int major, int minor) {
+  if (major == TENSAI_ABI_MAJOR) return;
+  throw Error(text("was built for ABI ", major, ".", minor, ", and this host has ",
+                   TENSAI_ABI_MAJOR, ".", TENSAI_ABI_MINOR, ": rebuild it with this SDK"));
+}
+
+void check_runnable(const Manifest& manifest) {
+  check_abi(manifest.abi_major, manifest.abi_minor);
+  if (manifest.kind != "family" && manifest.kind != "backend") {
+    throw Error(text("is of the unknown kind ", manifest.kind));
+  }
+  for (const std::string& feature : manifest.cpu_features) {
+    if (!cpu_supports(feature)) throw Error(text("needs ", feature, ", which this CPU lacks"));
+  }
+}
+
+std::set<fs::path> libraries_in(const fs::path& folder) {
+  std::set<fs::path> libraries;
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator(folder, absent)) {
+    if (entry.path().extension() == ".so") libraries.insert(fs::absolute(entry.path()));
+  }
+  return libraries;
+}
+
+std::string describe_skipped(const Plugin& plugin) {
+  return text(plugin.path.string(), " ", plugin.reason);
+}
+
+}  // namespace
+
+Registry::Registry(std::span<const fs::path> folders, const tensai_host& host) : host_(&host) {
+  for (const fs::path& folder : folders) {
+    for (const fs::path& path : libraries_in(folder)) add(path);
+  }
+  std::ranges::stable_sort(plugins_, {}, [](const Plugin& plugin) {
+    const Manifest& manifest = plugin.manifest;
+    return std::tuple(manifest.kind.empty(), manifest.kind, -int64_t{manifest.rank}, manifest.name);
+  });
+}
+
+void Registry::add(const fs::path& path) {
+  if (std::ranges::find(plugins_, path, &Plugin::path) != plugins_.end()) return;
+  Plugin plugin{.path = path, .manifest = {.name = path.stem()}};
+  try {
+    plugin.manifest = read_manifest(path);
+    check_runnable(plugin.manifest);
+    for (const Plugin& earlier : plugins_) {
+      if (earlier.usable() && earlier.manifest.name == plugin.manifest.name) {
+        throw Error(text("is hidden by ", earlier.path.string()));
+      }
+    }
+  } catch (const Error& error) {
+    plugin.reason = error.what();
+  }
+  plugins_.push_back(std::move(plugin));
+}
+
+bool Registry::open(Plugin& plugin) {
+  if (!plugin.usable() || plugin.interface != nullptr) return plugin.usable();
+  try {
+    const tensai_plugin& entry = load_entry(plugin.path);
+    check_abi(static_cast<int>(entry.abi_major), static_cast<int>(entry.abi_minor));
+    if (const tensai_status status = entry.init(host_); status.failed != 0) {
+      throw Error(text("could not start: ", status.message));
+    }
+    const char* id = plugin.manifest.kind == "family" ? TENSAI_FAMILY_ID : TENSAI_BACKEND_ID;
+    plugin.interface = entry.get_interface(id);
+    if (plugin.interface == nullptr) throw Error(text("does not offer ", id));
+  } catch (const Error& error) {
+    plugin.reason = error.what();
+  }
+  return plugin.usable();
+}
+
+Plugin& Registry::family_for(std::string_view architecture) {
+  const Plugin* skipped = nullptr;
+  std::string known;
+  for (Plugin& plugin : plugins_) {
+    if (plugin.manifest.kind != "family") continue;
+    for (const std::string& name : plugin.manifest.architectures) {
+      if (name == architecture && open(plugin)) return plugin;
+      if (name == architecture && skipped == nullptr) skipped = &plugin;
+      if (plugin.usable()) known += (known.empty() ? "" : ", ") + name;
+    }
+  }
+  if (skipped != nullptr) {
+    throw Error(
+        text("the plugin for '", architecture, "' is skipped: ", describe_skipped(*skipped)));
+  }
+  throw Error(text("no plugin runs the architecture '", architecture, "'; the installed ones run ",
+                   known.empty() ? "none" : known, ". Add one with -plugins DIR"));
+}
+
+Plugin& Registry::named_backend(std::string_view name) {
+  const Plugin* skipped = nullptr;
+  for (Plugin& plugin : plugins_) {
+    if (plugin.manifest.name != name || plugin.manifest.kind == "family") continue;
+    if (open(plugin)) return plugin;
+    skipped = &plugin;
+  }
+  if (skipped != nullptr) {
+    throw Error(text("the backend ", name, " is skipped: ", describe_skipped(*skipped)));
+  }
+  throw Error(text("there is no backend '", name, "'; `tensai-host plugins` lists them"));
+}
+
+std::vector<Plugin*> Registry::backends(std::span<const std::string> named) {
+  std::vector<Plugin*> order;
+  for (const std::string& name : named) order.push_back(&named_backend(name));
+  for (Plugin& plugin : plugins_) {
+    const bool wanted = named.empty() || plugin.manifest.name == "cpu-generic";
+    const bool listed = std::ranges::find(order, &plugin) != order.end();
+    if (wanted && !listed && plugin.manifest.kind == "backend" && plugin.usable()) {
+      order.push_back(&plugin);
+    }
+  }
+  return order;
+}
+
+}  // namespace tensai
