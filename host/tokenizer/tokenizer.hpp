@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,7 +14,8 @@ namespace tensai {
 
 class Checkpoint;
 
-// Text to ids and back. Const calls may run on several threads at once.
+// Text to ids and back. Const calls may run on several threads at once, and copies are cheap.
+// Every way of encoding fails for text that is not UTF-8.
 class Tokenizer {
  public:
   // The checkpoint must outlive the tokenizer.
@@ -25,16 +27,27 @@ class Tokenizer {
   std::vector<Token> encode(const MarkedText& prompt) const;
   // Control tokens are parsed, and a BOS comes first if the tokenizer asks for one.
   std::vector<Token> encode_raw_prompt(std::string_view text) const;
+  // Plain text between the markers that an encoder expects, such as [CLS] and [SEP].
+  std::vector<Token> encode_with_markers(std::string_view text) const;
 
   // A token's bytes, which may be part of a character. Empty for an id outside the vocabulary.
   std::string_view piece(Token token) const;
   bool is_control(Token token) const;
   size_t size() const;
+  // Whether the first piece of a text starts with a space that encoding added.
+  bool adds_leading_space() const;
 
   std::optional<Token> bos() const;
   std::optional<Token> eos() const;
   // Every end token that any of the model's files declares.
   std::span<const Token> end_tokens() const;
+
+ private:
+  class Pipeline;
+
+  explicit Tokenizer(std::shared_ptr<const Pipeline> pipeline) : pipeline_(std::move(pipeline)) {}
+
+  std::shared_ptr<const Pipeline> pipeline_;
 };
 
 }  // namespace tensai

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <forward_list>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "host/checkpoint/checkpoint.hpp"
+#include "host/tokenizer/added_tokens.hpp"
+#include "host/tokenizer/models.hpp"
+#include "host/tokenizer/normalizers.hpp"
+#include "host/tokenizer/pre_tokenizers.hpp"
+
+namespace tensai::tokenizer {
+
+// A tokenizer as either container describes it.
+struct Definition {
+  // The spellings that the checkpoint does not hold.
+  Mapping spellings;
+  std::forward_list<std::string> added_spellings;
+
+  std::unique_ptr<const Vocabulary> vocabulary;
+  std::vector<AddedToken> added;
+  std::vector<Normalizer> normalizers;
+  std::vector<PreTokenizer> pre_tokenizers;
+  std::unique_ptr<const Model> model;
+
+  std::vector<Token> opening;  // the markers around a text
+  std::vector<Token> closing;
+  bool adds_leading_space = false;
+
+  std::optional<Token> bos;
+  std::optional<Token> eos;
+  std::vector<Token> end_tokens;
+
+  // The id that a file gives for `field`, which must be in the vocabulary.
+  Token checked_id(double id, std::string_view field) const;
+  // Fails for a token that cannot be searched for in a text.
+  void add_token(AddedToken token);
+};
+
+Definition read_gguf_definition(const Checkpoint& checkpoint);
+// tokenizer.json, and the files beside it that name special tokens.
+Definition read_folder_definition(const Checkpoint& checkpoint);
+
+// Runs `read`, making sure that its errors name the file.
+void within_file(const std::filesystem::path& path, const std::function<void()>& read);
+
+template <class Item>
+void append(std::vector<Item>& items, const std::vector<Item>& more) {
+  items.insert(items.end(), more.begin(), more.end());
+}
+
+}  // namespace tensai::tokenizer

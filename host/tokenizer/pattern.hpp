@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "host/support/marked_text.hpp"
+#include "host/tokenizer/unicode.hpp"
+
+struct pcre2_real_code_8;
+
+namespace tensai::tokenizer {
+
+// A compiled search over valid UTF-8. Several threads may use one at once.
+class Pattern {
+ public:
+  static Pattern literal(std::string_view text);
+  // In Oniguruma's syntax, which tokenizer.json uses. Fails for what PCRE2 would read differently.
+  static Pattern regex(std::string_view source);
+
+  // Calls `visit(part, matched)` for the matches and the text between them, in order.
+  template <class Visit>
+  void for_each_part(std::string_view text, Visit visit) const {
+    size_t done = 0;
+    bool any = false;
+    for (size_t from = 0; from <= text.size();) {
+      const std::optional<ByteRange> match = find(text, from);
+      if (!match) break;
+      from = match->end;
+      if (match->begin == match->end) {
+        from += from < text.size() ? unicode::first_character(text.substr(from)).size() : 1;
+        if (any && match->begin == done) continue;
+      }
+      if (match->begin > done) visit(text.substr(done, match->begin - done), false);
+      visit(text.substr(match->begin, match->end - match->begin), true);
+      done = match->end;
+      any = true;
+    }
+    if (done < text.size()) visit(text.substr(done), false);
+  }
+
+ private:
+  Pattern(std::string_view source, uint32_t options);
+  std::optional<ByteRange> find(std::string_view text, size_t from) const;
+
+  std::shared_ptr<pcre2_real_code_8> code_;
+};
+
+}  // namespace tensai::tokenizer

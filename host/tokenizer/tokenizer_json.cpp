@@ -1,0 +1,177 @@
+#include "host/tokenizer/tokenizer_json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "host/support/fail.hpp"
+
+namespace tensai::tokenizer {
+namespace {
+
+using nlohmann::json;
+
+constexpr size_t kMaxDepth = 32;
+
+// Strings laid end to end in memory that is known to be large enough.
+class Arena {
+ public:
+  explicit Arena(const Mapping& memory) : next_(reinterpret_cast<char*>(memory.data())) {}
+
+  std::string_view keep(const std::string& text) {
+    const std::string_view kept(next_, text.copy(next_, text.size()));
+    next_ += text.size();
+    return kept;
+  }
+
+ private:
+  char* next_;
+};
+
+// Receives nlohmann's SAX events.
+class Handler {
+ public:
+  Handler(JsonLists& lists, json& rest)
+      : lists_(lists),
+        root_(rest),
+        vocabulary_text_(lists.vocabulary_text),
+        merge_text_(lists.merge_text) {}
+
+  bool null() { return put(nullptr); }
+  bool boolean(bool value) { return put(value); }
+  bool binary(json::binary_t& /*value*/) { return false; }
+  bool number_integer(int64_t value) { return number(value); }
+  bool number_float(double value, const std::string& /*text*/) { return number(value); }
+
+  bool number_unsigned(uint64_t value) {
+    if (list_ != List::ids) return number(value);
+    if (value >= kMaxTokens)
+      fail("model.vocab has the id {}; the limit is {}", value, kMaxTokens - 1);
+    if (value >= lists_.spellings.size()) lists_.spellings.resize(value + 1);
+    if (!lists_.spellings[value].empty()) fail("model.vocab gives the id {} twice", value);
+    lists_.spellings[value] = first_;
+    return true;
+  }
+
+  bool string(std::string& value) {
+    if (list_ == List::merges && !in_pair_) {
+      lists_.merges.push_back(Merge::parse(merge_text_.keep(value)));
+    } else if (list_ == List::merges && ++pair_items_ == 2) {
+      lists_.merges.push_back({first_, merge_text_.keep(value)});
+    } else if (list_ == List::merges) {
+      first_ = merge_text_.keep(value);
+    } else if (list_ == List::scores && in_pair_ && ++pair_items_ == 1) {
+      lists_.spellings.push_back(vocabulary_text_.keep(value));
+    } else {
+      put(std::move(value));
+    }
+    return true;
+  }
+
+  bool key(std::string& name) {
+    if (list_ == List::ids) {
+      first_ = vocabulary_text_.keep(name);
+    } else {
+      key_ = name;
+      if (open_.size() == 1) in_model_ = name == "model";
+    }
+    return true;
+  }
+
+  bool start_object(size_t /*size*/) {
+    open(json::object());
+    if (at_model_field("vocab")) list_ = List::ids;
+    return true;
+  }
+
+  bool start_array(size_t /*size*/) {
+    if ((list_ == List::merges || list_ == List::scores) && !in_pair_) {
+      in_pair_ = true;
+      pair_items_ = 0;
+      return true;
+    }
+    open(json::array());
+    if (at_model_field("vocab")) list_ = List::scores;
+    if (at_model_field("merges")) list_ = List::merges;
+    return true;
+  }
+
+  bool end_object() {
+    list_ = List::none;
+    open_.pop_back();
+    return true;
+  }
+
+  bool end_array() {
+    if (!in_pair_) return end_object();
+    if (pair_items_ != 2) refuse_item();
+    in_pair_ = false;
+    return true;
+  }
+
+  static bool parse_error(size_t /*offset*/, const std::string& /*token*/,
+                          const json::exception& error) {
+    fail("not valid JSON: {:.200}", error.what());
+  }
+
+ private:
+  enum class List { none, ids, scores, merges };
+
+  [[noreturn]] void refuse_item() const {
+    fail("model.{} has an item of the wrong form, after {} good ones", key_,
+         list_ == List::merges ? lists_.merges.size() : lists_.spellings.size());
+  }
+
+  bool at_model_field(std::string_view name) const {
+    return in_model_ && open_.size() == 3 && key_ == name;
+  }
+
+  template <class Number>
+  bool number(Number value) {
+    if (list_ != List::scores || !in_pair_ || ++pair_items_ != 2) return put(value);
+    lists_.scores.push_back(static_cast<double>(value));
+    return true;
+  }
+
+  json& place(json value) {
+    if (list_ != List::none) refuse_item();
+    if (open_.empty()) return root_ = std::move(value);
+    json& parent = *open_.back();
+    return parent.is_array() ? parent.emplace_back(std::move(value))
+                             : parent[key_] = std::move(value);
+  }
+
+  bool put(json value) {
+    place(std::move(value));
+    return true;
+  }
+
+  void open(json container) {
+    if (open_.size() == kMaxDepth) fail("the JSON is nested more than {} deep", kMaxDepth);
+    open_.push_back(&place(std::move(container)));
+  }
+
+  JsonLists& lists_;
+  json& root_;
+  Arena vocabulary_text_;
+  Arena merge_text_;
+  std::vector<json*> open_;
+  std::string key_;
+  bool in_model_ = false;
+
+  List list_ = List::none;
+  bool in_pair_ = false;
+  size_t pair_items_ = 0;
+  std::string_view first_;  // of a pair, or of a spelling and its id
+};
+
+}  // namespace
+
+JsonLists parse_tokenizer_json(std::string_view text, json& rest) {
+  // A string is no longer than its JSON, and pages cost nothing until they are written.
+  JsonLists lists{.vocabulary_text = Mapping::anonymous(text.size()),
+                  .merge_text = Mapping::anonymous(text.size())};
+  Handler handler(lists, rest);
+  json::sax_parse(text, &handler);
+  return lists;
+}
+
+}  // namespace tensai::tokenizer
