@@ -22,7 +22,8 @@ fs::path resolve_model(std::string_view reference, ModelFiles files, const HubOp
   if (is_confined(reference) && !options.cache.empty()) {
     fs::path path = options.cache / reference;
     if (is_file(path) || is_file(path / kConfigFile)) return path;
-    if (is_file(path += ".gguf")) return path;
+    path += ".gguf";
+    if (is_file(path)) return path;
   }
   fail(
       "there is no model \"{}\": it is no file or folder, no name in {}, and not of the form "

@@ -151,7 +151,7 @@ void Repository::fail_with_status(const Response& response, const std::string& f
   const std::string licence = fmt::format("accept its licence at https://huggingface.co/{}", name_);
   if (options_.token.empty()) {
     fail("{} {} (HTTP {}), and no token was found: {}set HF_TOKEN or run `hf auth login`", name_,
-         code == "GatedRepo" ? "is gated" : "is misspelled, private or gated", status,
+         code == "GatedRepo" ? "is gated" : "is misspelled, private, gated or blocked", status,
          code == "GatedRepo" ? licence + ", then " : "check the name, or ");
   }
   if (status == 401) {
