@@ -252,8 +252,9 @@ TEST(HubEnvironment, EachSourceOverridesTheOneBefore) {
   write_file(home / ".cache/huggingface/token", "\xEF\xBB\xBFlogin\r\n");
   write_file(home / "xdg/huggingface/token", "xdg");
   write_file(home / "hf/token", "hf\n");
-  std::vector<char*> no_variables{nullptr};
-  char** const variables = std::exchange(environ, no_variables.data());
+  std::vector<char*> variables;
+  for (char** variable = environ; *variable != nullptr; ++variable) variables.push_back(*variable);
+  clearenv();
   const auto with = [](const char* name, const std::string& value) {
     setenv(name, value.c_str(), 1);
     return HubOptions::from_environment();
@@ -274,7 +275,8 @@ TEST(HubEnvironment, EachSourceOverridesTheOneBefore) {
   EXPECT_EQ(with("SSL_CERT_FILE", "/ssl.pem").ca_bundle, "/ssl.pem");
   EXPECT_EQ(with("CURL_CA_BUNDLE", "/curl.pem").ca_bundle, "/curl.pem");
   EXPECT_EQ(with("HF_HUB_DOWNLOAD_TIMEOUT", "7").stall_timeout.count(), 7);
-  environ = variables;
+  clearenv();
+  for (char* variable : variables) putenv(variable);
 }
 
 TEST(HubProgress, FitsTheTerminal) {
