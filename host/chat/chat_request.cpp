@@ -1,0 +1,138 @@
+#include "host/chat/chat_request.hpp"
+
+#include "host/chat/conversation.hpp"
+#include "host/jinja/json_reader.hpp"
+#include "host/support/fail.hpp"
+
+namespace tensai {
+namespace {
+
+using jinja::Dict;
+using jinja::Source;
+using jinja::Text;
+using jinja::Value;
+
+void require(bool holds, std::string_view field, std::string_view expected, const Value& found) {
+  if (holds) return;
+  const std::string actual = found.is_undefined() ? "nothing"
+                             : found.is_none()    ? "null"
+                                                  : found.describe();
+  fail("{}: expected {}, found {}", field, expected, actual);
+}
+
+// Checks that `list` holds only objects, and shows each to `visit` with the name of its field.
+template <class Visit>
+void for_each_object(const Value& list, std::string_view field, Visit visit) {
+  require(list.is_list(), field, "a list", list);
+  size_t index = 0;
+  for (const Value& item : list.list().items()) {
+    const std::string item_field = fmt::format("{}[{}]", field, index++);
+    require(item.is_dict(), item_field, "an object", item);
+    visit(item.dict(), item_field);
+  }
+}
+
+void check_text_part(const Dict& part, const std::string& field) {
+  const Value& type = part["type"];
+  require(type.is_text(), field + ".type", "a string", type);
+  if (type.text().view() != "text") {
+    fail("{}.type: only 'text' parts are supported, found '{}'", field, type.text().view());
+  }
+  require(part["text"].is_text(), field + ".text", "a string", part["text"]);
+}
+
+void check_tool_call(const Dict& call, const std::string& field) {
+  const Value& name = function_of(call)["name"];
+  require(name.is_text(), field + ".function.name", "a string", name);
+  const Value& arguments = function_of(call)["arguments"];
+  require(!is_given(arguments) || arguments.is_text() || arguments.is_dict(),
+          field + ".function.arguments", "a string or an object", arguments);
+}
+
+Message read_message(Message message, const std::string& field) {
+  require(message["role"].is_text(), field + ".role", "a string", message["role"]);
+  set_role(message, role_of(message));
+  const Value& content = message["content"];
+  if (content.is_list()) {
+    for_each_object(content, field + ".content", check_text_part);
+  } else {
+    const bool is_tool_data = content.is_dict() && role_of(message) == "tool";
+    require(!is_given(content) || content.is_text() || is_tool_data, field + ".content",
+            "a string, a list of text parts or null", content);
+  }
+  if (is_given(message["tool_calls"])) {
+    for_each_object(message["tool_calls"], field + ".tool_calls", check_tool_call);
+  }
+  return message;
+}
+
+Dict read_variables(const Dict& body) {
+  Dict variables;
+  if (const Value& prompt = body["add_generation_prompt"]; is_given(prompt)) {
+    require(prompt.is_bool(), "add_generation_prompt", "true or false", prompt);
+    variables.set("add_generation_prompt", prompt);
+  }
+  if (const Value& effort = body["reasoning_effort"]; is_given(effort)) {
+    require(effort.is_text(), "reasoning_effort", "a string", effort);
+    variables.set("reasoning_effort", effort);
+  }
+  const Value& extras = body["chat_template_kwargs"];
+  if (!is_given(extras)) return variables;
+  require(extras.is_dict(), "chat_template_kwargs", "an object", extras);
+  for (const auto& [key, value] : extras.dict()) {
+    const std::string_view name = key.text().view();
+    if (name == "messages" || name == "tools") {
+      fail("chat_template_kwargs.{0}: give {0} at the top level of the request instead", name);
+    }
+    variables.set(key, value);
+  }
+  return variables;
+}
+
+Value read_body(std::string_view json_body) {
+  try {
+    return jinja::read_json(json_body, Source::kRequest);
+  } catch (const Error& error) {
+    fail("request body: {}", error.what());
+  }
+}
+
+Conversation conversation_of(const std::vector<ChatMessage>& messages,
+                             std::optional<bool> enable_thinking) {
+  Conversation conversation;
+  for (const auto& [role, content] : messages) {
+    Message& message = conversation.messages.emplace_back();
+    set_role(message, role);
+    message.set("content", Text(content, Source::kRequest));
+  }
+  if (enable_thinking) conversation.variables.set("enable_thinking", *enable_thinking);
+  return conversation;
+}
+
+}  // namespace
+
+ChatRequest ChatRequest::parse(std::string_view json_body) {
+  const Value parsed = read_body(json_body);
+  require(parsed.is_dict(), "request body", "an object", parsed);
+  const Dict& body = parsed.dict();
+  Conversation conversation{.variables = read_variables(body)};
+  for_each_object(body["messages"], "messages", [&](const Dict& message, const std::string& field) {
+    conversation.messages.push_back(read_message(message, field));
+  });
+  if (is_given(body["tools"])) {
+    for_each_object(body["tools"], "tools", [](const Dict&, const std::string&) {});
+    conversation.tools = body["tools"];
+  }
+  return ChatRequest(std::move(conversation));
+}
+
+ChatRequest::ChatRequest(const std::vector<ChatMessage>& messages,
+                         std::optional<bool> enable_thinking)
+    : ChatRequest(conversation_of(messages, enable_thinking)) {}
+
+ChatRequest::ChatRequest(Conversation conversation)
+    : conversation_(std::make_shared<const Conversation>(std::move(conversation))) {
+  if (conversation_->messages.empty()) fail("messages: expected at least one message, found none");
+}
+
+}  // namespace tensai

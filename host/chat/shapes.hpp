@@ -1,0 +1,12 @@
+#pragma once
+
+#include "host/chat/attempt.hpp"
+
+namespace tensai {
+
+// Rewrites the parts of messages that the template would drop or garble into the shape that it
+// understands. The template is probed only about shapes that the conversation has, so a plain
+// dialogue costs no extra rendering.
+void adapt_shapes(Conversation& conversation, const RenderFunction& render);
+
+}  // namespace tensai
