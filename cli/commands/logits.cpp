@@ -1,0 +1,27 @@
+#include "cli/command.hpp"
+#include "cli/model_flags.hpp"
+#include "host/measure/logits_file.hpp"
+
+namespace tensai::cli {
+namespace {
+
+constexpr Flag kIds{"ids", "1,2,3", "the tokens to read"};
+constexpr Flag kOutput{"o", "FILE", "where to write f32 [tokens, vocabulary] as .npy"};
+
+void logits(const Arguments& arguments) {
+  std::vector<Token> tokens;
+  for (const std::string& id : arguments.list(kIds))
+    tokens.push_back(parse_number<Token>(kIds, id));
+  const std::string path = arguments.text(kOutput);
+  Model model(model_options(arguments, Width::native), make_log(arguments));
+  write_logits(model, tokens, path);
+}
+
+const bool kAdded =
+    add_command({.name = "logits",
+                 .summary = "Write the logits of given tokens, by default from the stored weights.",
+                 .flags = {{kIds, kOutput}, model_flags()},
+                 .run = logits});
+
+}  // namespace
+}  // namespace tensai::cli

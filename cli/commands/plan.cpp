@@ -1,0 +1,57 @@
+#include "cli/command.hpp"
+#include "cli/json.hpp"
+#include "cli/model_flags.hpp"
+#include "cli/output.hpp"
+#include "host/generate/describe.hpp"
+
+namespace tensai::cli {
+namespace {
+
+std::string name_of(Width width) {
+  if (width == Width::q8) return "q8";
+  if (width == Width::q4) return "q4";
+  return width == Width::f32 ? "f32" : "native";
+}
+
+Json to_json(const Checkpoint& checkpoint, const Plan& plan) {
+  const Placement& placement = plan.placement;
+  std::vector<Json> layers;
+  layers.reserve(placement.layers.size());
+  for (const PlacedLayer& layer : placement.layers) {
+    layers.push_back(
+        Json::object({{"layer", layer.layer},
+                      {"backends", backends_of(layer, placement)},
+                      {"reason", layer.reason},
+                      {"weight_bytes", layer.weight_bytes},
+                      {"state_bytes_per_token", layer.page_bytes / TENSAI_PAGE_TOKENS}}));
+  }
+  return Json::object({{"model", checkpoint.path().string()},
+                       {"architecture", std::string(checkpoint.architecture())},
+                       {"family", plan.family},
+                       {"width", name_of(plan.width.width)},
+                       {"width_reason", plan.width.reason},
+                       {"context", plan.context},
+                       {"backend", placement.backends()},
+                       {"batch_invariant", placement.batch_invariant()},
+                       {"weight_bytes", placement.weight_bytes()},
+                       {"mapped_bytes", mapped_weight_bytes(plan)},
+                       {"state_bytes_per_token", placement.page_bytes() / TENSAI_PAGE_TOKENS},
+                       {"layers", layers}});
+}
+
+void plan(const Arguments& arguments) {
+  const Model model(model_options(arguments), make_log(arguments));
+  print_line(arguments.has(kJson)
+                 ? to_json(model.checkpoint(), model.plan()).text()
+                 : fmt::format("model: {}\n{}", describe_checkpoint(model.checkpoint()),
+                               describe_plan(model.plan())));
+}
+
+const bool kAdded = add_command(
+    {.name = "plan",
+     .summary = "Show where each layer would run and the memory it takes, reading no weights.",
+     .flags = {{kJson}, model_flags()},
+     .run = plan});
+
+}  // namespace
+}  // namespace tensai::cli

@@ -1,0 +1,54 @@
+#include <csignal>
+#include <new>
+
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+
+namespace tensai::cli {
+namespace {
+
+std::string_view command_name(std::string_view word) {
+  if (word == "-h" || word == "-help" || word == "--help") return "help";
+  return word == "-version" || word == "--version" ? "version" : word;
+}
+
+void run(const Command& command, const std::vector<std::string>& words) {
+  const Arguments arguments(command.flags, words);
+  if (arguments.has(kHelp) || arguments.has(kShortHelp)) {
+    find_command("help").run(Arguments({}, {std::string(command.name)}));
+    return;
+  }
+  if (command.operands.empty() && !arguments.operands().empty()) {
+    fail_usage("{} takes only flags, not '{}'", command.name, arguments.operands().front());
+  }
+  command.run(arguments);
+}
+
+int exit_status(const std::vector<std::string>& words) {
+  std::string help = "tensai-host help";
+  try {
+    if (words.empty()) fail_usage("name a command, as in `tensai-host run \"Hello\"`");
+    const Command& command = find_command(command_name(words.front()));
+    if (command.name != "help") help += fmt::format(" {}", command.name);
+    run(command, {words.begin() + 1, words.end()});
+    return 0;
+  } catch (const OutputClosed&) {
+    return 0;
+  } catch (const UsageError& error) {
+    remark(fmt::format("tensai-host: {}; see `{}`", error.what(), help));
+    return 2;
+  } catch (const std::bad_alloc&) {
+    remark("tensai-host: out of memory; use a smaller model, -q4 or a smaller -chunk");
+  } catch (const std::exception& error) {
+    remark(fmt::format("tensai-host: {}", error.what()));
+  }
+  return 1;
+}
+
+}  // namespace
+}  // namespace tensai::cli
+
+int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  return tensai::cli::exit_status({argv + 1, argv + argc});
+}

@@ -1,0 +1,60 @@
+#include "cli/model_flags.hpp"
+
+#include "cli/output.hpp"
+
+namespace tensai::cli {
+namespace {
+
+constexpr Flag kQ8{"q8", "", "round float weights to int8 (chosen if that fits the free memory)"};
+constexpr Flag kQ4{"q4", "", "round float weights to int4"};
+constexpr Flag kNative{"native", "", "keep the stored values"};
+constexpr Flag kF32{"f32", "", "keep the stored values, and activations and KV in f32"};
+constexpr Flag kThreads{"threads", "N", "threads to compute on (default: usable physical cores)"};
+constexpr Flag kContext{"ctx", "N", "tokens that a sequence may hold (default: the model's own)"};
+constexpr Flag kBackend{"backend", "A,B", "try these backends in order, and then cpu-generic"};
+constexpr Flag kKvMemory{
+    "kv-memory", "SIZE",
+    "memory for all sequences' state, such as 2G (default: from what is free)"};
+constexpr Flag kChunk{"chunk", "N", "prompt tokens read in one pass over the weights", "512"};
+
+constexpr size_t kMostThreads = 1024;
+
+Width width(const Arguments& arguments, Width unasked) {
+  arguments.allow_one_of({kQ8, kQ4, kNative, kF32});
+  if (arguments.has(kQ8)) return Width::q8;
+  if (arguments.has(kQ4)) return Width::q4;
+  if (arguments.has(kNative)) return Width::native;
+  return arguments.has(kF32) ? Width::f32 : unasked;
+}
+
+}  // namespace
+
+FlagList model_flags() {
+  return {kModel,   kQ8,      kQ4,      kNative,   kF32,   kThreads,
+          kContext, kBackend, kPlugins, kKvMemory, kChunk, kVerbose};
+}
+
+ModelOptions model_options(const Arguments& arguments, Width unasked) {
+  ModelOptions options{.reference = arguments.text(kModel),
+                       .plugin_folders = plugin_folders(arguments),
+                       .plan = {.width = width(arguments, unasked)},
+                       .engine = {.chunk_rows = arguments.count(kChunk, 1)}};
+  if (arguments.has(kContext)) options.plan.context = arguments.count(kContext, 1);
+  if (arguments.has(kBackend)) options.plan.backends = arguments.list(kBackend);
+  if (arguments.has(kThreads)) options.engine.threads = arguments.count(kThreads, 1, kMostThreads);
+  if (arguments.has(kKvMemory)) options.engine.state_bytes = arguments.bytes(kKvMemory);
+  return options;
+}
+
+std::vector<std::filesystem::path> plugin_folders(const Arguments& arguments) {
+  const std::span<const std::string> folders = arguments.all(kPlugins);
+  return {folders.begin(), folders.end()};
+}
+
+Log make_log(const Arguments& arguments) {
+  Log log{.notice = remark};
+  if (arguments.has(kVerbose)) log.detail = remark;
+  return log;
+}
+
+}  // namespace tensai::cli

@@ -1,0 +1,24 @@
+// The flags that say which model runs, and how.
+#pragma once
+
+#include "cli/arguments.hpp"
+#include "host/generate/model.hpp"
+
+namespace tensai::cli {
+
+inline constexpr Flag kModel{
+    "model", "REF", "a folder, a .gguf file, a cached name, org/repo or org/repo/file.gguf",
+    "Qwen/Qwen2.5-0.5B-Instruct"};
+inline constexpr Flag kPlugins{"plugins", "DIR", "look here first for plugins; may be repeated"};
+inline constexpr Flag kVerbose{"v", "", "tell on stderr what is being done"};
+inline constexpr Flag kJson{"json", "", "print one JSON value"};
+
+// All that `model_options` and `make_log` read.
+FlagList model_flags();
+
+// `unasked` is the width if no flag names one.
+ModelOptions model_options(const Arguments& arguments, Width unasked = Width::automatic);
+std::vector<std::filesystem::path> plugin_folders(const Arguments& arguments);
+Log make_log(const Arguments& arguments);
+
+}  // namespace tensai::cli

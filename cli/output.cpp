@@ -1,0 +1,48 @@
+#include "cli/output.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "host/support/fail.hpp"
+
+namespace tensai::cli {
+namespace {
+
+// False, with errno set, if it fails.
+bool write_all(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, text.data(), text.size()));
+    if (written < 0) return false;
+    text.remove_prefix(written);
+  }
+  return true;
+}
+
+}  // namespace
+
+void print(std::string_view text) {
+  if (write_all(STDOUT_FILENO, text)) return;
+  if (errno == EPIPE || errno == EBADF) throw OutputClosed();
+  fail("cannot write the output: {}", std::strerror(errno));
+}
+
+void print_line(std::string_view text) { print(std::string(text) + '\n'); }
+
+void print_table(const Table& table) {
+  std::vector<size_t> widths(table.front().size() - 1);  // The last column is not padded.
+  for (const auto& row : table) {
+    for (size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : table) {
+    std::string line;
+    for (size_t i = 0; i < widths.size(); ++i) line += fmt::format("{:{}}", row[i], widths[i] + 2);
+    print_line(line + row.back());
+  }
+}
+
+void remark(std::string_view text) { write_all(STDERR_FILENO, std::string(text) + '\n'); }
+
+}  // namespace tensai::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tensai::cli {
+
+// Thrown by `print` when nobody reads stdout any longer. It is no failure.
+struct OutputClosed {};
+
+// To stdout, at once.
+void print(std::string_view text);
+void print_line(std::string_view text);
+
+// Rows of equally many cells.
+using Table = std::vector<std::vector<std::string>>;
+void print_table(const Table& table);
+
+// A line to stderr.
+void remark(std::string_view text);
+
+}  // namespace tensai::cli

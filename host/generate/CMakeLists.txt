@@ -1,0 +1,1 @@
+tensai_add_library(generate PUBLIC tensai_engine PRIVATE tensai_hub)

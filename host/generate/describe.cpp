@@ -1,0 +1,92 @@
+#include "host/generate/describe.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+namespace tensai {
+namespace {
+
+std::string describe_layer(const PlacedLayer& layer, const Placement& placement) {
+  return fmt::format("{} ({})", fmt::join(backends_of(layer, placement), "+"), layer.reason);
+}
+
+std::string describe_layers(std::span<const PlacedLayer> run, const Placement& placement) {
+  size_t weight_bytes = 0;
+  for (const PlacedLayer& layer : run) weight_bytes += layer.weight_bytes;
+  const std::string numbers =
+      run.size() == 1 ? fmt::format("layer {}", run.front().layer)
+                      : fmt::format("layers {}-{}", run.front().layer, run.back().layer);
+  return fmt::format("{}: {}, {}", numbers, describe_layer(run.front(), placement),
+                     describe_bytes(weight_bytes));
+}
+
+}  // namespace
+
+std::string describe_bytes(size_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  constexpr std::string_view kPrefixes = "KMGT";
+  size_t prefix = 0;
+  auto amount = static_cast<double>(bytes) / 1024;
+  for (; amount >= 1024 && prefix + 1 < kPrefixes.size(); ++prefix) amount /= 1024;
+  return fmt::format("{:.1f} {}iB", amount, kPrefixes[prefix]);
+}
+
+std::string describe_checkpoint(const Checkpoint& checkpoint) {
+  size_t parameters = 0;
+  std::map<std::string_view, size_t> tensors_by_type;
+  for (const auto& [name, tensor] : checkpoint.tensors()) {
+    parameters += element_count(tensor.shape);
+    ++tensors_by_type[tensor.encoding->name];
+  }
+  std::string line = fmt::format("{}: {}", checkpoint.path().string(), checkpoint.architecture());
+  if (const auto* name = std::get_if<std::string_view>(checkpoint.find_setting("general.name"))) {
+    line += fmt::format(" \"{}\"", *name);
+  }
+  line += checkpoint.container() == Container::gguf ? " in GGUF" : " in safetensors";
+  if (parameters != 0) {
+    line += fmt::format(", {:.1f}M parameters; tensors:", static_cast<double>(parameters) / 1e6);
+  }
+  for (const auto& [type, count] : tensors_by_type) line += fmt::format(" {} {},", count, type);
+  if (line.ends_with(',')) line.pop_back();
+  return line;
+}
+
+std::string describe_plan(const Plan& plan) {
+  const Placement& placement = plan.placement;
+  std::string lines = fmt::format(
+      "family: {}\nweights: {}; {} in memory, {} left in the file\n"
+      "context: {} tokens, with {} of state for each one in use",
+      plan.family, plan.width.reason, describe_bytes(placement.weight_bytes()),
+      describe_bytes(mapped_weight_bytes(plan)), plan.context,
+      describe_bytes(placement.page_bytes() / TENSAI_PAGE_TOKENS));
+  for (auto first = placement.layers.begin(); first != placement.layers.end();) {
+    const auto last = std::find_if(first, placement.layers.end(), [&](const PlacedLayer& layer) {
+      return layer.devices != first->devices || layer.reason != first->reason;
+    });
+    lines += "\n" + describe_layers({first, last}, placement);
+    first = last;
+  }
+  return lines;
+}
+
+std::vector<std::string> backends_of(const PlacedLayer& layer, const Placement& placement) {
+  std::vector<std::string> names;
+  names.reserve(layer.devices.size());
+  for (const size_t device : layer.devices) names.push_back(placement.devices[device].backend);
+  return names;
+}
+
+size_t mapped_weight_bytes(const Plan& plan) {
+  // A tied table may be two weights.
+  std::map<const Tensor*, size_t> sources;
+  for (const PlacedWeight& placed : plan.placement.weights) {
+    const Weight& weight = plan.graph.weights.at(placed.id);
+    if (placed.bytes == 0) sources[weight.source] = weight.bytes();
+  }
+  size_t bytes = 0;
+  for (const auto& [source, size] : sources) bytes += size;
+  return bytes;
+}
+
+}  // namespace tensai

@@ -1,0 +1,25 @@
+// A model and its plan in words. No text ends with a newline.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/engine/plan.hpp"
+
+namespace tensai {
+
+// Such as "1.5 GiB".
+std::string describe_bytes(size_t bytes);
+
+// What the file says it is: path, name, architecture, container, size and types.
+std::string describe_checkpoint(const Checkpoint& checkpoint);
+
+// The family, the width, the context and the memory, then a line for each run of like layers.
+std::string describe_plan(const Plan& plan);
+
+std::vector<std::string> backends_of(const PlacedLayer& layer, const Placement& placement);
+
+// Of the weights that take no memory of their own, since they are used where they lie in the file.
+size_t mapped_weight_bytes(const Plan& plan);
+
+}  // namespace tensai

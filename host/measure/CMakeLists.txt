@@ -1,0 +1,1 @@
+tensai_add_library(measure PUBLIC tensai_generate)

@@ -1,0 +1,116 @@
+#include "host/measure/benchmark.hpp"
+
+#include <random>
+#include <set>
+
+#include "host/generate/stopwatch.hpp"
+#include "host/support/fail.hpp"
+
+namespace tensai {
+namespace {
+
+size_t bytes_read_per_pass(const Plan& plan) {
+  std::set<uint32_t> tables;  // of which a pass reads a row a token
+  for (const Node& node : plan.graph.nodes) {
+    if (node.op == "embed") tables.insert(node.input("table").id);
+  }
+  size_t bytes = 0;
+  for (const PlacedWeight& placed : plan.placement.weights) {
+    if (tables.contains(placed.id)) continue;
+    bytes += placed.bytes != 0 ? placed.bytes : plan.graph.weights.at(placed.id).bytes();
+  }
+  return bytes;
+}
+
+size_t ops_per_token(const Graph& graph) {
+  size_t ops = 0;
+  for (const Node& node : graph.nodes) {
+    if (node.op == "linear" && node.result.kind == Kind::tokens) {
+      ops += 2 * node.input("weight").size();
+    }
+  }
+  return ops;
+}
+
+class Benchmark {
+ public:
+  Benchmark(Engine& engine, const BenchmarkOptions& options) : engine_(engine), options_(options) {}
+
+  Speed prefill() {
+    return repeat(options_.prompt_tokens, [&] {
+      const std::vector<Token> prompt = random_tokens(options_.prompt_tokens);
+      Sequence sequence = engine_.start();
+      const Stopwatch watch;
+      engine_.read(sequence, prompt);
+      return watch.seconds();
+    });
+  }
+
+  Speed decode() {
+    // Forks would share their pages, and so read less memory than real dialogues do.
+    std::vector<Sequence> sequences;
+    while (sequences.size() < options_.sequences) {
+      Sequence& sequence = sequences.emplace_back(engine_.start());
+      if (options_.depth != 0) engine_.read(sequence, random_tokens(options_.depth));
+      sequence.checkpoint();
+    }
+    return repeat(options_.decoded_tokens * options_.sequences, [&] {
+      for (Sequence& sequence : sequences) sequence.rewind(options_.depth);
+      const Stopwatch watch;
+      for (size_t step = 0; step < options_.decoded_tokens; ++step) advance(sequences);
+      return watch.seconds();
+    });
+  }
+
+ private:
+  std::vector<Token> random_tokens(size_t count) {
+    std::vector<Token> tokens(count);
+    for (Token& token : tokens) {
+      token = static_cast<Token>(random_() % engine_.plan().graph.vocabulary);
+    }
+    return tokens;
+  }
+
+  void advance(std::span<Sequence> sequences) {
+    const std::vector<Token> tokens = random_tokens(sequences.size());
+    std::vector<Feed> feeds;
+    for (Sequence& sequence : sequences) feeds.push_back({&sequence, {&tokens[feeds.size()], 1}});
+    engine_.step(feeds);
+  }
+
+  Speed repeat(size_t tokens, const std::function<double()>& timed_run) const {
+    timed_run();
+    std::vector<double> speeds(options_.repetitions);
+    for (double& speed : speeds) speed = static_cast<double>(tokens) / timed_run();
+    std::ranges::sort(speeds);
+    const double median = (speeds[(speeds.size() - 1) / 2] + speeds[speeds.size() / 2]) / 2;
+    return {median, speeds.front(), speeds.back()};
+  }
+
+  Engine& engine_;
+  BenchmarkOptions options_;
+  std::mt19937 random_{1};
+};
+
+}  // namespace
+
+BenchmarkResult run_benchmark(Model& model, const BenchmarkOptions& options) {
+  const auto check_fits = [&](std::string_view work, size_t tokens, std::string_view flags) {
+    if (tokens <= model.plan().context) return;
+    fail("the {} needs {} tokens and the context holds {}: lower {}, or raise -ctx", work, tokens,
+         model.plan().context, flags);
+  };
+  check_fits("prefill", options.prompt_tokens, "-p");
+  if (options.decoded_tokens != 0) {
+    check_fits("decode", options.depth + options.decoded_tokens, "-depth or -n");
+  }
+
+  BenchmarkResult result{.weight_bytes = bytes_read_per_pass(model.plan()),
+                         .ops_per_token = ops_per_token(model.plan().graph)};
+  Benchmark benchmark(model.engine(), options);
+  if (options.prompt_tokens != 0) result.prefill = benchmark.prefill();
+  if (options.decoded_tokens != 0) result.decode = benchmark.decode();
+  return result;
+}
+
+}  // namespace tensai

@@ -1,0 +1,54 @@
+#include "host/measure/logits_file.hpp"
+
+#include <bit>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+#include "host/support/fail.hpp"
+
+namespace tensai {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+// Version 1.0 of the format: a magic string, the length of the rest, and a padded Python dict.
+std::string npy_header(size_t rows, size_t columns) {
+  using namespace std::string_literals;
+  constexpr char kDictBytes = 118;  // so that the data starts at a multiple of 64
+  const std::string dict =
+      fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {})}}", rows, columns);
+  return "\x93NUMPY\1\0"s + kDictBytes + '\0' + fmt::format("{:{}}\n", dict, kDictBytes - 1);
+}
+
+void check_tokens(std::span<const Token> tokens, const Plan& plan) {
+  if (tokens.size() > plan.context) {
+    fail("there are {} ids and the context holds {}: give fewer or raise -ctx", tokens.size(),
+         plan.context);
+  }
+  for (const Token token : tokens) {
+    if (static_cast<size_t>(token) < plan.graph.vocabulary) continue;
+    fail("the id {} is outside the model's vocabulary of {}", token, plan.graph.vocabulary);
+  }
+}
+
+}  // namespace
+
+void write_logits(Model& model, std::span<const Token> tokens, const std::filesystem::path& path) {
+  check_tokens(tokens, model.plan());
+  Engine& engine = model.engine();
+  std::ofstream file(path, std::ios::binary);
+  const auto write = [&](std::span<const std::byte> bytes) {
+    file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes)).flush();
+    if (!file) fail("cannot write {}: {}", path.string(), std::strerror(errno));
+  };
+  const std::string header = npy_header(tokens.size(), engine.plan().graph.output.size());
+  write(std::as_bytes(std::span(header)));
+  for (Sequence sequence = engine.start(); !tokens.empty();) {
+    const size_t rows = std::min(tokens.size(), engine.chunk_rows());
+    write(std::as_bytes(engine.step({&sequence, tokens.first(rows), rows}).values));
+    tokens = tokens.subspan(rows);
+  }
+}
+
+}  // namespace tensai
