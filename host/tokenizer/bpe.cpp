@@ -1,7 +1,9 @@
 #include <bitset>
 #include <limits>
+#include <tuple>
 
 #include "host/support/fail.hpp"
+#include "host/tokenizer/merge_queue.hpp"
 #include "host/tokenizer/models.hpp"
 #include "host/tokenizer/pre_tokenizers.hpp"
 #include "host/tokenizer/unicode.hpp"
@@ -10,28 +12,48 @@ namespace tensai::tokenizer {
 namespace {
 
 constexpr uint32_t kNever = std::numeric_limits<uint32_t>::max();
+constexpr size_t kShortWord = 32;
 
-// What two neighbours merge into. The lowest rank merges first, and among equals the leftmost.
+// What two neighbours merge into, and how early.
 struct Rule {
   uint32_t rank = kNever;
   Token result = kNoToken;
 };
 
+// Tokens are mostly numbered in the order of their merges, which saves a search.
+Token result_of(const Merge& merge, const Vocabulary& vocabulary, Token previous_result) {
+  for (const Token guess : {previous_result + 1, previous_result}) {
+    if (!vocabulary.contains(guess) || vocabulary.kind(guess) != Kind::ordinary) continue;
+    const std::string_view spelling = vocabulary.spelling(guess);
+    if (spelling.starts_with(merge.left) && spelling.substr(merge.left.size()) == merge.right)
+      return guess;
+  }
+  return vocabulary.find(std::string(merge.left).append(merge.right));
+}
+
 class ListedRules {
  public:
   ListedRules(const Vocabulary& vocabulary, std::span<const Merge> merges) : slots_(merges.size()) {
-    std::string joined;
+    // Resolving a batch before storing it lets the cache misses of its slots overlap.
+    constexpr size_t kBatch = 32;
+    std::vector<Slot> batch;
+    Token result = kNoToken;
     for (uint32_t rank = 0; rank < merges.size(); ++rank) {
       const Merge& merge = merges[rank];
-      joined.assign(merge.left).append(merge.right);
       const Token left = vocabulary.find(merge.left);
       const Token right = vocabulary.find(merge.right);
-      const Token result = vocabulary.find(joined);
+      result = result_of(merge, vocabulary, result);
       if (left == kNoToken || right == kNoToken || result == kNoToken) {
         fail("merge {} joins \"{}\" and \"{}\", but the vocabulary lacks one of them or the result",
              rank, merge.left, merge.right);
       }
-      if (vocabulary.is_text(result)) locate(key(left, right)) = {key(left, right), {rank, result}};
+      if (vocabulary.is_text(result)) {
+        batch.push_back({key(left, right), {rank, result}});
+        slots_.prefetch(mix(batch.back().key));
+      }
+      if (batch.size() < kBatch && rank + 1 < merges.size()) continue;
+      for (const Slot& slot : batch) locate(slot.key) = slot;
+      batch.clear();
     }
   }
 
@@ -80,40 +102,52 @@ class ScoredRules {
   std::vector<uint32_t> ranks_;
 };
 
-// Merges the tokens from `start` on, in place, until no rule applies.
+// These two merge a word's tokens in place until no rule applies, and return how many are left.
+// Searching a short word anew for each merge is faster than keeping a queue.
 template <class Rules>
-void apply_rules(const Rules& rules, std::vector<Token>& tokens, size_t start) {
+size_t merge_short(const Rules& rules, std::span<Token> word) {
+  std::array<Rule, kShortWord> pairs;  // of each token and the next
+  size_t count = word.size();
+  for (size_t at = 0; at + 1 < count; ++at) pairs[at] = rules.find(word[at], word[at + 1]);
+  for (; count > 1; --count) {
+    uint64_t best = std::numeric_limits<uint64_t>::max();
+    for (size_t at = 0; at + 1 < count; ++at)
+      best = std::min(best, uint64_t{pairs[at].rank} << 32 | at);
+    if (best >> 32 == kNever) break;
+    const auto at = static_cast<uint32_t>(best);
+    word[at] = pairs[at].result;
+    for (size_t i = at + 1; i + 1 < count; ++i)
+      std::tie(word[i], pairs[i]) = std::tie(word[i + 1], pairs[i + 1]);
+    if (at > 0) pairs[at - 1] = rules.find(word[at - 1], word[at]);
+    if (at + 2 < count) pairs[at] = rules.find(word[at], word[at + 1]);
+  }
+  return count;
+}
+
+template <class Rules>
+size_t merge_long(const Rules& rules, std::span<Token> word) {
   struct Link {
     uint32_t previous;
     uint32_t next;
     Rule rule;  // with the next
   };
-  const std::span<Token> word = std::span(tokens).subspan(start);
   const auto count = static_cast<uint32_t>(word.size());
-  if (count < 2) return;
-
   std::vector<Link> links(count);
-  std::vector<uint64_t> queue;  // of rank and position; an entry is stale once its rank differs
-  queue.reserve(count);
+  MergeQueue queue(count);
   const auto consider = [&](uint32_t at) {
     Link& link = links[at];
     link.rule = link.next < count ? rules.find(word[at], word[link.next]) : Rule{};
-    if (link.rule.rank == kNever) return;
-    queue.push_back(uint64_t{link.rule.rank} << 32 | at);
-    std::ranges::push_heap(queue, std::greater());
+    if (link.rule.rank != kNever) queue.push({link.rule.rank, at});
   };
   for (uint32_t at = 0; at < count; ++at) {
     links[at] = {.previous = at - 1, .next = at + 1};
     consider(at);
   }
 
-  while (!queue.empty()) {
-    std::ranges::pop_heap(queue, std::greater());
-    const uint64_t entry = queue.back();
-    queue.pop_back();
-    const auto at = static_cast<uint32_t>(entry);
+  while (const auto entry = queue.pop()) {
+    const uint32_t at = entry->position;
     Link& link = links[at];
-    if (link.rule.rank != entry >> 32) continue;
+    if (link.rule.rank != entry->rank) continue;  // a neighbour has merged since
     word[at] = link.rule.result;
     links[link.next].rule = {};
     link.next = links[link.next].next;
@@ -124,7 +158,7 @@ void apply_rules(const Rules& rules, std::vector<Token>& tokens, size_t start) {
 
   size_t kept = 0;
   for (uint32_t at = 0; at < count; at = links[at].next) word[kept++] = word[at];
-  tokens.resize(start + kept);
+  return kept;
 }
 
 template <class Rules>
@@ -164,7 +198,9 @@ class Bpe final : public Model {
       }
       after_unknown = !known;
     }
-    apply_rules(rules_, tokens, start);
+    const std::span<Token> parts = std::span(tokens).subspan(start);
+    tokens.resize(start + (parts.size() <= kShortWord ? merge_short(rules_, parts)
+                                                      : merge_long(rules_, parts)));
   }
 
   std::optional<PreTokenizer> harmless_split() const override {

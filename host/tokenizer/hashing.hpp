@@ -1,7 +1,7 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
+#include <span>
 #include <type_traits>
 
 #include "host/support/mapping.hpp"
@@ -15,26 +15,28 @@ class Slots {
   static_assert(std::is_trivially_copyable_v<Slot>);
 
  public:
-  explicit Slots(size_t entries = 0)
-      : mask_(std::bit_ceil(2 * entries + 1) - 1),
-        memory_(Mapping::anonymous((mask_ + 1) * sizeof(Slot))) {}
+  explicit Slots(size_t entries)
+      : memory_(Mapping::anonymous((2 * entries + 1) * sizeof(Slot))),
+        slots_(reinterpret_cast<Slot*>(memory_.data()), 2 * entries + 1) {}
 
-  // The first slot from `hash` on that is free or that `matches`.
+  // The first slot from the hash's place on that is free or that `matches`.
   template <class Matches>
-  Slot& probe(size_t hash, Matches matches) const {
-    auto* slots = reinterpret_cast<Slot*>(memory_.data());
-    for (;; ++hash) {
-      Slot& slot = slots[hash & mask_];
-      if (slot.is_free() || matches(slot)) return slot;
+  Slot& probe(uint32_t hash, Matches matches) const {
+    for (size_t index = place(hash);; index = index + 1 < slots_.size() ? index + 1 : 0) {
+      if (slots_[index].is_free() || matches(slots_[index])) return slots_[index];
     }
   }
 
+  void prefetch(uint32_t hash) const { __builtin_prefetch(&slots_[place(hash)]); }
+
  private:
-  size_t mask_;
+  size_t place(uint32_t hash) const { return hash * slots_.size() >> 32; }
+
   Mapping memory_;
+  std::span<Slot> slots_;
 };
 
-// Spreads every bit of `value` over the low half of the result.
-inline size_t mix(uint64_t value) { return ((value ^ (value >> 32)) * 0x9E3779B97F4A7C15) >> 32; }
+// Every bit of `value` affects the result.
+inline uint32_t mix(uint64_t value) { return ((value ^ (value >> 32)) * 0x9E3779B97F4A7C15) >> 32; }
 
 }  // namespace tensai::tokenizer

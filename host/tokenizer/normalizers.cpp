@@ -97,6 +97,9 @@ Normalizer normal_form(unicode::Form form) {
 }
 
 Normalizer replace(Pattern pattern, std::string replacement) {
+  if (replacement.size() > kMaxGrowth) {
+    fail("a replacement has {} bytes; the limit is {}", replacement.size(), kMaxGrowth);
+  }
   return [pattern = std::move(pattern),
           replacement = std::move(replacement)](std::string_view text) {
     std::string result;

@@ -11,6 +11,9 @@
 
 namespace tensai::tokenizer {
 
+// Unicode's longest expansion is 11 times. More means that a file's rules feed on each other.
+inline constexpr size_t kMaxGrowth = 64;
+
 using Normalizer = std::function<std::string(std::string_view)>;
 
 Normalizer normal_form(unicode::Form form);

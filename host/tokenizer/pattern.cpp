@@ -80,7 +80,7 @@ Pattern::Pattern(std::string_view source, uint32_t options) {
               pcre2_code_free);
   if (!code_) fail("the pattern {} is not valid: {}", source, message_of(error));
   // Where the system forbids generated code, PCRE2 interprets the pattern instead.
-  pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
+  generated_ = pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE) == 0;
 }
 
 Pattern Pattern::literal(std::string_view text) { return {text, PCRE2_LITERAL}; }
@@ -91,9 +91,9 @@ Pattern Pattern::regex(std::string_view source) {
 
 std::optional<ByteRange> Pattern::find(std::string_view text, size_t from) const {
   thread_local const Searcher searcher;
-  const int status =
-      pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
-                  PCRE2_NO_UTF_CHECK, searcher.result.get(), searcher.context.get());
+  const auto match = generated_ ? pcre2_jit_match : pcre2_match;
+  const int status = match(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(),
+                           from, PCRE2_NO_UTF_CHECK, searcher.result.get(), searcher.context.get());
   if (status == PCRE2_ERROR_NOMATCH) return std::nullopt;
   if (status < 0) fail("the tokenizer's pattern cannot split this text: {}", message_of(status));
   const size_t* bounds = pcre2_get_ovector_pointer(searcher.result.get());

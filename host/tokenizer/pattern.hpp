@@ -44,6 +44,7 @@ class Pattern {
   std::optional<ByteRange> find(std::string_view text, size_t from) const;
 
   std::shared_ptr<pcre2_real_code_8> code_;
+  bool generated_ = false;  // as machine code
 };
 
 }  // namespace tensai::tokenizer

@@ -15,8 +15,6 @@ namespace {
 
 // Positions in a word have 32 bits.
 constexpr size_t kMaxTextBytes = size_t{1} << 30;
-// Unicode's longest expansion is 11 times. More means that a file's rules feed on each other.
-constexpr size_t kMaxGrowth = 64;
 
 void check_size(std::string_view text) {
   if (text.size() > kMaxTextBytes)

@@ -14,17 +14,18 @@ namespace tensai::tokenizer {
 class WordCache {
  public:
   WordCache(const Model& model, size_t text_bytes)
-      : model_(model), entries_(std::bit_ceil(std::min(text_bytes / 8, kMaxEntries))) {}
+      : model_(model), entries_(std::bit_ceil(std::min(text_bytes / 32, kMaxEntries))) {}
 
   void encode(std::string_view word, std::vector<Token>& tokens) {
     if (word.size() >= sizeof(Key)) {
       model_.encode(word, tokens);
       return;
     }
-    Key key{0, word.size() << 56};
+    Key key{0, 0, 0, word.size() << 56};
     std::memcpy(key.data(), word.data(), word.size());
-    Entry& entry = entries_[mix(key[0] + 0x9E3779B1 * key[1]) & (entries_.size() - 1)];
-    if (entry.key[0] == key[0] && entry.key[1] == key[1]) {
+    const uint64_t folded = key[0] + 0x9E3779B1 * (key[1] + 0x9E3779B1 * (key[2] + key[3]));
+    Entry& entry = entries_[mix(folded) & (entries_.size() - 1)];
+    if (std::memcmp(&entry.key, &key, sizeof key) == 0) {
       for (size_t i = 0; i < entry.count; ++i) tokens.push_back(entry.tokens[i]);
       return;
     }
@@ -37,14 +38,14 @@ class WordCache {
   }
 
  private:
-  static constexpr size_t kMaxEntries = size_t{1} << 15;
+  static constexpr size_t kMaxEntries = size_t{1} << 16;
 
-  using Key = std::array<uint64_t, 2>;  // the bytes, with their count in the last
+  using Key = std::array<uint64_t, 4>;  // the bytes, with their count in the last
 
   struct Entry {
     Key key{};
     uint32_t count = 0;
-    std::array<Token, 3> tokens{};
+    std::array<Token, 7> tokens{};
   };
 
   const Model& model_;

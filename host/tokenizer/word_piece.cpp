@@ -28,8 +28,11 @@ class WordPiece final : public Model {
 
  private:
   bool append_pieces(std::string_view word, std::vector<Token>& tokens) const {
-    std::string_view mark = vocabulary_.notation().word_start;
+    const std::string_view start_mark = vocabulary_.notation().word_start;
+    std::string_view mark = start_mark;
     while (!word.empty()) {
+      // Where words' starts are marked, that mark in the text would pass for one.
+      if (mark.empty() && !start_mark.empty() && word.starts_with(start_mark)) return false;
       std::string candidate = std::string(mark).append(word.substr(0, longest_));
       Token token = kNoToken;
       while (candidate.size() > mark.size() &&
