@@ -1,0 +1,1 @@
+tensai_add_tests(checkpoint tensai_checkpoint rapidcheck)
