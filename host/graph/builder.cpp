@@ -47,7 +47,6 @@ struct tensai_builder {
     if (fact.name == "logits") {
       graph.output = facts.input(fact.name);
       check_view(graph.output);
-      graph.vocabulary = std::min(graph.vocabulary, graph.output.size());
     } else if (fact.name == "context_length") {
       graph.context_length = facts.number(fact.name, size_t{0});
     } else {

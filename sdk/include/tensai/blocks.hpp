@@ -30,8 +30,8 @@ struct Scope {
 
   Value project(const Name& module, const Value& x, size_t outputs,
                 const ProjectionOptions& options = {}) const {
-    return linear(x, weight(module, {outputs, x.width()}, options.weight),
-                  bias(module, outputs, options.needs_bias));
+    const Value matrix = weight(module, {outputs, x.width()}, options.weight);
+    return linear(x, matrix, bias(module, outputs, options.needs_bias));
   }
 
   Value rms_norm(const Name& module, const Value& x, double epsilon) const {

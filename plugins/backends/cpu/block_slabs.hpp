@@ -1,0 +1,150 @@
+// Quantized weights in a panel: one block of each of its outputs. A lane of a code vector holds
+// four consecutive inputs of one output, and a run is the eight such vectors for 32 inputs.
+#pragma once
+
+#include "kernel.hpp"
+#include "planes.hpp"
+#include "tensai/encodings.hpp"
+
+namespace tensai::cpu {
+
+inline constexpr size_t kRunInputs = 32;
+inline constexpr size_t kRunVectors = 8;
+
+template <BlockForm Form>
+struct FormTraits {
+  static constexpr size_t kRuns = Form.size / kRunInputs;
+  static constexpr bool kTwoLevel = Form.groups() > 1;
+  static constexpr bool kSigned = Form.bits == 8 && kSignedByteCodes;
+  static constexpr int kZero = kSigned ? 0 : Form.zero;
+  static constexpr size_t kMinPairs = Form.has_mins ? Form.groups() / 2 : 0;
+};
+
+struct Nothing {};
+
+template <bool Present, class Member>
+using Optional = std::conditional_t<Present, Member, Nothing>;
+
+// As compact as the file's blocks.
+template <BlockForm Form>
+class PackedSlab : FormTraits<Form> {
+  using Traits = FormTraits<Form>;
+
+ public:
+  template <size_t Which>
+  U32 codes(size_t run, size_t vector) const {
+    return codes_[run][vector].template get<Which>();
+  }
+
+  F32 scale(size_t group, size_t vector) const {
+    const F32 outer = widen(&scales_[vector * kLanes]);
+    if constexpr (Traits::kTwoLevel) {
+      const U32 top = groups_[vector].plane(group / 4) << (32 - kGroupBits - 8 * (group % 4));
+      return outer * to_floats(Form.has_mins ? I32(top >> (32 - kGroupBits)) : I32(top) >> 24);
+    } else {
+      return outer;
+    }
+  }
+
+  F32 min_scale(size_t vector) const { return widen(&scales_[kPanelWidth + vector * kLanes]); }
+
+  // The mins of groups 2 * Pair and 2 * Pair + 1, as two int16.
+  template <size_t Pair>
+  U32 mins(size_t vector) const {
+    return (groups_[vector].template get<kScaleVectors + Pair / 2>() >> (8 * (Pair % 2))) &
+           0x00ff00ff;
+  }
+
+  // Fills one vector of a zeroed slab from a block for each lane.
+  void set(size_t vector, const std::array<Block<Form>, kLanes>& blocks) {
+    const auto gather = [&](auto word_of) {
+      U32 words{};
+      unrolled<kLanes>([&](auto lane) { words[lane()] = word_of(blocks[lane]); });
+      return words;
+    };
+    const auto word = [](const auto& bytes, size_t index) {
+      return encodings::element<uint32_t>(bytes.data(), index);
+    };
+    for (size_t run = 0; run < Traits::kRuns; ++run) {
+      unrolled<kRunVectors>([&](auto which) {
+        const U32 codes =
+            gather([&](auto& block) { return word(block.codes, run * kRunVectors + which); });
+        codes_[run][vector].template set<which>(Traits::kSigned ? codes ^ 0x80808080 : codes);
+      });
+    }
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      scales_[vector * kLanes + lane] = blocks[lane].scale;
+      if constexpr (Form.has_mins)
+        scales_[kPanelWidth + vector * kLanes + lane] = blocks[lane].min_scale;
+    }
+    if constexpr (Traits::kTwoLevel)
+      unrolled<kScaleVectors>([&](auto which) {
+        auto& groups = groups_[vector];
+        groups.template set<which>(
+            gather([&](auto& block) { return word(block.group_scales, which); }));
+        if constexpr (Form.has_mins) {
+          // Swapping the middle bytes leaves each pair of neighbours one mask away.
+          const U32 mins = gather([&](auto& block) { return word(block.group_mins, which); });
+          groups.template set<kScaleVectors + which>((mins & 0xff0000ff) | ((mins & 0xff00) << 8) |
+                                                     ((mins >> 8) & 0xff00));
+        }
+      });
+  }
+
+ private:
+  static constexpr size_t kScaleVectors = Form.groups() / 4;
+  static constexpr int kGroupBits = Form.has_mins ? 6 : 8;
+  using GroupPlanes = Planes<kGroupBits, (Form.has_mins ? 2 : 1) * kScaleVectors>;
+
+  std::array<Half, (Form.has_mins ? 2 : 1) * kPanelWidth> scales_;
+  [[no_unique_address]] Optional<Traits::kTwoLevel, std::array<GroupPlanes, kPanelVectors>> groups_;
+  Planes<Form.bits, kRunVectors> codes_[Traits::kRuns][kPanelVectors];
+};
+
+// The same values, ready to use: worth making when many tiles will read them.
+template <BlockForm Form>
+class UnpackedSlab : FormTraits<Form> {
+  using Traits = FormTraits<Form>;
+
+ public:
+  template <size_t Which>
+  U32 codes(size_t run, size_t vector) const {
+    return codes_[run][Which][vector];
+  }
+  F32 scale(size_t group, size_t vector) const { return scales_[group][vector]; }
+  F32 min_scale(size_t vector) const { return mins_.scale[vector]; }
+  template <size_t Pair>
+  U32 mins(size_t vector) const {
+    return mins_.pairs[Pair][vector];
+  }
+
+  void unpack(const PackedSlab<Form>& from) {
+    for (size_t vector = 0; vector < kPanelVectors; ++vector) {
+      for (size_t run = 0; run < Traits::kRuns; ++run) {
+        unrolled<kRunVectors>([&](auto which) {
+          codes_[run][which][vector] = from.template codes<which>(run, vector);
+        });
+      }
+      for (size_t group = 0; group < Form.groups(); ++group) {
+        scales_[group][vector] = from.scale(group, vector);
+      }
+      if constexpr (Form.has_mins) {
+        mins_.scale[vector] = from.min_scale(vector);
+        unrolled<Traits::kMinPairs>(
+            [&](auto pair) { mins_.pairs[pair][vector] = from.template mins<pair>(vector); });
+      }
+    }
+  }
+
+ private:
+  struct Mins {
+    Sums scale;
+    std::array<std::array<U32, kPanelVectors>, Traits::kMinPairs> pairs;
+  };
+
+  [[no_unique_address]] Optional<Form.has_mins, Mins> mins_;
+  Sums scales_[Form.groups()];
+  U32 codes_[Traits::kRuns][kRunVectors][kPanelVectors];
+};
+
+}  // namespace tensai::cpu

@@ -1,0 +1,128 @@
+// The thin layer that every kernel is written over. An instruction set is one header in vector/:
+//
+//   F32, I32, U32      vectors of kLanes, with the compiler's operators
+//   fma, widen, narrow
+//   dot_pairs(a, b, sum)   adds to each lane the products of its two int16
+//   ByteDot<Bits>      sums, in each lane, Count products of four codes of Bits bits with four
+//                      inputs in [-127, 127]. 8-bit codes are signed if kSignedByteCodes.
+#pragma once
+
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#if defined(__AVX512VNNI__)
+#include "vector/avx512.hpp"
+#elif defined(__AVX2__)
+#include "vector/avx2.hpp"
+#else
+#include "vector/generic.hpp"
+#endif
+
+namespace tensai::cpu {
+
+template <size_t Value>
+using Index = std::integral_constant<size_t, Value>;
+
+// Calls body(Index<0>), body(Index<1>), ..., so that arrays indexed by it can live in registers.
+template <size_t Count, class Body>
+void unrolled(Body body) {
+  [&]<size_t... Each>(std::index_sequence<Each...>) {
+    (body(Index<Each>{}), ...);
+  }(std::make_index_sequence<Count>{});
+}
+
+// Calls body(Index<count>) for a count from 1 to Most.
+template <size_t Most, class Body>
+void with_constant(size_t count, Body body) {
+  if (count == Most) {
+    body(Index<Most>{});
+  } else if constexpr (Most > 1) {
+    with_constant<Most - 1>(count, body);
+  }
+}
+
+inline F32 splat(float value) { return value - F32{}; }
+
+// The four bytes at `from`, in every lane.
+inline U32 splat_bytes(const void* from) {
+  uint32_t word = 0;
+  std::memcpy(&word, from, sizeof word);
+  return U32{} + word;
+}
+
+inline F32 to_floats(I32 values) { return __builtin_convertvector(values, F32); }
+
+// For values within 2^22 of zero; ties go to even.
+inline I32 nearest_integers(F32 values) { return I32(values + 0x1.8p23F) - 0x4b400000; }
+
+template <class Vector>
+Vector max(Vector a, Vector b) {
+  return a > b ? a : b;
+}
+template <class Vector>
+Vector min(Vector a, Vector b) {
+  return a < b ? a : b;
+}
+
+// Lanes past `count` are zero.
+inline F32 load(const float* from, size_t count = kLanes) {
+  F32 values{};
+  std::memcpy(&values, from, count * sizeof(float));
+  return values;
+}
+inline void store(F32 values, float* to, size_t count = kLanes) {
+  std::memcpy(to, &values, count * sizeof(float));
+}
+
+inline F32 widen(const float* from) { return load(from); }
+inline F32 widen(const BrainFloat* from) {
+  using Words = uint16_t __attribute__((vector_size(2 * kLanes)));
+  Words words;
+  std::memcpy(&words, from, sizeof words);
+  return F32(__builtin_convertvector(words, U32) << 16);
+}
+inline void narrow(F32 values, float* to) { store(values, to); }
+
+// Calls body(first, count) for each whole vector of `size` elements, then for the rest.
+template <class Body>
+void for_each_vector(size_t size, Body body) {
+  size_t first = 0;
+  for (; first + kLanes <= size; first += kLanes) body(first, Index<kLanes>{});
+  if (first < size) body(first, size - first);
+}
+
+// 0, 1, 2, ...
+inline I32 lane_numbers() {
+  return []<size_t... Lane>(std::index_sequence<Lane...>) {
+    return I32{Lane...};
+  }(std::make_index_sequence<kLanes>{});
+}
+
+// Lane i gets lane i ^ Distance.
+template <size_t Distance, class Vector>
+Vector exchange(Vector values) {
+  return [&]<size_t... Lane>(std::index_sequence<Lane...>) {
+    return __builtin_shufflevector(values, values, (Lane ^ Distance)...);
+  }(std::make_index_sequence<kLanes>{});
+}
+
+// Combines all lanes, in an order that never varies.
+template <size_t Distance = kLanes / 2, class Vector, class Combine>
+auto reduce(Vector values, Combine combine) {
+  if constexpr (Distance == 0) {
+    return values[0];
+  } else {
+    return reduce<Distance / 2>(combine(values, exchange<Distance>(values)), combine);
+  }
+}
+template <class Vector>
+auto sum_of(Vector values) {
+  return reduce(values, [](Vector a, Vector b) { return a + b; });
+}
+template <class Vector>
+auto max_of(Vector values) {
+  return reduce(values, [](Vector a, Vector b) { return max(a, b); });
+}
+
+}  // namespace tensai::cpu

@@ -1,0 +1,56 @@
+#pragma once
+
+// GCC 12 takes the intrinsics' "undefined" operands for uninitialized variables.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+
+#include "tensai/half.hpp"
+
+namespace tensai::cpu {
+
+inline constexpr const char* kInstructionSet = "AVX-512";
+inline constexpr size_t kLanes = 16;
+inline constexpr size_t kRegisters = 32;
+inline constexpr bool kSignedByteCodes = false;
+
+using F32 = float __attribute__((vector_size(64)));
+using I32 = int32_t __attribute__((vector_size(64)));
+using U32 = uint32_t __attribute__((vector_size(64)));
+
+inline F32 fma(F32 a, F32 b, F32 sum) { return _mm512_fmadd_ps(a, b, sum); }
+
+inline F32 widen(const Half* from) {
+  return _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+}
+inline void narrow(F32 values, Half* to) {
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                      _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+}
+inline void narrow(I32 values, int8_t* to) {
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtepi32_epi8(__m512i(values)));
+}
+
+// Assembly, because GCC 12 copies the intrinsics' accumulator twice for every product.
+inline I32 dot_pairs(U32 a, U32 b, I32 sum) {
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+
+template <int Bits>
+struct ByteDot {
+  I32 sum;
+
+  template <size_t Index, size_t Count>
+  void add(U32 codes, U32 inputs) {
+    I32 total = sum;
+    asm("vpdpbusd %2, %1, %0" : "+v"(total) : "v"(codes), "v"(inputs));
+    sum = total;
+  }
+};
+
+}  // namespace tensai::cpu
