@@ -1,0 +1,1 @@
+tensai_add_tests(engine tensai_test_runtime rapidcheck)

@@ -1,0 +1,1 @@
+tensai_add_tests(ops tensai_test_runtime)

@@ -1,0 +1,1 @@
+tensai_add_tests(parity tensai_test_runtime)

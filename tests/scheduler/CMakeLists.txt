@@ -1,0 +1,1 @@
+tensai_add_tests(scheduler tensai_test_runtime)

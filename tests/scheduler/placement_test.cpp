@@ -1,0 +1,167 @@
+#include <gmock/gmock.h>
+
+#include "tensai/backend.hpp"
+#include "tests/runtime/sketch.hpp"
+#include "tests/support/errors.hpp"
+
+namespace tensai::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+// Claims every op but one, and runs nothing.
+class Pretender final : public Device {
+ public:
+  Pretender(std::string name, std::string declined, size_t memory_bytes = 0)
+      : name_(std::move(name)),
+        declined_(std::move(declined)),
+        memory_bytes_(memory_bytes),
+        table_(detail::device_table(*this)) {}
+
+  DeviceInfo info() const override { return {name_.c_str(), true, memory_bytes_}; }
+  bool claims(const Node& node) const override { return node.op != declined_; }
+  size_t page_bytes(const Node& /*node*/) const override { return 100; }
+  void compile(std::span<const Node> /*nodes*/, Program& /*program*/) override {}
+  DeviceHandle handle() const { return {name_, &table_}; }
+
+ private:
+  std::string name_;
+  std::string declined_;
+  size_t memory_bytes_;
+  tensai_device table_;
+};
+
+class Placing : public testing::Test {
+ protected:
+  Placing() {
+    sketch.add_random("x", {4, 16});
+    for (int layer = 0; layer < 3; ++layer) sketch.add_random(text("w", layer), {16, 16});
+  }
+
+  // Three layers of 1024 bytes of weights. The last reads the first one's state.
+  Placement place_on(std::deque<DeviceHandle> devices) {
+    graph = sketch.graph([](Model& model) {
+      Value x = Sketch::input(model, "x");
+      Value state;
+      for (int layer = 0; layer < 3; ++layer) {
+        model.begin_layer(layer);
+        const Value heads = reshape(linear(x, Sketch::weight(model, text("w", layer))), {1, 16});
+        if (layer < 2) {
+          const Value own = remember(heads, heads);
+          if (layer == 0) state = own;
+          x = attend(heads, own);
+        } else {
+          x = attend(heads, state);
+        }
+      }
+      return x;
+    });
+    DeviceOrder order(std::move(devices));
+    return place(graph, order, 64);
+  }
+
+  std::vector<std::string> backends_of(const Placement& placement, std::string_view op) const {
+    std::vector<std::string> names;
+    for (size_t index = 0; index < graph.nodes.size(); ++index) {
+      if (graph.nodes[index].op == op)
+        names.push_back(placement.devices[placement.node_devices[index]].backend);
+    }
+    return names;
+  }
+
+  Sketch sketch;
+  Graph graph;
+  Pretender cpu{"cpu", ""};
+};
+
+TEST_F(Placing, EachNodeGoesToTheFirstThatClaimsItAndStateStaysTogether) {
+  const Pretender tuned("tuned", "attention");
+  const Placement placement = place_on({tuned.handle(), cpu.handle()});
+  EXPECT_THAT(backends_of(placement, "linear"), ElementsAre("tuned", "tuned", "tuned"));
+  EXPECT_THAT(backends_of(placement, "kv_write"), ElementsAre("cpu", "cpu"));
+  EXPECT_EQ(placement.layers[0].reason, "tuned declines attention");
+}
+
+TEST_F(Placing, ADeviceWithItsOwnMemoryTakesWholeLayersWhileTheyFit) {
+  const Pretender gpu("gpu", "", 1200);
+  const Placement placement = place_on({gpu.handle(), cpu.handle()});
+  EXPECT_THAT(backends_of(placement, "embed"), ElementsAre("cpu"));
+  EXPECT_THAT(backends_of(placement, "linear"), ElementsAre("gpu", "cpu", "cpu"));
+  EXPECT_THAT(backends_of(placement, "attention"), ElementsAre("gpu", "cpu", "gpu"));
+  EXPECT_EQ(placement.layers[1].reason, "gpu is full");
+}
+
+TEST_F(Placing, ANodeThatNobodyClaimsIsNamed) {
+  const Pretender partial("partial", "linear");
+  EXPECT_THAT(error_of([&] { place_on({partial.handle()}); }),
+              HasSubstr("no backend runs linear in layer 0"));
+}
+
+TEST(Backends, DeclineAnArgumentThatTheyDoNotKnow) {
+  const Checkpoint checkpoint = Checkpoint::open(fixture("qwen3"));
+  const Plan plan = make_plan(checkpoint, built_plugins(), {.width = Width::native});
+  DeviceOrder order(built_plugins(), {});
+  for (size_t index = 0; const DeviceHandle* device = order.at(index); ++index) {
+    for (Node node : plan.graph.nodes) {
+      node.arguments.push_back({"from_the_future", Numbers{1}});
+      EXPECT_FALSE(device->claims(node)) << device->backend << " " << node.op;
+    }
+  }
+}
+
+TEST(Graph, OnlyWantedRowsReachTheLastFeedForward) {
+  const Checkpoint checkpoint = Checkpoint::open(fixture("qwen3"));
+  std::vector<Kind> kinds;
+  for (const Node& node : make_plan(checkpoint, built_plugins(), {}).graph.nodes) {
+    if (node.op == "linear") kinds.push_back(node.result.kind);
+  }
+  // The attention's output, gate, up and down of the last layer, and the logits.
+  EXPECT_EQ(std::ranges::count(kinds, Kind::outputs), 5);
+  EXPECT_EQ(std::ranges::count(kinds, Kind::tokens), 10);
+}
+
+TEST(Graph, ShapesAreChecked) {
+  Sketch sketch;
+  sketch.add_random("x", {4, 16});
+  sketch.add_random("w", {8, 12});
+  const auto refusal = [&](const Sketch::Describe& describe) {
+    return error_of([&] { sketch.graph(describe); });
+  };
+  EXPECT_THAT(refusal([](Model& model) {
+                return linear(Sketch::input(model, "x"), Sketch::weight(model, "w"));
+              }),
+              HasSubstr("linear: x must be [12], not [16]"));
+  EXPECT_THAT(refusal([](Model& model) { return slice(Sketch::input(model, "x"), 10, 7); }),
+              HasSubstr("no column 16"));
+  EXPECT_THAT(refusal([](Model& model) { return model.add("teleport", {}); }),
+              HasSubstr("no op 'teleport'"));
+  EXPECT_THAT(refusal([](Model& model) { return Sketch::input(model, "x"); }),
+              HasSubstr("the tensor w belongs to a variant"));
+}
+
+TEST(Width, FollowsTheFileAndTheFreeMemory) {
+  const Checkpoint floats = Checkpoint::open(fixture("wide"));
+  EXPECT_EQ(choose_width(floats, Width::automatic, size_t{1} << 30).width, Width::q8);
+  const WidthChoice tight = choose_width(floats, Width::automatic, size_t{100} << 20);
+  EXPECT_EQ(tight.width, Width::q4);
+  EXPECT_TRUE(tight.forced_by_memory);
+  EXPECT_EQ(choose_width(Checkpoint::open(fixture("wide/Q8_0.gguf")), Width::q4, 0).width,
+            Width::native);
+}
+
+TEST(Packing, KeepsAFilesSize) {
+  for (const char* file : {"Q8_0", "Q4_0", "Q5_0", "Q4_K_M", "Q5_K_M", "Q6_K", "model"}) {
+    const Checkpoint checkpoint = Checkpoint::open(fixture(text("wide/", file, ".gguf")));
+    const Plan plan = make_plan(checkpoint, built_plugins(), {.width = Width::native});
+    for (const PlacedWeight& placed : plan.placement.weights) {
+      const Weight& weight = plan.graph.weights.at(placed.id);
+      if (placed.layout.group_rows == 0) continue;
+      EXPECT_EQ(placed.layout.group_bytes, placed.layout.group_rows * weight.row_bytes())
+          << weight.name;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tensai::test
