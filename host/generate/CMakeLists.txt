@@ -1,1 +1,3 @@
-tensai_add_library(generate PUBLIC tensai_engine PRIVATE tensai_hub)
+tensai_add_library(generate
+  PUBLIC tensai_chat tensai_engine tensai_sampler tensai_tokenizer
+  PRIVATE tensai_hub tensai_jinja)

@@ -9,12 +9,6 @@
 namespace tensai {
 namespace {
 
-Checkpoint open_checkpoint(std::string_view reference, const Log& log) {
-  Checkpoint checkpoint = Checkpoint::open(resolve_model(reference));
-  log.detail("model: " + describe_checkpoint(checkpoint));
-  return checkpoint;
-}
-
 Plan plan_with_plugins(const Checkpoint& checkpoint, const ModelOptions& options) {
   Registry registry(plugin_folders(options.plugin_folders), host_services());
   return make_plan(checkpoint, registry, options.plan);
@@ -48,8 +42,10 @@ Engine& Model::engine() {
   return *engine_;
 }
 
-Checkpoint open_for_text(std::string_view reference, const Log& log) {
-  return open_checkpoint(reference, log);
+Checkpoint open_checkpoint(std::string_view reference, const Log& log) {
+  Checkpoint checkpoint = Checkpoint::open(resolve_model(reference));
+  log.detail("model: " + describe_checkpoint(checkpoint));
+  return checkpoint;
 }
 
 std::vector<Plugin> try_plugins(std::span<const std::filesystem::path> first_folders) {

@@ -1,0 +1,63 @@
+#include <unistd.h>
+
+#include "cli/command.hpp"
+#include "cli/input.hpp"
+#include "cli/model_flags.hpp"
+#include "cli/output.hpp"
+#include "cli/reply_flags.hpp"
+#include "cli/reply_printer.hpp"
+#include "cli/terminal.hpp"
+
+namespace tensai::cli {
+namespace {
+
+using Turn = std::function<void(const std::string& line)>;
+
+// At a terminal the user can try again, so a turn that fails does not end the chat.
+void converse_at_terminal(const Turn& take_turn) {
+  const Interrupt between_replies;
+  LineEditor editor;
+  remark("Ctrl-C stops a reply, and Ctrl-D ends the chat.");
+  while (const auto line = editor.read_line()) {
+    try {
+      take_turn(*line);
+    } catch (const Error& error) {
+      remark(error.what());
+    }
+  }
+}
+
+void chat(const Arguments& arguments) {
+  check_sampling_flags(arguments);
+  const ModelOptions options = model_options(arguments);
+  const ChatOptions chat = chat_options(arguments);
+  const size_t most = arguments.count(kMaxTokens, 0);
+  const std::optional<TemplateSource> source = user_template(arguments);
+
+  Model model(options, make_log(arguments));
+  Prompter prompter(model, source);
+  Dialogue dialogue(model, prompter, chat, {sampling_options(arguments, model), most});
+  const Turn take_turn = [&](const std::string& line) {
+    if (line.find_first_not_of(" \t") == std::string::npos) return;
+    const Interrupt during_reply;
+    ReplyPrinter printer(chat.think.value_or(false));
+    const Generated generated = dialogue.say(
+        line, {[&](const ReplyText& text) { printer.add(text); }, Interrupt::happened});
+    printer.end_line();
+    report(generated, model.log());
+  };
+  if (isatty(STDIN_FILENO) != 0) {
+    converse_at_terminal(take_turn);
+  } else {
+    while (const auto line = read_line()) take_turn(*line);
+  }
+}
+
+const bool kAdded =
+    add_command({.name = "chat",
+                 .summary = "Hold a dialogue, with one turn for each line of stdin.",
+                 .flags = {{kMaxTokens}, chat_flags(), sampling_flags(), model_flags()},
+                 .run = chat});
+
+}  // namespace
+}  // namespace tensai::cli

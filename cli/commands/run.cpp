@@ -1,0 +1,81 @@
+#include <cmath>
+
+#include "cli/command.hpp"
+#include "cli/input.hpp"
+#include "cli/json.hpp"
+#include "cli/model_flags.hpp"
+#include "cli/output.hpp"
+#include "cli/reply_flags.hpp"
+#include "cli/reply_printer.hpp"
+
+namespace tensai::cli {
+namespace {
+
+constexpr Flag kPrompt{"prompt", "TEXT", "the prompt, in place of arguments"};
+constexpr Flag kRaw{"raw", "", "continue the text as it is, with no chat template; -n is then 256"};
+constexpr size_t kRawTokens = 256;
+
+std::string prompt_text(const Arguments& arguments) {
+  std::vector<std::string> words = arguments.operands();
+  if (arguments.has(kPrompt)) {
+    if (!words.empty()) fail_usage("give the prompt with -prompt or as arguments, not both");
+    words = {arguments.text(kPrompt)};
+  }
+  return join_words(words, read_prompt);
+}
+
+Json to_json(const Generated& generated, bool shows_reasoning) {
+  const Reply& reply = generated.reply;
+  Json::Fields fields{
+      {"content", reply.text().answer},
+      {"finish", std::string(reply.finish() == Finish::end_token ? "stop" : "length")},
+      {"prompt_tokens", generated.prompt_tokens},
+      {"completion_tokens", reply.tokens().size()},
+      {"prefill_ms", std::lround(generated.prefill_seconds * 1000)},
+      {"total_ms", std::lround(generated.total_seconds * 1000)},
+      {"tok_per_sec", generated.tokens_per_second()}};
+  if (shows_reasoning) fields.emplace_back("reasoning_content", reply.text().reasoning);
+  return Json::object(fields);
+}
+
+void run(const Arguments& arguments) {
+  const bool raw = arguments.has(kRaw);
+  const bool json = arguments.has(kJson);
+  for (const Flag& flag : chat_flags()) arguments.allow_one_of({kRaw, flag});
+  check_sampling_flags(arguments);
+  const ModelOptions options = model_options(arguments);
+  const ChatOptions chat = chat_options(arguments);
+  const size_t most =
+      raw && !arguments.has(kMaxTokens) ? kRawTokens : arguments.count(kMaxTokens, 0);
+  const std::optional<TemplateSource> source = user_template(arguments);
+  const std::string text = prompt_text(arguments);
+  // A raw prompt may be a BOS alone.
+  if (text.empty() && !raw) fail_usage("the prompt is empty: give it as an argument or on stdin");
+
+  Model model(options, make_log(arguments));
+  Prompter prompter(model, source);
+  const ReplyOptions reply{sampling_options(arguments, model), most};
+  const Prompt prompt = raw ? prompter.raw(text) : prompter.chat(make_request(chat, {}, text));
+
+  const bool shows_reasoning = chat.think.value_or(false);
+  ReplyPrinter printer(shows_reasoning);
+  Listener listener;
+  if (!json) listener.on_text = [&](const ReplyText& piece) { printer.add(piece); };
+  const Generated generated = generate(model, prompter.tokenizer(), prompt, reply, listener);
+  if (json) {
+    print_line(to_json(generated, shows_reasoning).text());
+  } else {
+    printer.end_line();
+  }
+  report(generated, model.log());
+}
+
+const bool kAdded = add_command(
+    {.name = "run",
+     .operands = "[PROMPT...]",
+     .summary = "Reply to a prompt. Stdin is read if there is none, or in place of `-`.",
+     .flags = {{kPrompt, kRaw, kMaxTokens, kJson}, chat_flags(), sampling_flags(), model_flags()},
+     .run = run});
+
+}  // namespace
+}  // namespace tensai::cli

@@ -1,0 +1,89 @@
+#include "cli/reply_flags.hpp"
+
+#include "cli/input.hpp"
+#include "host/generate/sampling.hpp"
+
+namespace tensai::cli {
+namespace {
+
+constexpr Flag kSystem{"system", "TEXT", "the system message (default: the template's own)"};
+constexpr Flag kThink{"think", "", "ask for reasoning and show it; otherwise any is hidden"};
+constexpr Flag kNoThink{"nothink", "", "ask for no reasoning, where the template has a way to"};
+
+constexpr Flag kTemperature{"temp", "X", "temperature; 0 is greedy", "0"};
+constexpr Flag kTopP{"topp", "X", "keep the likeliest tokens with this share; 1 is off", "0.9"};
+constexpr Flag kTopK{"topk", "N", "keep this many tokens; 0 is off", "0"};
+constexpr Flag kMinP{"minp", "X", "keep tokens this likely, relative to the first; 0 is off", "0"};
+constexpr Flag kSeed{"seed", "N", "makes sampling repeatable (default: random)"};
+constexpr Flag kRepeat{"repeat", "X", "penalty on recent tokens; 1 is off", "1"};
+constexpr Flag kRepeatLast{"repeat-last", "N", "tokens that -repeat looks at; -1 is all", "64"};
+constexpr Flag kFrequency{"frequency", "X", "penalty for each use of a token in the reply", "0"};
+constexpr Flag kPresence{"presence", "X", "penalty for any use of a token in the reply", "0"};
+constexpr Flag kSampling{"sampling", "model", "start from the settings stored with the model"};
+
+bool asks_for_stored(const Arguments& arguments) {
+  if (arguments.has(kSampling) && arguments.text(kSampling) != "model") {
+    fail_usage("-sampling takes only 'model', not '{}'", arguments.text(kSampling));
+  }
+  return arguments.has(kSampling);
+}
+
+SamplingOptions with_flags(const Arguments& arguments, SamplingOptions options) {
+  const auto take = [&]<class Number>(const Flag& flag, Number& into) {
+    if (!arguments.has(flag)) return;
+    into = arguments.number<Number>(flag);
+    try {
+      validate(options);
+    } catch (const Error& error) {
+      fail_usage("-{}: {}", flag.name, error.what());
+    }
+  };
+  take(kTemperature, options.temperature);
+  take(kTopP, options.top_p);
+  take(kTopK, options.top_k);
+  take(kMinP, options.min_p);
+  take(kRepeat, options.repeat);
+  take(kRepeatLast, options.repeat_last);
+  take(kFrequency, options.frequency);
+  take(kPresence, options.presence);
+  if (arguments.has(kSeed)) options.seed = arguments.number<uint64_t>(kSeed);
+  return options;
+}
+
+}  // namespace
+
+FlagList chat_flags() { return {kSystem, kThink, kNoThink, kChatTemplate}; }
+
+ChatOptions chat_options(const Arguments& arguments) {
+  arguments.allow_one_of({kThink, kNoThink});
+  ChatOptions options;
+  if (arguments.has(kSystem)) options.system = arguments.text(kSystem);
+  check_text(options.system, "the text of -system");
+  if (arguments.has(kThink) || arguments.has(kNoThink)) options.think = arguments.has(kThink);
+  return options;
+}
+
+std::optional<TemplateSource> user_template(const Arguments& arguments) {
+  if (!arguments.has(kChatTemplate)) return std::nullopt;
+  const std::string path = arguments.text(kChatTemplate);
+  return TemplateSource{path, {.standard = read_text(path)}};
+}
+
+FlagList sampling_flags() {
+  return {kTemperature, kTopP,       kTopK,      kMinP,     kSeed,
+          kRepeat,      kRepeatLast, kFrequency, kPresence, kSampling};
+}
+
+void check_sampling_flags(const Arguments& arguments) {
+  asks_for_stored(arguments);
+  with_flags(arguments, {});
+}
+
+SamplingOptions sampling_options(const Arguments& arguments, const Model& model) {
+  const SamplingOptions options =
+      with_flags(arguments, base_sampling(model, asks_for_stored(arguments)));
+  model.log().detail("sampling: " + describe_sampling(options));
+  return options;
+}
+
+}  // namespace tensai::cli

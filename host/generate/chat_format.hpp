@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "host/chat/chat_template.hpp"
+#include "host/checkpoint/stored.hpp"
+#include "host/tokenizer/tokenizer.hpp"
+
+namespace tensai {
+
+struct TemplateSource {
+  std::string origin;  // names it in errors
+  StoredTemplates templates;
+};
+
+// The user's if there is one, or else the model's. Fails if there is neither.
+TemplateSource choose_template(const Checkpoint& checkpoint,
+                               const std::optional<TemplateSource>& from_user);
+
+// A source's templates, parsed: a request with tools gets the one for tools, if there is one.
+class ChatFormat {
+ public:
+  // Without a tokenizer, BOS and EOS are empty unless a request spells them.
+  explicit ChatFormat(const TemplateSource& source, const Tokenizer* tokenizer = nullptr);
+
+  MarkedText render(const ChatRequest& request) const;
+
+ private:
+  std::optional<ChatTemplate> standard_;
+  std::optional<ChatTemplate> tool_use_;
+};
+
+}  // namespace tensai

@@ -1,0 +1,50 @@
+#include "host/generate/prompter.hpp"
+
+namespace tensai {
+namespace {
+
+// Nothing if the template fails, which may only be for lack of the tokenizer's BOS and EOS.
+std::optional<MarkedText> rehearse(const TemplateSource& source, const ChatRequest& request) {
+  try {
+    return ChatFormat(source).render(request);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Prompter::Prompter(Model& model, std::optional<TemplateSource> from_user)
+    : model_(model),
+      from_user_(std::move(from_user)),
+      tokenizer_(std::async(std::launch::async, Tokenizer::load, std::cref(model.checkpoint()))) {}
+
+Prompt Prompter::raw(std::string text) {
+  if (loading() && !text.empty()) read_weights_if_fits(text);
+  std::vector<Token> tokens = tokenizer().encode_raw_prompt(text);
+  return {.marked = {std::move(text)}, .tokens = std::move(tokens), .raw = true};
+}
+
+Prompt Prompter::chat(const ChatRequest& request) {
+  if (!format_) {
+    const TemplateSource source = choose_template(model_.checkpoint(), from_user_);
+    if (const auto draft = loading() ? rehearse(source, request) : std::nullopt) {
+      read_weights_if_fits(draft->text);
+    }
+    format_.emplace(source, &tokenizer());
+  }
+  Prompt prompt{format_->render(request)};
+  prompt.tokens = tokenizer().encode(prompt.marked);
+  return prompt;
+}
+
+bool Prompter::loading() const {
+  return tokenizer_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+}
+
+void Prompter::read_weights_if_fits(std::string_view prompt) {
+  // A token has at least a byte. The margin is for markers, and for what a normalizer adds.
+  if (prompt.size() < model_.plan().context / 2) model_.engine();
+}
+
+}  // namespace tensai

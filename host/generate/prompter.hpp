@@ -1,0 +1,34 @@
+#pragma once
+
+#include <future>
+#include <optional>
+
+#include "host/generate/chat_format.hpp"
+#include "host/generate/model.hpp"
+#include "host/generate/prompt.hpp"
+
+namespace tensai {
+
+// Makes a model's prompts. The tokenizer loads on a thread of its own. While the first prompt waits
+// for it, the weights are read, but only if that prompt is sure to be accepted.
+class Prompter {
+ public:
+  // The model must outlive it.
+  Prompter(Model& model, std::optional<TemplateSource> from_user);
+
+  const Tokenizer& tokenizer() const { return tokenizer_.get(); }
+
+  Prompt raw(std::string text);
+  Prompt chat(const ChatRequest& request);
+
+ private:
+  bool loading() const;
+  void read_weights_if_fits(std::string_view prompt);
+
+  Model& model_;
+  std::optional<TemplateSource> from_user_;
+  std::shared_future<Tokenizer> tokenizer_;
+  std::optional<ChatFormat> format_;
+};
+
+}  // namespace tensai

@@ -1,0 +1,125 @@
+#include "host/generate/reasoning.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "host/generate/prompt.hpp"
+
+namespace tensai {
+
+struct ReasoningSplitter::Marker {
+  std::string_view text;
+  State next;
+  std::string_view closer;  // of the reasoning that it opens
+
+  static constexpr auto all() {
+    return std::array{
+        Marker{"<think>", State::reasoning, "</think>"},
+        Marker{"<ifm|think>", State::reasoning, "</ifm|think>"},
+        Marker{"<|channel>thought", State::reasoning, "<channel|>"},
+        Marker{"<|channel|>analysis<|message|>", State::reasoning, "<|end|>"},
+        Marker{"<|start|>assistant", State::undecided},
+        Marker{"<|channel|>final<|message|>", State::answer},
+    };
+  }
+};
+
+namespace {
+
+constexpr std::string_view kSpace = " \t\r\n";
+constexpr size_t kNowhere = std::string_view::npos;
+
+size_t leading_space(std::string_view text) {
+  return std::min(text.find_first_not_of(kSpace), text.size());
+}
+
+std::string_view without_final_space(std::string_view text) {
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+// Where an unfinished `marker` starts at the end of `text`, or else the size of the text.
+size_t unfinished_start(std::string_view text, std::string_view marker) {
+  size_t start = text.size() - std::min(text.size(), marker.size());
+  while (!marker.starts_with(text.substr(start))) ++start;
+  return start;
+}
+
+}  // namespace
+
+ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, IsToken is_token)
+    : is_token_(std::move(is_token)) {
+  const std::string_view ending = without_final_space(template_ending(prompt));
+  for (const Marker& marker : Marker::all()) {
+    if (ending.ends_with(marker.text)) enter(marker);
+    if (!marker.closer.empty() && ending.ends_with(marker.closer)) after_marker_ = true;
+  }
+}
+
+ReplyText ReasoningSplitter::push(std::string_view piece) {
+  ReplyText text;
+  held_ += piece;
+  for (bool more = true; more && state_ != State::answer;) {
+    more = in_reasoning() ? read_reasoning(piece, text.reasoning) : read_marker();
+  }
+  if (state_ == State::answer) text.answer = std::exchange(held_, {});
+  return text;
+}
+
+ReplyText ReasoningSplitter::finish() {
+  if (in_reasoning()) return {std::string(without_final_space(std::exchange(held_, {})))};
+  if (state_ == State::undecided) start_answer();
+  return {.answer = std::exchange(held_, {})};
+}
+
+void ReasoningSplitter::enter(const Marker& marker) {
+  state_ = marker.next;
+  closer_ = marker.closer;
+  closer_is_token_ = in_reasoning() && is_token_(closer_);
+  after_marker_ = true;
+}
+
+void ReasoningSplitter::start_answer() {
+  state_ = State::answer;
+  if (!after_marker_) return;
+  // The indentation of a new line is the answer's own.
+  const size_t space = leading_space(held_);
+  const size_t line_end = held_.substr(0, space).rfind('\n');
+  held_.erase(0, line_end == kNowhere ? space : line_end + 1);
+}
+
+bool ReasoningSplitter::read_marker() {
+  const size_t space = leading_space(held_);
+  const std::string_view text = std::string_view(held_).substr(space);
+  for (const Marker& marker : Marker::all()) {
+    if (text.starts_with(marker.text)) {
+      held_.erase(0, space + marker.text.size());
+      enter(marker);
+      return true;
+    }
+    if (marker.text.starts_with(text)) return false;
+  }
+  start_answer();
+  return false;
+}
+
+bool ReasoningSplitter::read_reasoning(std::string_view piece, std::string& reasoning) {
+  if (after_marker_) held_.erase(0, leading_space(held_));
+  const bool may_close = !closer_is_token_ || piece.ends_with(closer_);
+  const size_t closer = may_close ? held_.find(closer_) : kNowhere;
+  const size_t certain = closer_is_token_ ? held_.size() : unfinished_start(held_, closer_);
+  const std::string_view passed =
+      without_final_space(std::string_view(held_).substr(0, std::min(closer, certain)));
+  reasoning += passed;
+  if (closer == kNowhere) {
+    after_marker_ &= passed.empty();
+    held_.erase(0, passed.size());
+    return false;
+  }
+  held_.erase(0, closer + closer_.size());
+  state_ = State::undecided;
+  after_marker_ = true;
+  return true;
+}
+
+}  // namespace tensai

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "host/support/marked_text.hpp"
+
+namespace tensai {
+
+// A reply, or a piece of one.
+struct ReplyText {
+  std::string reasoning;
+  std::string answer;
+
+  bool operator==(const ReplyText&) const = default;
+  ReplyText& operator+=(const ReplyText& more) {
+    reasoning += more.reasoning;
+    answer += more.answer;
+    return *this;
+  }
+};
+
+// Parts a reply's reasoning from its answer as the text arrives, for think tags, Gemma 4's thought
+// channel and harmony's analysis channel. The markers and the white space around them are dropped.
+// Reasoning only comes first, so a marker within the answer is text.
+class ReasoningSplitter {
+ public:
+  // Whether the vocabulary has one token for this marker. If so only that token ends the
+  // reasoning, and the same letters spelled out in it do not.
+  using IsToken = std::function<bool(std::string_view marker)>;
+
+  // The prompt may have opened the reasoning, or closed it.
+  ReasoningSplitter(const MarkedText& prompt, IsToken is_token);
+
+  // Takes one token's text. Holds back only what may still turn out to be dropped.
+  ReplyText push(std::string_view piece);
+  // What was held back, at the end of the reply.
+  ReplyText finish();
+
+  bool in_reasoning() const { return state_ == State::reasoning; }
+
+ private:
+  enum class State { undecided, reasoning, answer };
+  struct Marker;
+
+  void enter(const Marker& marker);
+  void start_answer();
+  // These two say whether there is more to do with the held text.
+  bool read_marker();
+  bool read_reasoning(std::string_view piece, std::string& reasoning);
+
+  IsToken is_token_;
+  State state_ = State::undecided;
+  std::string held_;
+  std::string_view closer_;
+  bool closer_is_token_ = false;
+  bool after_marker_ = false;  // and nothing has been passed on since
+};
+
+}  // namespace tensai

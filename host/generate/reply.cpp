@@ -1,0 +1,69 @@
+#include "host/generate/reply.hpp"
+
+#include <algorithm>
+#include <cassert>
+
+#include "host/support/fail.hpp"
+
+namespace tensai {
+namespace {
+
+size_t room_after(const Prompt& prompt, size_t context) {
+  if (prompt.tokens.empty()) fail("the prompt is empty");
+  if (prompt.tokens.size() >= context) {
+    fail(
+        "the prompt has {} tokens and the context holds {}, reply included: shorten it or raise "
+        "-ctx",
+        prompt.tokens.size(), context);
+  }
+  return context - prompt.tokens.size();
+}
+
+}  // namespace
+
+Reply::Reply(const Tokenizer& tokenizer, const Prompt& prompt, const ReplyOptions& options,
+             size_t context)
+    : tokenizer_(tokenizer),
+      sampler_(options.sampling, prompt.tokens),
+      decoder_(tokenizer, {.continues_text = prompt.raw}),
+      max_tokens_(options.max_tokens),
+      room_(room_after(prompt, context)),
+      finish_(max_tokens_ == 0 ? Finish::max_tokens : Finish::not_yet) {
+  if (prompt.raw) return;
+  splitter_.emplace(prompt.marked, [tokenizer](std::string_view marker) {
+    return tokenizer.encode({std::string(marker)}).size() == 1;
+  });
+}
+
+ReplyText Reply::take(std::span<float> logits) {
+  assert(!finished());
+  const Token token = sampler_.sample(logits);
+  if (std::ranges::count(tokenizer_.end_tokens(), token) != 0)
+    return record(end(Finish::end_token));
+  tokens_.push_back(token);
+  ReplyText piece = split(decoder_.push(token));
+  if (tokens_.size() == max_tokens_) {
+    piece += end(Finish::max_tokens);
+  } else if (tokens_.size() == room_) {
+    piece += end(Finish::full_context);
+  }
+  return record(std::move(piece));
+}
+
+ReplyText Reply::split(std::string piece) {
+  return splitter_ ? splitter_->push(piece) : ReplyText{.answer = std::move(piece)};
+}
+
+ReplyText Reply::end(Finish finish) {
+  finish_ = finish;
+  ReplyText rest = split(decoder_.finish());
+  if (splitter_) rest += splitter_->finish();
+  return rest;
+}
+
+ReplyText Reply::record(ReplyText piece) {
+  text_ += piece;
+  return piece;
+}
+
+}  // namespace tensai

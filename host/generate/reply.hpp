@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "host/generate/prompt.hpp"
+#include "host/generate/reasoning.hpp"
+#include "host/sampler/sampler.hpp"
+#include "host/tokenizer/text_decoder.hpp"
+
+namespace tensai {
+
+struct ReplyOptions {
+  SamplingOptions sampling;
+  size_t max_tokens = SIZE_MAX;
+};
+
+enum class Finish { not_yet, end_token, max_tokens, full_context, cancelled };
+
+// One reply, from rows of logits to text. It runs no model: its driver feeds the last token to the
+// engine and hands back that token's logits, alone, in a batch, or several rows in turn.
+class Reply {
+ public:
+  // Fails for a prompt that is empty or leaves no room in the context.
+  Reply(const Tokenizer& tokenizer, const Prompt& prompt, const ReplyOptions& options,
+        size_t context);
+
+  // Chooses the next token, overwriting `logits`, and returns the whole characters that are now
+  // certain. Only for an unfinished reply.
+  ReplyText take(std::span<float> logits);
+  // Finishes the reply, and returns what was held back.
+  ReplyText cancel() { return record(end(Finish::cancelled)); }
+
+  Finish finish() const { return finish_; }
+  bool finished() const { return finish_ != Finish::not_yet; }
+  // Without the end token.
+  std::span<const Token> tokens() const { return tokens_; }
+  // All that has been returned.
+  const ReplyText& text() const { return text_; }
+  bool in_reasoning() const { return splitter_ && splitter_->in_reasoning(); }
+  uint64_t seed() const { return sampler_.seed(); }
+
+ private:
+  ReplyText split(std::string piece);
+  ReplyText end(Finish finish);
+  ReplyText record(ReplyText piece);
+
+  Tokenizer tokenizer_;
+  Sampler sampler_;
+  TextDecoder decoder_;
+  std::optional<ReasoningSplitter> splitter_;  // none after a raw prompt
+  size_t max_tokens_;
+  size_t room_;
+  Finish finish_;
+  std::vector<Token> tokens_;
+  ReplyText text_;
+};
+
+}  // namespace tensai
