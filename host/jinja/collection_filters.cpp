@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <charconv>
+#include <list>
 
 #include "host/jinja/access.hpp"
 #include "host/jinja/builtins.hpp"
@@ -36,8 +37,8 @@ struct Keyed {
   Value value;
 };
 
-std::vector<Keyed> with_keys(const Items& values, const Value& path, const Value& case_sensitive) {
-  std::vector<Keyed> keyed;
+std::list<Keyed> with_keys(const Items& values, const Value& path, const Value& case_sensitive) {
+  std::list<Keyed> keyed;
   for (const Value& value : values) {
     Value key = follow(value, path);
     if (key.is_text() && !case_sensitive.truthy()) key = change_case(key.text(), Case::kLower);
@@ -46,8 +47,8 @@ std::vector<Keyed> with_keys(const Items& values, const Value& path, const Value
   return keyed;
 }
 
-Value sorted(std::vector<Keyed> keyed, const Value& reverse) {
-  std::ranges::stable_sort(keyed, [&](const Keyed& left, const Keyed& right) {
+Value sorted(std::list<Keyed> keyed, const Value& reverse) {
+  keyed.sort([&](const Keyed& left, const Keyed& right) {
     if (equal(left.key, right.key)) return false;
     return reverse.truthy() ? less(right.key, left.key) : less(left.key, right.key);
   });
@@ -70,7 +71,7 @@ Value dictsort(const Value& value, const Arguments& arguments) {
   return sorted(with_keys(Items(pairs(value.dict())), by_value ? 1 : 0, case_sensitive), reverse);
 }
 
-std::vector<Keyed> with_keys(const Value& value, const Arguments& arguments) {
+std::list<Keyed> with_keys(const Value& value, const Arguments& arguments) {
   const auto [case_sensitive, path] =
       arguments.bind({{"case_sensitive", false}, {"attribute", nullptr}});
   return with_keys(elements(value), path, case_sensitive);
@@ -88,7 +89,7 @@ Value unique(const Value& value, const Arguments& arguments) {
 
 template <bool Greatest>
 Value extreme(const Value& value, const Arguments& arguments) {
-  const std::vector<Keyed> keyed = with_keys(value, arguments);
+  const std::list<Keyed> keyed = with_keys(value, arguments);
   const auto found = Greatest ? std::ranges::max_element(keyed, less, &Keyed::key)
                               : std::ranges::min_element(keyed, less, &Keyed::key);
   return found == keyed.end() ? Value() : found->value;

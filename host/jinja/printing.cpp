@@ -1,7 +1,7 @@
 #include "host/jinja/printing.hpp"
 
-#include <algorithm>
 #include <cmath>
+#include <list>
 
 #include "host/jinja/operators.hpp"
 #include "host/jinja/sandbox.hpp"
@@ -115,9 +115,11 @@ class JsonWriter {
     } else if (value.is(Flavor::kList) || value.is(Flavor::kTuple)) {
       write_members("[", value.list().items(), "]");
     } else if (value.is_dict()) {
-      std::vector<const Dict::Entry*> entries;
+      std::list<const Dict::Entry*> entries;
       for (const Dict::Entry& entry : value.dict()) entries.push_back(&entry);
-      if (style_.sort_keys) std::ranges::stable_sort(entries, less, &Dict::Entry::key);
+      if (style_.sort_keys) {
+        entries.sort([](auto* left, auto* right) { return less(left->key, right->key); });
+      }
       write_members("{", entries, "}");
     } else {
       out_ += scalar(value);
@@ -145,10 +147,10 @@ class JsonWriter {
   void write_members(std::string_view open, const Members& members, std::string_view close) {
     out_.append(open);
     ++level_;
-    for (size_t i = 0; i < members.size(); ++i) {
-      if (i > 0) out_ += style_.item_separator;
+    for (const auto& member : members) {
+      if (&member != &*members.begin()) out_ += style_.item_separator;
       start_line();
-      write(members[i]);
+      write(member);
     }
     --level_;
     if (!members.empty()) start_line();

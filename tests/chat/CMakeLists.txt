@@ -1,0 +1,1 @@
+tensai_add_tests(chat tensai_chat tensai_jinja)

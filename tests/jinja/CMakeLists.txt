@@ -1,0 +1,1 @@
+tensai_add_tests(jinja tensai_jinja rapidcheck)
