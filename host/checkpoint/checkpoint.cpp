@@ -73,10 +73,20 @@ bool is_present(const fs::path& path) {
 }
 
 Checkpoint Checkpoint::open(const fs::path& path) {
+  Checkpoint checkpoint = open_without_weights(path);
+  if (checkpoint.container_ == Container::safetensors) {
+    refuse_quantized_config(checkpoint.config_);
+    for (WeightFile& shard : read_safetensors_shards(path))
+      checkpoint.add_weights(std::move(shard));
+  }
+  return checkpoint;
+}
+
+Checkpoint Checkpoint::open_without_weights(const fs::path& path) {
   Checkpoint checkpoint;
   checkpoint.path_ = path;
   if (std::error_code unreadable; fs::is_directory(path, unreadable)) {
-    checkpoint.read_folder();
+    checkpoint.read_config();
   } else {
     checkpoint.read_gguf();
   }
@@ -91,15 +101,13 @@ void Checkpoint::read_gguf() {
   for (GgufFile& part : parts) add_weights(std::move(part.weights));
 }
 
-void Checkpoint::read_folder() {
+void Checkpoint::read_config() {
   container_ = Container::safetensors;
   if (!is_present(path_ / "config.json")) {
     fail("{} has no config.json; name a Hugging Face model folder or a GGUF file", path_.string());
   }
   config_ = SettingsFile::read_json(path_ / "config.json");
   architecture_ = required_string(config_, "model_type");
-  refuse_quantized_config(config_);
-  for (WeightFile& shard : read_safetensors_shards(path_)) add_weights(std::move(shard));
 }
 
 void Checkpoint::add_weights(WeightFile file) {

@@ -33,6 +33,8 @@ class Checkpoint {
 
   // Takes a folder, a GGUF file, or any part of a split GGUF.
   static Checkpoint open(const std::filesystem::path& path);
+  // For a tokenizer or a template: a folder's weights are not read, and need not be there.
+  static Checkpoint open_without_weights(const std::filesystem::path& path);
 
   Container container() const { return container_; }
   const std::filesystem::path& path() const { return path_; }
@@ -53,7 +55,7 @@ class Checkpoint {
  private:
   Checkpoint() = default;
   void read_gguf();
-  void read_folder();
+  void read_config();
   void add_weights(WeightFile file);
 
   Container container_ = Container::gguf;

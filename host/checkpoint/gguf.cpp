@@ -123,7 +123,7 @@ class HeaderReader {
 
   std::string_view take(size_t bytes) {
     if (bytes > rest_.size()) refuse_cut();
-    const std::string_view taken(rest_.data(), bytes);
+    const std::string_view taken = rest_.substr(0, bytes);
     rest_.remove_prefix(bytes);
     return taken;
   }

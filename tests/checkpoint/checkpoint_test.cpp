@@ -313,6 +313,7 @@ TEST_F(FolderTest, SaysWhatIsMissing) {
   EXPECT_THAT(error_opening(path / "model.safetensors"), HasSubstr("name the folder"));
   fs::remove(path / "model.safetensors");
   EXPECT_THAT(error_opening(path), HasSubstr("neither model.safetensors"));
+  EXPECT_EQ(Checkpoint::open_without_weights(path).architecture(), "toy");
 }
 
 TEST_F(FolderTest, SetsAsideTensorsThatNoFamilyCanRead) {
