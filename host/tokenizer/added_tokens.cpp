@@ -16,7 +16,7 @@ bool touches_word(std::string_view before, std::string_view after) {
 
 AddedTokens::AddedTokens(std::vector<AddedToken> tokens) : tokens_(std::move(tokens)) {
   std::erase_if(tokens_, [](const AddedToken& token) { return token.text.empty(); });
-  std::ranges::stable_sort(tokens_, {}, &AddedToken::text);
+  std::ranges::sort(tokens_, {}, &AddedToken::text);
   for (const AddedToken& token : tokens_) first_bytes_.set(static_cast<uint8_t>(token.text[0]));
 }
 

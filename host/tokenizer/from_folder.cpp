@@ -59,11 +59,12 @@ Pattern pattern_of(const json& step) {
 
 std::string from_base64(std::string_view text) {
   namespace iterators = boost::archive::iterators;
-  using Bytes = iterators::transform_width<iterators::binary_from_base64<const char*>, 8, 6>;
+  using Bytes =
+      iterators::transform_width<iterators::binary_from_base64<std::string_view::iterator>, 8, 6>;
   if (text.size() % 4 != 0) fail("precompiled_charsmap is not base64");
   try {
     // Padding becomes zeros, which only end the last replacement again.
-    return {Bytes(text.data()), Bytes(text.data() + text.size())};
+    return {Bytes(text.begin()), Bytes(text.end())};
   } catch (const iterators::dataflow_exception&) {
     fail("precompiled_charsmap is not base64");
   }
@@ -258,7 +259,8 @@ class JsonReader {
     } else {
       for (const char* option : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
         const json value = optional_field<json>(model, option).value_or(0);
-        if (value != 0 && value != "") fail("BPE with {} is not supported", option);
+        if (value != 0 && !(value.is_string() && text(model, option).empty()))
+          fail("BPE with {} is not supported", option);
       }
       result_.model = bpe_from_merges(vocabulary, lists_.merges,
                                       {.unknown = unknown,

@@ -17,6 +17,9 @@ constexpr size_t kBertMaxWordCharacters = 100;
 constexpr std::array kKinds = {Kind::ordinary, Kind::ordinary, Kind::control, Kind::control,
                                Kind::added,    Kind::unused,   Kind::byte};
 
+// False for NaN.
+bool is_within(double value, double low, double high) { return value >= low && value <= high; }
+
 struct ByteLevelRecipe {
   std::vector<std::string_view> names;
   std::string pattern;         // GPT-2's when empty
@@ -145,7 +148,7 @@ class GgufReader {
     const auto types = per_token("token_type");
     std::vector<Kind> kinds(spellings.size());
     for (size_t token = 0; token < kinds.size(); ++token) {
-      if (!(types[token] >= 0 && types[token] < kKinds.size())) {
+      if (!is_within(types[token], 0, kKinds.size() - 1)) {
         fail("{} has the unknown type {} for token {}", key("token_type"), types[token], token);
       }
       Kind& kind = kinds[token] = kKinds[static_cast<size_t>(types[token])];
@@ -235,8 +238,7 @@ class GgufReader {
     if (const auto numbers = file_.numbers(key("precompiled_charsmap")); !numbers.empty()) {
       std::string bytes;
       for (const double number : numbers) {
-        if (!(number >= -128 && number <= 255))
-          fail("{} should be bytes", key("precompiled_charsmap"));
+        if (!is_within(number, -128, 255)) fail("{} should be bytes", key("precompiled_charsmap"));
         bytes += static_cast<char>(static_cast<int>(number));
       }
       result_.normalizers.push_back(character_map(bytes));

@@ -58,7 +58,7 @@ class MergeQueue {
     turn_ = lowest.key();
     list_ = std::move(lowest.mapped());
     next_ = 0;
-    if (!std::ranges::is_sorted(list_)) std::ranges::stable_sort(list_);
+    if (!std::ranges::is_sorted(list_)) std::ranges::sort(list_);
     return true;
   }
 
