@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "host/constraint/grammar.hpp"
+#include "host/support/token.hpp"
+
+namespace tensai {
+
+class Tokenizer;
+class TokenTrie;
+
+// A vocabulary arranged for masking, which sorts it: make one a model and share it among replies
+// and threads.
+std::shared_ptr<const TokenTrie> make_token_trie(const Tokenizer& tokenizer);
+
+// What a reply is held to: ReplyOptions takes one.
+struct Constraint {
+  Grammar grammar;
+  std::shared_ptr<const TokenTrie> tokens;
+};
+
+// What a model writes before its answer. The reasoning in it is free text.
+struct Preamble {
+  std::string_view opener;  // of the reasoning; empty if the prompt has opened it
+  std::string_view closer;  // empty if no reasoning may come
+  std::string_view after_closer;
+  std::string_view answer_header;  // not before a tool call, which has its own
+};
+
+// Follows one reply through a grammar.
+class Matcher {
+ public:
+  explicit Matcher(const Constraint& constraint, const Preamble& preamble = {});
+  Matcher(Matcher&&) noexcept;
+  Matcher& operator=(Matcher&&) noexcept;
+  ~Matcher();
+
+  // Sets the logit of each token that can't come next to minus infinity. An end token can come
+  // only when the answer is complete.
+  void mask(std::span<float> logits);
+  // Takes a token that the mask allowed, other than an end token.
+  void advance(Token token);
+
+ private:
+  class Walk;
+
+  std::unique_ptr<Walk> walk_;
+};
+
+}  // namespace tensai

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/constraint/grammar.hpp"
+#include "host/support/marked_text.hpp"
+
+namespace tensai {
+
+// How a family of models spells its tool calls.
+struct Convention;
+
+// Null if the template has no tools, or spells calls in a way that is not known here.
+const Convention* find_convention(std::string_view chat_template);
+
+// Adds what the model expects after the template's own ending: Gemma 4's thought channel, after a
+// tool result.
+void complete_prompt(const Convention& convention, MarkedText& prompt);
+
+// Nine random letters and digits, the only form that Mistral's templates take back.
+std::string make_call_id();
+
+struct Tool {
+  std::string name;
+  std::string parameters = "{}";  // a JSON Schema
+  bool strict = false;            // see SchemaOptions
+};
+
+struct CallOptions {
+  std::optional<std::string> name;   // of the one tool to call, once
+  bool parallel = true;              // whether several calls may come, if the convention has that
+  std::optional<Grammar> or_answer;  // what the reply may be instead of calls
+};
+
+// The replies that call these tools with valid arguments: tool_choice "required", or a named one.
+// Fails for an unknown name and for a bad schema, naming the tool.
+Grammar call_grammar(const Convention& convention, const std::vector<Tool>& tools,
+                     const CallOptions& options = {});
+
+struct ReplyEvent {
+  enum class Kind { reasoning, content, call, arguments };
+
+  Kind kind;
+  std::string text;  // for a call, the tool's name; for arguments, the next part of their JSON
+  size_t index = 0;  // of the call, from 0
+
+  bool operator==(const ReplyEvent&) const = default;
+};
+
+// Finds the tool calls in a reply as it arrives. However the reply is cut into pieces, the events
+// join to the same.
+class CallParser {
+ public:
+  // Fails if a tool's parameters are not JSON.
+  CallParser(const Convention& convention, const std::vector<Tool>& tools);
+  CallParser(CallParser&&) noexcept;
+  CallParser& operator=(CallParser&&) noexcept;
+  ~CallParser();
+
+  // Takes the two halves of a ReplyText, as Reply or ReasoningSplitter returns them.
+  std::vector<ReplyEvent> push(std::string_view reasoning, std::string_view answer);
+
+  // After a reply that was cut short, unfinished arguments are left unfinished.
+  enum class Ending { complete, cut_short };
+  // What was held back.
+  std::vector<ReplyEvent> finish(Ending ending);
+
+  // How many have begun.
+  size_t calls() const;
+
+ private:
+  class Scanner;
+
+  std::unique_ptr<Scanner> scanner_;
+};
+
+}  // namespace tensai
