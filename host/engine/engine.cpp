@@ -24,6 +24,7 @@ struct BatchArrays {
   std::vector<Token> tokens;
   std::vector<uint32_t> positions;
   std::vector<uint32_t> row_sequence;
+  std::vector<uint32_t> segments;
   std::vector<uint32_t> output_rows;
   std::vector<uint32_t> first_rows{0};
   std::vector<std::vector<uint32_t>> page_numbers;
@@ -36,6 +37,7 @@ struct BatchArrays {
         tokens.push_back(feed.tokens[index]);
         positions.push_back(static_cast<uint32_t>(feed.sequence->size() + index));
         row_sequence.push_back(count(first_rows) - 1);
+        segments.push_back(positions.back() >= feed.second_segment ? 1 : 0);
       }
       first_rows.push_back(count(tokens));
     }
@@ -58,6 +60,7 @@ struct BatchArrays {
             .row_sequence = row_sequence.data(),
             .output_rows = output_rows.data(),
             .first_rows = first_rows.data(),
+            .segments = segments.data(),
             .page_tables = page_tables.data()};
   }
 
@@ -78,6 +81,7 @@ Engine::Engine(Plan plan, const EngineOptions& options)
 
 void Engine::check_fits(size_t held, std::span<const Token> tokens) const {
   if (tokens.empty()) fail("the prompt is empty");
+  if (held != 0 && !plan_.graph.causal) fail("an encoder reads a text in one step");
   if (held + tokens.size() > plan_.context) {
     fail("the prompt has {} tokens and the context holds {}: shorten it or raise -ctx",
          held + tokens.size(), plan_.context);
@@ -91,20 +95,32 @@ void Engine::check_fits(size_t held, std::span<const Token> tokens) const {
 }
 
 Logits Engine::step(std::span<const Feed> feeds) {
-  for (const Feed& feed : feeds) check_fits(feed.sequence->size(), feed.tokens);
+  for (const Feed& feed : feeds) {
+    check_fits(feed.sequence->size(), feed.tokens);
+    if (feed.second_segment != SIZE_MAX && plan_.graph.segment_limit < 2)
+      fail("this model takes no pairs of texts");
+  }
+  const auto for_each_table = [&](auto action) {
+    for (size_t index = 0; index < states_.tables().size(); ++index) {
+      for (const Feed& feed : feeds) action(feed, feed.sequence->tables_[index]);
+    }
+  };
   Logits logits{.width = plan_.graph.output.size()};
   try {
-    for (const Feed& feed : feeds) feed.sequence->reserve(feed.tokens.size(), pages_, states_);
     BatchArrays batch(feeds);
-    for (size_t table = 0; table < states_.tables().size(); ++table) {
-      for (const Feed& feed : feeds) batch.add_page_table(feed.sequence->tables_[table].pages);
-    }
+    for_each_table([&](const Feed& feed, PageTable& table) {
+      table.reserve(feed.sequence->size(), feed.tokens.size(), feed.undoable, pages_, states_);
+      batch.add_page_table(table.step_pages());
+    });
     logits.values = executable_.run(batch.view(), pool_);
   } catch (...) {
-    for (const Feed& feed : feeds) feed.sequence->drop_unused_pages();
+    for_each_table(
+        [](const Feed& feed, PageTable& table) { table.truncate(feed.sequence->size()); });
     throw;
   }
-  for (const Feed& feed : feeds) feed.sequence->commit(feed.tokens);
+  for_each_table([](const Feed& feed, PageTable& table) { table.commit(feed.sequence->size()); });
+  for (const Feed& feed : feeds)
+    std::ranges::copy(feed.tokens, std::back_inserter(feed.sequence->tokens_));
   return logits;
 }
 

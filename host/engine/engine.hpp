@@ -19,7 +19,9 @@ struct EngineOptions {
 struct Feed {
   Sequence* sequence;
   std::span<const Token> tokens;
-  size_t outputs = 1;  // logits are computed for this many of the last tokens
+  size_t outputs = 1;                // results are computed for this many of the last tokens
+  size_t undoable = 0;               // `rewind` can take back up to this many of them, on any model
+  size_t second_segment = SIZE_MAX;  // where the second text of a pair starts
 };
 
 // Rows of logits, which the caller may overwrite. Valid until the engine's next step.

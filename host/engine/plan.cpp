@@ -21,7 +21,8 @@ const tensai_host& host_services() {
 Plan make_plan(const Checkpoint& checkpoint, Registry& registry, const PlanOptions& options) {
   const Plugin& family = registry.family_for(checkpoint.architecture());
   Plan plan{family.manifest.name, choose_width(checkpoint, options.width, free_memory())};
-  plan.graph = build_graph(family.family(), checkpoint, {plan.width.width, options.context});
+  plan.graph =
+      build_graph(family.family(), checkpoint, {plan.width.width, options.context, options.entry});
 
   plan.context = options.context != 0 ? options.context : plan.graph.context_length;
   const size_t limit = std::min<size_t>(plan.graph.position_limit, INT32_MAX);

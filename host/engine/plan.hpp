@@ -15,6 +15,7 @@ struct PlanOptions {
   Width width = Width::automatic;
   size_t context = 0;                 // 0: the model's own
   std::vector<std::string> backends;  // empty: the registry's order
+  std::string entry = "logits";       // or "hidden", or a cross-encoder's "scores"
 };
 
 // How a model would run. Making one reads no weights.

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "host/engine/pages.hpp"
+#include "host/engine/page_table.hpp"
 #include "host/support/token.hpp"
 
 namespace tensai {
@@ -22,40 +22,27 @@ class Sequence {
   // Shares the pages. Whichever writes to a shared page first gets a copy of it.
   Sequence fork() const { return *this; }
 
-  // Keeps what a window would free, so that `rewind` can return here. Only the latest few are kept.
+  // Keeps windowed and recurrent state as it is now, so that `rewind` can return here. Only the
+  // latest few are kept.
   void checkpoint();
 
-  // Forgets the tokens from `position` on, or from an earlier one if a window has freed what that
-  // position needs. Returns the new size. Any position within the last step is reached exactly.
+  // Forgets the tokens from `position` on, or from an earlier one if that position's state is gone.
+  // Returns the new size. The last step's start and its undoable tokens are always reached.
   size_t rewind(size_t position);
 
  private:
   friend class Engine;
 
-  struct Table {
-    PageTableKind kind;
-    std::vector<Page> pages;
-
-    // The first page that a token at this position reads.
-    size_t first_needed(size_t position) const;
-    bool reaches(size_t position) const;
-  };
-
   struct Checkpoint {
     size_t position;
-    std::vector<Table> tables;
+    std::vector<PageTable> tables;
   };
 
   explicit Sequence(std::span<const PageTableKind> kinds);
   Sequence(const Sequence&) = default;
 
-  // Makes room for more tokens, without changing what the sequence holds.
-  void reserve(size_t count, PagePool& pool, const States& states);
-  void commit(std::span<const Token> tokens);
-  void drop_unused_pages();
-
   std::vector<Token> tokens_;
-  std::vector<Table> tables_;
+  std::vector<PageTable> tables_;
   std::vector<std::shared_ptr<const Checkpoint>> checkpoints_;
 };
 

@@ -10,7 +10,7 @@ using namespace tensai;
 
 struct tensai_builder {
   CheckpointReader reader;
-  Width width;
+  BuildOptions options;
   Graph graph;
   std::vector<Operand> values;
   std::map<uint32_t, Weight> declared;
@@ -29,12 +29,16 @@ struct tensai_builder {
       auto* input = std::get_if<Operand>(&argument.content);
       if (input == nullptr) continue;
       check_view(*input);
-      if (input->kind == Kind::weight) *input = use_weight(node, *input);
+      if (input->kind == Kind::weight) *input = use_weight(node, argument.name, *input);
     }
     Operand result = rule_for(node.op).result(node);
-    if (result.kind == Kind::state) result.encoding = width == Width::f32 ? "F32" : "F16";
+    if (node.op == "kv_state") result.encoding = options.width == Width::f32 ? "F32" : "F16";
+    if (looks_ahead(node)) graph.causal = false;
     if (node.op == "embed") {
-      size_t& limit = node.has("by") ? graph.position_limit : graph.vocabulary;
+      const std::string_view by = node.word("by", "token");
+      size_t& limit = by == "token"      ? graph.vocabulary
+                      : by == "position" ? graph.position_limit
+                                         : graph.segment_limit;
       limit = std::min(limit, node.input("table").shape[0]);
     }
     node.result = add_value(std::move(result));
@@ -44,9 +48,11 @@ struct tensai_builder {
 
   void declare(const Argument& fact) {
     const Node facts{"declare", 0, {fact}};
-    if (fact.name == "logits") {
-      graph.output = facts.input(fact.name);
-      check_view(graph.output);
+    if (const auto* entry = fact.get<Operand>()) {
+      check_view(*entry);
+      if (fact.name == options.entry) graph.output = *entry;
+    } else if (fact.name == "ignored_tensors") {
+      reader.ignore_tensors(facts.word(fact.name));
     } else if (fact.name == "context_length") {
       graph.context_length = facts.number(fact.name, size_t{0});
     } else {
@@ -55,11 +61,14 @@ struct tensai_builder {
   }
 
   Graph finish() {
-    if (graph.output.kind != Kind::tokens || graph.context_length == 0) {
-      fail("the family declared no logits or no context_length");
+    if (graph.output.kind != Kind::tokens) {
+      fail("this model gives no {}{}", options.entry,
+           graph.causal || options.entry != "logits" ? "" : ": it is an encoder, for `embed`");
     }
+    if (graph.context_length == 0) fail("the family declared no context_length");
     reader.refuse_unread_tensors();
     graph.value_count = next_id();
+    drop_unused_nodes(graph);
     narrow_to_outputs(graph);
     return std::move(graph);
   }
@@ -81,12 +90,12 @@ struct tensai_builder {
   }
 
   // A tied table is read from the file by `embed` and rounded and packed for `linear`: two weights.
-  Operand use_weight(const Node& node, const Operand& operand) {
+  Operand use_weight(const Node& node, std::string_view role, const Operand& operand) {
     Weight weight = declared.at(operand.id);
-    if (weight.shape.size() == 1) {
-      weight.encoding = find_encoding("F32");
+    if (role == "weight" && (node.op == "linear" || node.op == "expert_linear")) {
+      weight.encoding = &matrix_encoding(weight, options.width);
     } else if (node.op != "embed") {
-      weight.encoding = &matrix_encoding(weight, width);
+      weight.encoding = find_encoding("F32");
     }
     const auto [entry, is_new] = uses.try_emplace({operand.id, node.op}, next_id());
     if (is_new) {
@@ -129,7 +138,7 @@ const tensai_builder_interface& builder_service() {
 
 Graph build_graph(const tensai_family_interface& family, const Checkpoint& checkpoint,
                   const BuildOptions& options) {
-  tensai_builder builder{CheckpointReader(checkpoint), options.width, {.vocabulary = SIZE_MAX}};
+  tensai_builder builder{CheckpointReader(checkpoint), options, {.vocabulary = SIZE_MAX}};
   const std::string architecture(checkpoint.architecture());
   const tensai_model model{sizeof model, builder.reader.is_gguf(), architecture.c_str(),
                            options.context, &builder};

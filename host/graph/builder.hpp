@@ -8,7 +8,8 @@ namespace tensai {
 
 struct BuildOptions {
   Width width = Width::native;
-  size_t context = 0;  // that the user asked for
+  size_t context = 0;            // that the user asked for
+  std::string entry = "logits";  // or "hidden", or a cross-encoder's "scores"
 };
 
 // Has a family describe a checkpoint, which must outlive the graph.

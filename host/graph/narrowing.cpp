@@ -12,7 +12,8 @@ std::vector<bool> find_narrow_values(const Graph& graph) {
   std::vector<bool> needed_whole(graph.value_count);
   std::vector<bool> narrow(graph.value_count);
   for (const Node& node : std::views::reverse(graph.nodes)) {
-    narrow[node.result.id] = rule_for(node.op).row_wise && !needed_whole[node.result.id];
+    narrow[node.result.id] =
+        rule_for(node.op).row_wise && !looks_ahead(node) && !needed_whole[node.result.id];
     if (narrow[node.result.id]) continue;
     for (const Operand* input : node.inputs()) needed_whole[input->id] = true;
   }
@@ -20,6 +21,18 @@ std::vector<bool> find_narrow_values(const Graph& graph) {
 }
 
 }  // namespace
+
+void drop_unused_nodes(Graph& graph) {
+  std::vector<bool> used(graph.value_count);
+  used[graph.output.id] = true;
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    if (node.result.kind == Kind::none) used[node.result.id] = used[node.input("state").id];
+    if (!used[node.result.id]) continue;
+    for (const Operand* input : node.inputs()) used[input->id] = true;
+  }
+  std::erase_if(graph.nodes, [&](const Node& node) { return !used[node.result.id]; });
+  std::erase_if(graph.weights, [&](const auto& entry) { return !used[entry.first]; });
+}
 
 void narrow_to_outputs(Graph& graph) {
   const std::vector<bool> narrow = find_narrow_values(graph);

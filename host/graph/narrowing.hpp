@@ -4,8 +4,11 @@
 
 namespace tensai {
 
+// Removes what only the other entry points need.
+void drop_unused_nodes(Graph& graph);
+
 // Makes the graph compute its output for the wanted rows only. `take_rows` goes in as early as it
-// can, which in a transformer spares the last layer's feed-forward as well as the logits.
+// can, which spares everything after the last write to a state.
 void narrow_to_outputs(Graph& graph);
 
 }  // namespace tensai

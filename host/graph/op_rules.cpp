@@ -106,19 +106,98 @@ Operand kv_write(const Node& node) {
   return {};
 }
 
+// An encoder's keys and values, described as a state would be.
+Shape plain_state(const Node& node) {
+  const Shape& keys = activation(node, "keys", 2).shape;
+  const size_t value_dim = activation(node, "values", 2).width();
+  expect_shape(node, "values", Kind::tokens, {keys[0], value_dim});
+  if (node.has("reach")) whole(node, "reach");
+  return {keys[0], keys[1], value_dim};
+}
+
 Operand attention(const Node& node) {
-  const Shape& state = input(node, "state", Kind::state, 3).shape;
+  const Shape state =
+      node.has("keys") ? plain_state(node) : input(node, "state", Kind::state, 3).shape;
   const size_t heads = activation(node, "queries", 2).shape[0];
+  optional_vector(node, "sinks", heads);
   expect_shape(node, "queries", Kind::tokens, {heads, state[1]});
   if (heads % state[0] != 0) fail("attention: {} heads cannot share {} KV heads", heads, state[0]);
   return rows_of({heads, state[2]});
 }
 
+Operand recurrent_state(const Node& node) {
+  const Numbers& dims = node.numbers("shape");
+  const double size = std::accumulate(dims.begin(), dims.end(), 1.0, std::multiplies());
+  if (dims.empty() || std::ranges::min(dims) < 1 || size > 0x1p30)
+    fail("recurrent_state: cannot hold {} values", size);
+  return {.kind = Kind::state, .shape = {dims.begin(), dims.end()}, .encoding = "F32"};
+}
+
+Operand causal_conv(const Node& node) {
+  const Shape& weight = input(node, "weight", Kind::weight, 2).shape;
+  expect_shape(node, "x", Kind::tokens, {weight[0]});
+  expect_shape(node, "state", Kind::state, {weight[1] - 1, weight[0]});
+  return rows_of({weight[0]});
+}
+
+Operand gated_delta(const Node& node) {
+  const Shape& keys = activation(node, "keys", 2).shape;
+  const Shape& values = activation(node, "values", 2).shape;
+  expect_shape(node, "queries", Kind::tokens, keys);
+  expect_shape(node, "log_decay", Kind::tokens, {values[0]});
+  expect_shape(node, "beta", Kind::tokens, {values[0]});
+  expect_shape(node, "state", Kind::state, {values[0], keys[1], values[1]});
+  if (values[0] % keys[0] != 0)
+    fail("gated_delta: {} value heads cannot share {} key heads", values[0], keys[0]);
+  return rows_of(values);
+}
+
+Operand route(const Node& node) {
+  const size_t experts = activation(node, "x", 1).width();
+  const size_t count = whole(node, "count");
+  if (count > experts) fail("route: cannot choose {} of {} experts", count, experts);
+  return rows_of({2, count});
+}
+
+size_t route_count(const Node& node) {
+  const size_t count = activation(node, "routes", 2).width();
+  expect_shape(node, "routes", Kind::tokens, {2, count});
+  return count;
+}
+
+Operand expert_linear(const Node& node) {
+  const Shape& stack = input(node, "weight", Kind::weight, 3).shape;
+  const size_t count = route_count(node);
+  const bool shared = activation(node, "x").shape.size() == 1;
+  expect_shape(node, "x", Kind::tokens, shared ? Shape{stack[2]} : Shape{count, stack[2]});
+  if (node.has("bias")) expect_shape(node, "bias", Kind::weight, {stack[0], stack[1]});
+  return rows_of({count, stack[1]});
+}
+
+Operand expert_sum(const Node& node) {
+  const size_t width = activation(node, "x", 2).width();
+  expect_shape(node, "x", Kind::tokens, {route_count(node), width});
+  return rows_of({width});
+}
+
 constexpr std::array kRules = {
-    OpRule{"embed", embed},         OpRule{"linear", linear, true}, OpRule{"norm", norm, true},
-    OpRule{"unary", unary, true},   OpRule{"binary", binary, true}, OpRule{"slice", slice, true},
-    OpRule{"rope", rope},           OpRule{"kv_state", kv_state},   OpRule{"kv_write", kv_write},
-    OpRule{"attention", attention},
+    OpRule{"embed", embed},
+    OpRule{"linear", linear, true},
+    OpRule{"norm", norm, true},
+    OpRule{"unary", unary, true},
+    OpRule{"affine", unary, true},
+    OpRule{"binary", binary, true},
+    OpRule{"slice", slice, true},
+    OpRule{"rope", rope, true},
+    OpRule{"kv_state", kv_state},
+    OpRule{"kv_write", kv_write},
+    OpRule{"attention", attention, true},
+    OpRule{"recurrent_state", recurrent_state},
+    OpRule{"causal_conv", causal_conv},
+    OpRule{"gated_delta", gated_delta},
+    OpRule{"route", route, true},
+    OpRule{"expert_linear", expert_linear, true},
+    OpRule{"expert_sum", expert_sum, true},
 };
 
 }  // namespace

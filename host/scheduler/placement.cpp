@@ -14,9 +14,11 @@ constexpr size_t kPlannedTokens = 8192;
 
 using NodeSet = std::vector<size_t>;
 
-size_t memory_for(const Weight& weight, const tensai_layout& layout) {
+size_t memory_for(const Node& node, const Weight& weight, const tensai_layout& layout) {
   if (layout.group_rows == 0) {
-    return weight.is_stored() && weight.shape.size() > 1 ? 0 : weight.bytes();
+    // Other weights are copied, to align them.
+    const bool large = node.op == "embed" || (node.op == "linear" && weight.shape.size() > 1);
+    return weight.is_stored() && large ? 0 : weight.bytes();
   }
   const size_t height = weight.shape[weight.shape.size() - 2];
   return weight.row_count() / height * divide_up(height, layout.group_rows) * layout.group_bytes;
@@ -80,7 +82,7 @@ class Placer {
       for (const Operand* input : node.inputs()) {
         if (input->kind != Kind::weight) continue;
         const Weight& weight = graph_.weights.at(input->id);
-        bytes += std::max(weight.bytes(), memory_for(weight, device.layout(node, *input)));
+        bytes += std::max(weight.bytes(), memory_for(node, weight, device.layout(node, *input)));
       }
     }
     return bytes;
@@ -133,7 +135,7 @@ class Placer {
       for (const Operand* input : node.inputs()) {
         if (input->kind != Kind::weight || !recorded_.emplace(input->id, device).second) continue;
         const tensai_layout layout = handle.layout(node, *input);
-        const size_t bytes = memory_for(graph_.weights.at(input->id), layout);
+        const size_t bytes = memory_for(node, graph_.weights.at(input->id), layout);
         placement_.weights.push_back({input->id, device, layout, bytes});
         layer.weight_bytes += bytes;
       }

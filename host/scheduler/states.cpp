@@ -7,10 +7,12 @@ namespace tensai {
 States::States(const Graph& graph, const Placement& placement, size_t memory_bytes) {
   for (const PlacedState& placed : placement.states) {
     const Node& node = graph.nodes[placed.node];
-    const auto window = node.number("window", size_t{0});
-    const size_t table =
-        std::ranges::find(tables_, window, &PageTableKind::window) - tables_.begin();
-    if (table == tables_.size()) tables_.push_back({window});
+    const PageTableKind kind{node.op == "recurrent_state", node.number("window", size_t{0})};
+    const auto is_same = [&](const PageTableKind& other) {
+      return other.recurrent == kind.recurrent && other.window == kind.window;
+    };
+    const size_t table = std::ranges::find_if(tables_, is_same) - tables_.begin();
+    if (table == tables_.size()) tables_.push_back(kind);
     tables_[table].page_bytes += placed.page_bytes;
     states_[node.result.id] = {placement.devices[placed.device].table,
                                static_cast<uint32_t>(table)};

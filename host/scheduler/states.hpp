@@ -9,8 +9,11 @@ namespace tensai {
 
 // States that keep the same positions share a page table: one page number means a page of each.
 struct PageTableKind {
-  size_t window = 0;  // 0 keeps everything
+  bool recurrent = false;  // a page is the whole state at one position
+  size_t window = 0;       // 0 keeps everything
   size_t page_bytes = 0;
+
+  bool forgets() const { return recurrent || window != 0; }
 };
 
 // The graph's states, made on their devices.

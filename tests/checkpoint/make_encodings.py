@@ -7,6 +7,7 @@ import gguf
 import numpy as np
 
 TYPES = ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q5_0", "Q4_K", "Q5_K", "Q6_K"]
+TYPES += ["Q4_1", "Q5_1", "Q2_K", "Q3_K", "IQ4_NL", "IQ4_XS", "MXFP4"]
 ROWS, COLUMNS = 2, 256
 
 
@@ -19,7 +20,7 @@ def main() -> None:
         blocks: list[np.typing.NDArray[np.uint8]] = []
         while len(blocks) < ROWS * COLUMNS // block_size:
             block = generator.integers(256, size=block_bytes, dtype=np.uint8)
-            with np.errstate(invalid="ignore"):
+            with np.errstate(invalid="ignore", over="ignore"):
                 if np.isfinite(gguf.dequantize(block, kind)).all():
                     blocks.append(block)
         stored = np.concatenate(blocks).reshape(ROWS, -1)

@@ -37,6 +37,27 @@ TEST_P(Attention, MatchesTheOracleAcrossPagesAndSplits) {
   }
 }
 
+TEST_P(Attention, BothWaysWithAReachAndSinks) {
+  constexpr size_t kRows = 300;
+  Sketch sketch;
+  const auto queries = exact(sketch.add_random("q", {kRows, 80}));
+  const auto keys = exact(sketch.add_random("k", {kRows, 40}));
+  const auto values = exact(sketch.add_random("v", {kRows, 40}));
+  const auto sinks = exact(sketch.add_random("sinks", {4}, 3));
+  for (const size_t reach : {0, 9}) {
+    const auto describe = [&](Model& model) {
+      return attend_both_ways(
+          Sketch::input(model, "q", {4, 20}), Sketch::input(model, "k", {2, 20}),
+          Sketch::input(model, "v", {2, 20}), reach, {0.3, Sketch::weight(model, "sinks")});
+    };
+    const size_t side = reach == 0 ? kRows : reach;
+    const auto expected =
+        oracle::attention(queries, keys, values, {4, 2, 20, 20, side + 1, side}, 0.3, sinks);
+    EXPECT_TRUE(close(sketch.run(describe, GetParam(), kRows, Width::f32), expected, 2e-5))
+        << reach;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Cpu, Attention, testing::ValuesIn(kCpuBackends), test_name);
 
 }  // namespace

@@ -57,18 +57,20 @@ struct AttentionShape {
   size_t key_dim;
   size_t value_dim;
   size_t window = 0;
+  size_t ahead = 0;  // tokens seen after a query's own
 };
 
 inline Doubles attention(const Doubles& queries, const Doubles& keys, const Doubles& values,
-                         const AttentionShape& shape, double scale) {
+                         const AttentionShape& shape, double scale, const Doubles& sinks = {}) {
+  const size_t rows = keys.size() / (shape.kv_heads * shape.key_dim);
   Doubles out;
   for (size_t query = 0; query * shape.key_dim < queries.size(); ++query) {
     const size_t row = query / shape.heads;
     const size_t kv_head = query % shape.heads / (shape.heads / shape.kv_heads);
     Doubles sum(shape.value_dim);
-    double total = 0;
-    for (size_t seen = 0; seen <= row; ++seen) {
-      if (shape.window != 0 && row - seen >= shape.window) continue;
+    double total = sinks.empty() ? 0 : std::exp(sinks[query % shape.heads]);
+    for (size_t seen = 0; seen <= row + shape.ahead && seen < rows; ++seen) {
+      if (shape.window != 0 && seen + shape.window <= row) continue;
       const size_t entry = seen * shape.kv_heads + kv_head;
       const double weight = std::exp(scale * dot(&queries[query * shape.key_dim],
                                                  &keys[entry * shape.key_dim], shape.key_dim));

@@ -40,6 +40,21 @@ TEST_P(RowOps, Norms) {
   }
 }
 
+TEST_P(RowOps, UnitLength) {
+  const auto found = run([](Model& model) { return norm(input(model), {"l2", 0.5 * kDim}); });
+  const Doubles expected =
+      oracle::map(oracle::normalized(x, kDim, 0.5, false),
+                  [](double value, size_t) { return value / std::sqrt(kDim); });
+  EXPECT_TRUE(close(found, expected, 1e-5));
+}
+
+TEST_P(RowOps, AffineClampsFirst) {
+  const auto found = run([](Model& model) { return affine(input(model), {-2, 3, 0.7, 1}); });
+  EXPECT_TRUE(close(
+      found, oracle::map(x, [](double v, size_t) { return 0.7 * std::clamp(v, -2.0, 3.0) + 1; }),
+      1e-6));
+}
+
 TEST_P(RowOps, UnaryFunctions) {
   const std::map<std::string, double (*)(double)> functions = {
       {"silu", [](double v) { return v / (1 + std::exp(-v)); }},
@@ -49,6 +64,7 @@ TEST_P(RowOps, UnaryFunctions) {
          return v * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (v + 0.044715 * v * v * v))) /
                 2;
        }},
+      {"softplus", [](double v) { return std::max(v, 0.0) + std::log1p(std::exp(-std::abs(v))); }},
       {"relu", [](double v) { return std::max(v, 0.0); }},
       {"sigmoid", [](double v) { return 1 / (1 + std::exp(-v)); }},
       {"tanh", [](double v) { return std::tanh(v); }},

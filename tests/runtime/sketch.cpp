@@ -55,9 +55,10 @@ Value Sketch::input(Model& model, const std::string& name, const Shape& shape) {
 }
 
 std::string Sketch::gguf() const {
-  const std::map<std::string_view, uint32_t> type_ids = {{"F32", 0},   {"F16", 1},   {"Q4_0", 2},
-                                                         {"Q5_0", 6},  {"Q8_0", 8},  {"Q4_K", 12},
-                                                         {"Q5_K", 13}, {"Q6_K", 14}, {"BF16", 30}};
+  const std::map<std::string_view, uint32_t> type_ids = {
+      {"F32", 0},   {"F16", 1},     {"Q4_0", 2},    {"Q5_0", 6},  {"Q8_0", 8}, {"Q4_K", 12},
+      {"Q5_K", 13}, {"Q6_K", 14},   {"BF16", 30},   {"Q4_1", 3},  {"Q5_1", 7}, {"Q2_K", 10},
+      {"Q3_K", 11}, {"IQ4_NL", 20}, {"IQ4_XS", 23}, {"MXFP4", 39}};
   constexpr uint32_t kText = 8;
   std::string out = "GGUF";
   put<uint32_t>(out, 3);

@@ -110,15 +110,15 @@ TEST(Backends, DeclineAnArgumentThatTheyDoNotKnow) {
   }
 }
 
-TEST(Graph, OnlyWantedRowsReachTheLastFeedForward) {
+TEST(Graph, OnlyWantedRowsGoPastTheLastStateWrite) {
   const Checkpoint checkpoint = Checkpoint::open(fixture("qwen3"));
   std::vector<Kind> kinds;
   for (const Node& node : make_plan(checkpoint, built_plugins(), {}).graph.nodes) {
     if (node.op == "linear") kinds.push_back(node.result.kind);
   }
-  // The attention's output, gate, up and down of the last layer, and the logits.
-  EXPECT_EQ(std::ranges::count(kinds, Kind::outputs), 5);
-  EXPECT_EQ(std::ranges::count(kinds, Kind::tokens), 10);
+  // All of the last layer but its keys and values, and the logits.
+  EXPECT_EQ(std::ranges::count(kinds, Kind::outputs), 6);
+  EXPECT_EQ(std::ranges::count(kinds, Kind::tokens), 9);
 }
 
 TEST(Graph, ShapesAreChecked) {

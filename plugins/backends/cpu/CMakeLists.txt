@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 function(add_cpu_backend name)
   tensai_add_plugin(${name} KIND backend SOURCES ${sources} ${ARGN})
   # A multiply and an add fused in one tile size but not in another would break batch invariance.
-  target_compile_options(${name} PRIVATE -O3 -ffp-contract=off -fno-math-errno)
+  target_compile_options(${name} PRIVATE  -ffp-contract=off -fno-math-errno)
 endfunction()
 
 add_cpu_backend(cpu-generic RANK 0)

@@ -20,6 +20,7 @@ Activation find_activation(std::string_view function) {
   if (function == "relu") return apply<relu>;
   if (function == "sigmoid") return apply<sigmoid>;
   if (function == "tanh") return apply<tanh>;
+  if (function == "softplus") return apply<softplus>;
   return nullptr;
 }
 

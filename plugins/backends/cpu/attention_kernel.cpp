@@ -81,7 +81,7 @@ struct Product {
 
 template <class Element>
 void attend(const QueryTile& tile, size_t split, float* scores, float* partials) {
-  const KvCache& cache = *tile.cache;
+  const KvPages& cache = *tile.cache;
   const KvShape& shape = cache.shape();
   const size_t base = split * kSplitTokens;
   const auto within = [&](size_t position) {
@@ -156,8 +156,9 @@ void merge_partial(const KvShape& shape, const float* next, float* total) {
   totals = {largest, totals.weight * old_share[0] + added.weight * new_share[0]};
 }
 
-void finish_partial(const KvShape& shape, const float* total, float* out) {
-  const float scale = 1 / totals_of(shape, total).weight;
+void finish_partial(const KvShape& shape, const float* total, float sink, float* out) {
+  const SoftmaxTotals totals = totals_of(shape, total);
+  const float scale = 1 / (totals.weight + exp2(splat(sink - totals.largest))[0]);
   for_each_vector(shape.value_dim,
                   [&](size_t i, auto lanes) { store(load(total + i) * scale, out + i, lanes); });
 }

@@ -24,7 +24,7 @@ struct SoftmaxTotals {
 inline size_t partial_floats(const KvShape& shape) { return shape.value_stride() + kLanes; }
 
 struct QueryTile {
-  const KvCache* cache;
+  const KvPages* cache;
   const uint32_t* pages;
   size_t head;
   size_t rows;
@@ -38,6 +38,7 @@ void attend_split(const QueryTile& tile, size_t split, float* scores, float* par
 
 void clear_partial(const KvShape& shape, float* partial);
 void merge_partial(const KvShape& shape, const float* next, float* total);
-void finish_partial(const KvShape& shape, const float* total, float* out);
+// `sink` is a further score, or minus infinity.
+void finish_partial(const KvShape& shape, const float* total, float sink, float* out);
 
 }  // namespace tensai::cpu

@@ -9,7 +9,35 @@ namespace {
 constexpr size_t kBlockQueries = 8 * kQueryTileRows;
 constexpr size_t kAllSplits = SIZE_MAX;
 
+// In an encoder's buffer. This leaves each sequence room for a partly filled last page.
+size_t first_buffer_page(const Batch& batch, size_t sequence) {
+  return batch.first_rows[sequence] / kPageTokens + sequence;
+}
+
 }  // namespace
+
+KvSource KvSource::of_state(const Node& attention, Program& program) {
+  const auto cache = program.state<KvCache>(attention.input("state"));
+  return {cache.state->pages().shape(), cache};
+}
+
+KvSource KvSource::of_inputs(const Node& attention, Program& program, RowStep& step) {
+  const Operand& keys = attention.input("keys");
+  const Operand& values = attention.input("values");
+  const KvShape shape{keys.shape[0], keys.width(), values.width(), 0, true};
+  const uint32_t buffer = program.add_buffer([=](const Batch& batch) {
+    return first_buffer_page(batch, batch.sequences) * shape.page_bytes();
+  });
+  step.uses(buffer);
+  step.add([=, key_rows = step.uses(keys), value_rows = step.uses(values)](const Batch& batch,
+                                                                           size_t row) {
+    const size_t position = batch.positions[row];
+    const size_t page = first_buffer_page(batch, batch.row_sequence[row]) + position / kPageTokens;
+    KvPages(shape, batch.buffers[buffer])
+        .write(page, position % kPageTokens, key_rows(batch, row), value_rows(batch, row));
+  });
+  return {.shape = shape, .buffer = buffer};
+}
 
 struct AttentionStep::Scratch {
   float scores[kQueryTileRows * kSplitTokens];
@@ -30,9 +58,12 @@ struct AttentionStep::Scratch {
   }
 };
 
-AttentionStep::AttentionStep(const Node& node, Program& program)
-    : cache_(program.state<KvCache>(node.input("state"))),
-      shape_(cache_.state->shape()),
+AttentionStep::AttentionStep(const Node& node, const KvSource& source, Program& program)
+    : source_(source),
+      shape_(source.shape),
+      kind_(node.result.kind),
+      both_ways_reach_(node.number("reach", size_t{UINT32_MAX})),
+      sinks_(program.vector(node, "sinks")),
       group_(node.result.shape[0] / shape_.heads),
       scale_(static_cast<float>(node.number("scale") * std::numbers::log2e)),
       queries_(uses(node.input("queries"))),
@@ -41,10 +72,16 @@ AttentionStep::AttentionStep(const Node& node, Program& program)
         return partial_count_ * partial_floats(shape_) * sizeof(float);
       })) {
   uses(partials_);
+  if (source.cache.state == nullptr) uses(source.buffer);
 }
 
 Reach AttentionStep::reach(const Batch& batch, size_t query) const {
-  const size_t end = batch.positions[query / group_] + size_t{1};
+  const size_t row = token_row(batch, kind_, query / group_);
+  const size_t end = batch.positions[row] + size_t{1};
+  if (source_.cache.state == nullptr) {
+    const size_t after = batch.first_rows[batch.row_sequence[row] + 1] - row - 1;
+    return {end - 1 - std::min(end - 1, both_ways_reach_), end + std::min(after, both_ways_reach_)};
+  }
   return {shape_.window != 0 && end > shape_.window ? end - shape_.window : 0, end};
 }
 
@@ -52,9 +89,13 @@ Work AttentionStep::prepare(const Batch& batch) {
   blocks_.clear();
   tasks_.clear();
   partial_count_ = 0;
+  if (source_.cache.state == nullptr) {
+    buffer_pages_.resize(first_buffer_page(batch, batch.sequences));
+    std::iota(buffer_pages_.begin(), buffer_pages_.end(), 0);
+  }
   for (size_t sequence = 0; sequence < batch.sequences; ++sequence) {
-    const size_t first = batch.first_rows[sequence] * group_;
-    const size_t count = batch.first_rows[sequence + 1] * group_ - first;
+    const size_t first = first_row(batch, kind_, sequence) * group_;
+    const size_t count = first_row(batch, kind_, sequence + 1) * group_ - first;
     for (size_t head = 0; head < shape_.heads; ++head) {
       // The longest first, so that short ones even out the end.
       for (size_t index = divide_up(count, kBlockQueries); index-- > 0;) {
@@ -100,7 +141,10 @@ void AttentionStep::write_results(const Batch& batch, const Block& block,
                                   const float* totals) const {
   for (size_t index = 0; index < block.queries; ++index) {
     const size_t query = block.first_query + index;
-    finish_partial(shape_, totals + index * partial_floats(shape_),
+    const float sink = sinks_ == nullptr
+                           ? -INFINITY
+                           : sinks_[head_of(block, query)] * std::numbers::log2e_v<float>;
+    finish_partial(shape_, totals + index * partial_floats(shape_), sink,
                    out_(batch, query / group_) + head_of(block, query) * shape_.value_dim);
   }
 }
@@ -112,9 +156,15 @@ void AttentionStep::run(const Batch& batch, size_t task, std::byte* memory) {
   float* totals = scratch.totals(shape_);
   load_queries(batch, block, scratch);
 
+  const KvCache* state = source_.cache.state;
+  const KvPages cache =
+      state != nullptr ? state->pages() : KvPages(shape_, batch.buffers[source_.buffer]);
+  const uint32_t* pages = state != nullptr
+                              ? page_table(batch, source_.cache.table, block.sequence)
+                              : &buffer_pages_[first_buffer_page(batch, block.sequence)];
   const auto attend = [&](size_t split, size_t first, float* partials) {
-    const QueryTile tile{cache_.state,
-                         page_table(batch, cache_.table, block.sequence),
+    const QueryTile tile{&cache,
+                         pages,
                          block.kv_head,
                          std::min(kQueryTileRows, block.queries - first),
                          scratch.queries(shape_) + first * shape_.key_dim,

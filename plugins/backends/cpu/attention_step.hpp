@@ -3,13 +3,25 @@
 #include <vector>
 
 #include "attention_kernel.hpp"
+#include "row_step.hpp"
 
 namespace tensai::cpu {
+
+// Where attention finds its keys and values: a state, or for an encoder a buffer of the batch.
+struct KvSource {
+  KvShape shape;
+  BoundState<KvCache> cache{};
+  uint32_t buffer = 0;
+
+  static KvSource of_state(const Node& attention, Program& program);
+  // Has `step` lay the node's keys and values out in pages.
+  static KvSource of_inputs(const Node& attention, Program& program, RowStep& step);
+};
 
 // Divides attention into tasks. The heads that share a KV head go through the cache together.
 class AttentionStep final : public Step {
  public:
-  AttentionStep(const Node& node, Program& program);
+  AttentionStep(const Node& node, const KvSource& source, Program& program);
 
   Work prepare(const Batch& batch) override;
   void run(const Batch& batch, size_t task, std::byte* scratch) override;
@@ -42,8 +54,11 @@ class AttentionStep final : public Step {
   void load_queries(const Batch& batch, const Block& block, Scratch& scratch) const;
   void write_results(const Batch& batch, const Block& block, const float* totals) const;
 
-  BoundState<KvCache> cache_;
+  KvSource source_;
   KvShape shape_;
+  Kind kind_;
+  size_t both_ways_reach_;
+  const float* sinks_;
   size_t group_;
   float scale_;
   Rows queries_;
@@ -52,6 +67,7 @@ class AttentionStep final : public Step {
   size_t partial_count_ = 0;
   std::vector<Block> blocks_;
   std::vector<Task> tasks_;
+  std::vector<uint32_t> buffer_pages_;  // 0, 1, 2, ...
 };
 
 }  // namespace tensai::cpu

@@ -15,14 +15,17 @@ struct BlockFormat {
 
   static constexpr std::string_view kName = Stored::kName;
   static constexpr size_t kInputs = kForm.size;
-  static constexpr size_t kTileRows = kRegisters == 32 ? 6 : 4;
+  static constexpr size_t kTileRows = kLanes == 16 ? 6 : kLanes / 2;
+
+  // With mins: the sum of a group's codes, or of its values if it is the only one. Without: what a
+  // dot product starts from, to cancel the weights' zero point.
+  using Offset = std::conditional_t<kForm.has_mins(),
+                                    std::conditional_t<Traits::kTwoLevel, int16_t, float>, int32_t>;
 
   struct Record {
     std::array<int8_t, kInputs> codes;
     float scale;
-    // For each group: the sum of its codes if the weights have mins, else the value that a dot
-    // product starts from to cancel the weights' zero point.
-    std::array<std::conditional_t<kForm.has_mins, int16_t, int32_t>, kForm.groups()> offsets;
+    std::array<Offset, kForm.groups()> offsets;
   };
 
   static void pack(const std::byte* rows, size_t row_count, size_t width, Packed* slabs) {
@@ -48,15 +51,15 @@ struct BlockFormat {
     record.scale = largest * (1.0F / 127);
     for (size_t group = 0; group < kForm.groups(); ++group) {
       I32 sum{};
-      unrolled<kForm.group / kLanes>([&](auto vector) {
+      repeat<kForm.group / kLanes>([&](size_t vector) {
         const size_t first = group * kForm.group + vector * kLanes;
         const I32 codes = nearest_integers(load(values + first) * inverse);
         narrow(codes, &record.codes[first]);
         sum += codes;
       });
-      using Offset = typename decltype(record.offsets)::value_type;
-      record.offsets[group] =
-          static_cast<Offset>(sum_of(U32(sum)) * (kForm.has_mins ? 1 : -Traits::kZero));
+      record.offsets[group] = static_cast<Offset>(
+          static_cast<int32_t>(sum_of(U32(sum)) * (kForm.has_mins() ? 1 : -Traits::kZero)));
+      if constexpr (std::is_same_v<Offset, float>) record.offsets[group] *= -record.scale;
     }
   }
 
@@ -66,7 +69,7 @@ struct BlockFormat {
                                                    ReadAhead ahead) {
     Sums running[Rows];
     if constexpr (!Traits::kTwoLevel)
-      each<Rows>([&](auto row, auto v) { running[row][v] = sums[row][v]; });
+      each<Rows>([&](size_t row, size_t v) { running[row][v] = sums[row][v]; });
     for (const Slab* slab = slabs; slab != slabs + count; ++slab, records += Rows) {
       if constexpr (Traits::kTwoLevel) start_from_mins<Rows>(*slab, records, running);
       for (size_t run = 0; run < Traits::kRuns; ++run) {
@@ -75,37 +78,37 @@ struct BlockFormat {
             [&](auto part) { add_group<Rows, part>(*slab, run, records, running); });
       }
       if constexpr (Traits::kTwoLevel) {
-        each<Rows>([&](auto row, auto v) {
+        each<Rows>([&](size_t row, size_t v) {
           sums[row][v] = fma(running[row][v], splat(records[row].scale), sums[row][v]);
         });
       }
     }
     if constexpr (!Traits::kTwoLevel)
-      each<Rows>([&](auto row, auto v) { sums[row][v] = running[row][v]; });
+      each<Rows>([&](size_t row, size_t v) { sums[row][v] = running[row][v]; });
   }
 
  private:
   template <size_t Rows, class Body>
   static void each(Body body) {
-    unrolled<Rows>(
-        [&](auto row) { unrolled<kPanelVectors>([&](auto vector) { body(row, vector); }); });
+    repeat<Rows * kPanelVectors>(
+        [&](size_t index) { body(index / kPanelVectors, index % kPanelVectors); });
   }
 
   template <size_t Rows, class Slab>
   static void start_from_mins(const Slab& slab, const Record* records, Sums* running) {
-    if constexpr (kForm.has_mins) {
+    if constexpr (kForm.has_mins()) {
       I32 dots[Rows][kPanelVectors] = {};
       unrolled<Traits::kMinPairs>([&](auto pair) {
-        each<Rows>([&](auto row, auto v) {
+        each<Rows>([&](size_t row, size_t v) {
           const U32 input_sums = splat_bytes(&records[row].offsets[2 * pair]);
           dots[row][v] = dot_pairs(slab.template mins<pair>(v), input_sums, dots[row][v]);
         });
       });
-      each<Rows>([&](auto row, auto v) {
+      each<Rows>([&](size_t row, size_t v) {
         running[row][v] = to_floats(dots[row][v]) * -slab.min_scale(v);
       });
     } else {
-      each<Rows>([&](auto row, auto v) { running[row][v] = F32{}; });
+      each<Rows>([&](size_t row, size_t v) { running[row][v] = F32{}; });
     }
   }
 
@@ -113,23 +116,27 @@ struct BlockFormat {
   static void add_group(const Slab& slab, size_t run, const Record* records, Sums* running) {
     constexpr size_t kVectors = kForm.group / 4;
     const size_t group = run * (kRunInputs / kForm.group) + Part;
-    ByteDot<kForm.bits> dots[Rows][kPanelVectors];
-    each<Rows>([&](auto row, auto v) {
-      dots[row][v].sum = I32{} + (Traits::kZero == 0 ? 0 : records[row].offsets[group]);
+    ByteDot<kForm.level_bits()> dots[Rows][kPanelVectors];
+    each<Rows>([&](size_t row, size_t v) {
+      dots[row][v].sum = I32{};
+      if constexpr (Traits::kZero != 0) dots[row][v].sum += records[row].offsets[group];
     });
     unrolled<kVectors>([&](auto step) {
       U32 codes[kPanelVectors];
       unrolled<kPanelVectors>(
           [&](auto v) { codes[v] = slab.template codes<Part * kVectors + step>(run, v); });
-      each<Rows>([&](auto row, auto v) {
+      each<Rows>([&](size_t row, size_t v) {
         const U32 inputs = splat_bytes(&records[row].codes[group * kForm.group + 4 * step]);
         dots[row][v].template add<step, kVectors>(codes[v], inputs);
       });
     });
-    each<Rows>([&](auto row, auto v) {
+    each<Rows>([&](size_t row, size_t v) {
       F32 scale = slab.scale(group, v);
       if constexpr (!Traits::kTwoLevel) scale *= records[row].scale;
       running[row][v] = fma(to_floats(dots[row][v].sum), scale, running[row][v]);
+      if constexpr (std::is_same_v<Offset, float>) {
+        running[row][v] = fma(slab.min_scale(v), splat(records[row].offsets[0]), running[row][v]);
+      }
     });
   }
 };

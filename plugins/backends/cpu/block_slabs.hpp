@@ -15,9 +15,9 @@ template <BlockForm Form>
 struct FormTraits {
   static constexpr size_t kRuns = Form.size / kRunInputs;
   static constexpr bool kTwoLevel = Form.groups() > 1;
-  static constexpr bool kSigned = Form.bits == 8 && kSignedByteCodes;
+  static constexpr bool kSigned = Form.level_bits() == 8 && kSignedByteCodes;
   static constexpr int kZero = kSigned ? 0 : Form.zero;
-  static constexpr size_t kMinPairs = Form.has_mins ? Form.groups() / 2 : 0;
+  static constexpr size_t kMinPairs = Form.has_mins() ? Form.groups() / 2 : 0;
 };
 
 struct Nothing {};
@@ -33,14 +33,16 @@ class PackedSlab : FormTraits<Form> {
  public:
   template <size_t Which>
   U32 codes(size_t run, size_t vector) const {
-    return codes_[run][vector].template get<Which>();
+    const U32 codes = codes_[run][vector].template get<Which>();
+    if constexpr (Form.has_codebook()) return look_up(kLevels, codes);
+    return codes;
   }
 
   F32 scale(size_t group, size_t vector) const {
     const F32 outer = widen(&scales_[vector * kLanes]);
     if constexpr (Traits::kTwoLevel) {
       const U32 top = groups_[vector].plane(group / 4) << (32 - kGroupBits - 8 * (group % 4));
-      return outer * to_floats(Form.has_mins ? I32(top >> (32 - kGroupBits)) : I32(top) >> 24);
+      return outer * to_floats(Form.has_mins() ? I32(top >> (32 - kGroupBits)) : I32(top) >> 24);
     } else {
       return outer;
     }
@@ -59,7 +61,7 @@ class PackedSlab : FormTraits<Form> {
   void set(size_t vector, const std::array<Block<Form>, kLanes>& blocks) {
     const auto gather = [&](auto word_of) {
       U32 words{};
-      unrolled<kLanes>([&](auto lane) { words[lane()] = word_of(blocks[lane]); });
+      repeat<kLanes>([&](size_t lane) { words[lane] = word_of(blocks[lane]); });
       return words;
     };
     const auto word = [](const auto& bytes, size_t index) {
@@ -69,12 +71,13 @@ class PackedSlab : FormTraits<Form> {
       unrolled<kRunVectors>([&](auto which) {
         const U32 codes =
             gather([&](auto& block) { return word(block.codes, run * kRunVectors + which); });
-        codes_[run][vector].template set<which>(Traits::kSigned ? codes ^ 0x80808080 : codes);
+        codes_[run][vector].template set<which>(
+            Traits::kSigned && Form.bits == 8 ? codes ^ 0x80808080 : codes);
       });
     }
     for (size_t lane = 0; lane < kLanes; ++lane) {
       scales_[vector * kLanes + lane] = blocks[lane].scale;
-      if constexpr (Form.has_mins)
+      if constexpr (Form.has_mins())
         scales_[kPanelWidth + vector * kLanes + lane] = blocks[lane].min_scale;
     }
     if constexpr (Traits::kTwoLevel)
@@ -82,7 +85,7 @@ class PackedSlab : FormTraits<Form> {
         auto& groups = groups_[vector];
         groups.template set<which>(
             gather([&](auto& block) { return word(block.group_scales, which); }));
-        if constexpr (Form.has_mins) {
+        if constexpr (Form.has_mins()) {
           // Swapping the middle bytes leaves each pair of neighbours one mask away.
           const U32 mins = gather([&](auto& block) { return word(block.group_mins, which); });
           groups.template set<kScaleVectors + which>((mins & 0xff0000ff) | ((mins & 0xff00) << 8) |
@@ -93,10 +96,15 @@ class PackedSlab : FormTraits<Form> {
 
  private:
   static constexpr size_t kScaleVectors = Form.groups() / 4;
-  static constexpr int kGroupBits = Form.has_mins ? 6 : 8;
-  using GroupPlanes = Planes<kGroupBits, (Form.has_mins ? 2 : 1) * kScaleVectors>;
+  static constexpr int kGroupBits = Form.has_mins() ? Form.min_bits : 8;
+  static constexpr std::array<uint8_t, 16> kLevels = [] {
+    std::array<uint8_t, 16> levels = Form.codebook;
+    for (uint8_t& level : levels) level ^= Traits::kSigned ? 0x80 : 0;
+    return levels;
+  }();
+  using GroupPlanes = Planes<kGroupBits, (Form.has_mins() ? 2 : 1) * kScaleVectors>;
 
-  std::array<Half, (Form.has_mins ? 2 : 1) * kPanelWidth> scales_;
+  std::array<typename Block<Form>::Scale, (Form.has_mins() ? 2 : 1) * kPanelWidth> scales_;
   [[no_unique_address]] Optional<Traits::kTwoLevel, std::array<GroupPlanes, kPanelVectors>> groups_;
   Planes<Form.bits, kRunVectors> codes_[Traits::kRuns][kPanelVectors];
 };
@@ -128,7 +136,7 @@ class UnpackedSlab : FormTraits<Form> {
       for (size_t group = 0; group < Form.groups(); ++group) {
         scales_[group][vector] = from.scale(group, vector);
       }
-      if constexpr (Form.has_mins) {
+      if constexpr (Form.has_mins()) {
         mins_.scale[vector] = from.min_scale(vector);
         unrolled<Traits::kMinPairs>(
             [&](auto pair) { mins_.pairs[pair][vector] = from.template mins<pair>(vector); });
@@ -142,7 +150,7 @@ class UnpackedSlab : FormTraits<Form> {
     std::array<std::array<U32, kPanelVectors>, Traits::kMinPairs> pairs;
   };
 
-  [[no_unique_address]] Optional<Form.has_mins, Mins> mins_;
+  [[no_unique_address]] Optional<Form.has_mins(), Mins> mins_;
   Sums scales_[Form.groups()];
   U32 codes_[Traits::kRuns][kRunVectors][kPanelVectors];
 };

@@ -5,6 +5,7 @@
 
 #include "attention_step.hpp"
 #include "linear_step.hpp"
+#include "recurrent.hpp"
 #include "row_ops.hpp"
 
 namespace tensai::cpu {
@@ -22,11 +23,17 @@ class Compiler {
   void run() {
     for (const Node& node : nodes_) {
       if (done_.contains(&node) || node.result.kind == Kind::state) continue;
-      if (node.op == "linear") {
-        add_projections(node.input("x"));
+      if (node.op == "linear" || node.op == "expert_linear") {
+        add_projections(node);
       } else if (node.op == "attention") {
-        program_.add_step<AttentionStep>(node, program_);
+        const KvSource source = node.has("state")
+                                    ? KvSource::of_state(node, program_)
+                                    : KvSource::of_inputs(node, program_, row_step(Kind::tokens));
+        program_.add_step<AttentionStep>(node, source, program_);
+      } else if (node.op == "gated_delta") {
+        program_.add_step<DeltaStep>(node, program_);
       } else {
+        if (node.op == "causal_conv") rows_ = nullptr;
         const Kind kind = node.result.kind == Kind::outputs ? Kind::outputs : Kind::tokens;
         add_row_op(node, {program_, row_step(kind), rotations_});
       }
@@ -65,22 +72,31 @@ class Compiler {
     return found == producers_.end() ? nullptr : found->second;
   }
 
+  // Equal for products that can share a step and their prepared input.
+  static std::pair<uint32_t, uint32_t> input_key(const Node& linear) {
+    return {linear.input("x").id, linear.has("routes") ? linear.input("routes").id : UINT32_MAX};
+  }
+  static bool is_sibling(const Node* node, const Node& linear) {
+    return node != nullptr && node->op == linear.op && input_key(*node) == input_key(linear);
+  }
+
+  LinearInput input_of(const Node& linear) {
+    if (!linear.has("routes")) return {linear.input("x")};
+    const Operand& routes = linear.input("routes");
+    const GroupingStep*& grouping = groupings_[routes.id];
+    if (grouping == nullptr)
+      grouping =
+          &program_.add_step<GroupingStep>(routes, linear.input("weight").shape[0], program_);
+    return {linear.input("x"), grouping};
+  }
+
   Matrix matrix(const Node& linear) {
-    const Operand& x = linear.input("x");
     const Operand& weight = linear.input("weight");
     const Kernel* kernel = find_kernel(weight.encoding);
-    const auto [entry, is_new] = prepared_.try_emplace({x.id, kernel});
+    const auto [entry, is_new] = prepared_.try_emplace({input_key(linear), kernel});
     if (is_new) {
-      const uint32_t records = entry->second = program_.add_buffer([=](const Batch& batch) {
-        return row_count(batch, x.kind) * kernel->row_bytes(x.size());
-      });
-      RowStep& step = row_step(x.kind);
-      step.uses(records);
-      step.add([=, kind = x.kind, rows = step.uses(x)](const Batch& batch, size_t row) {
-        kernel->prepare(rows(batch, row), rows.size, row,
-                        kernel->order(row_count(batch, kind), rows.size),
-                        static_cast<std::byte*>(batch.buffers[records]));
-      });
+      const LinearInput input = input_of(linear);
+      entry->second = input.add_records(*kernel, program_, row_step(input.x.kind));
     }
     return {kernel, static_cast<const std::byte*>(program_.weight(weight)),
             program_.vector(linear, "bias"), entry->second};
@@ -97,28 +113,29 @@ class Compiler {
       absorb(unary);
       const Node* product = only_reader(*unary, "binary", "multiply");
       const Node* up = product != nullptr ? producer_of(other_input(*product, *unary)) : nullptr;
-      if (up != nullptr && up->op == "linear" && up->input("x").id == linear.input("x").id &&
-          only_reader(*up, "binary") == product) {
+      if (is_sibling(up, linear) && only_reader(*up, "binary") == product) {
         projection.second = matrix(*up);
         absorb(up);
         absorb(product);
       }
     }
-    if (const Node* sum = only_reader(*last, "binary", "add")) {
+    if (const Node* sum = only_reader(*last, "binary", "add");
+        sum != nullptr && !linear.has("routes")) {
       const Operand& residual = other_input(*sum, *last);
       if (producer_of(residual) == nullptr || done_.contains(producer_of(residual))) {
         projection.residual = Rows(residual);
         absorb(sum);
       }
     }
-    projection.out = Rows(last->result);
+    projection.out.id = last->result.id;
+    projection.out.size = linear.result.width();
     return projection;
   }
 
-  void add_projections(const Operand& x) {
+  void add_projections(const Node& first) {
     std::vector<const Node*> linears;
-    std::ranges::copy_if(readers_[x.id], std::back_inserter(linears),
-                         [](const Node* node) { return node->op == "linear"; });
+    std::ranges::copy_if(readers_[first.input("x").id], std::back_inserter(linears),
+                         [&](const Node* node) { return is_sibling(node, first); });
     // Gates come first, to take their partners with them.
     std::ranges::stable_partition(
         linears, [&](const Node* node) { return only_reader(*node, "unary") != nullptr; });
@@ -128,7 +145,7 @@ class Compiler {
     for (const Node* linear : linears) {
       if (!fused.contains(linear)) projections.push_back(fuse(*linear, fused));
     }
-    auto& step = program_.add_step<LinearStep>(x);
+    auto& step = program_.add_step<LinearStep>(input_of(first));
     for (const Projection& projection : projections) step.add(projection);
     done_.merge(fused);
   }
@@ -138,7 +155,8 @@ class Compiler {
   std::map<uint32_t, const Node*> producers_;
   std::map<uint32_t, std::vector<const Node*>> readers_;
   std::set<const Node*> done_;
-  std::map<std::pair<uint32_t, const Kernel*>, uint32_t> prepared_;
+  std::map<std::pair<std::pair<uint32_t, uint32_t>, const Kernel*>, uint32_t> prepared_;
+  std::map<uint32_t, const GroupingStep*> groupings_;
   std::map<Numbers, Rows> rotations_;
   RowStep* rows_ = nullptr;
 };

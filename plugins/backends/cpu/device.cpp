@@ -2,6 +2,7 @@
 #include "compiler.hpp"
 #include "kernel.hpp"
 #include "kv_cache.hpp"
+#include "recurrent.hpp"
 #include "row_ops.hpp"
 
 namespace tensai::cpu {
@@ -12,8 +13,8 @@ class Cpu final : public Device {
   DeviceInfo info() const override { return {.name = kInstructionSet, .batch_invariant = true}; }
 
   bool claims(const Node& node) const override {
-    if (node.op == "linear") {
-      return node.has_only({"x", "weight", "bias"}) &&
+    if (node.op == "linear" || node.op == "expert_linear") {
+      return node.has_only({"x", "weight", "bias", "routes"}) &&
              find_kernel(node.input("weight").encoding) != nullptr;
     }
     if (node.op == "kv_state") {
@@ -21,12 +22,17 @@ class Cpu final : public Device {
       return node.has_only({"heads", "key_dim", "value_dim", "window"}) &&
              (encoding == "F16" || encoding == "F32");
     }
-    if (node.op == "attention") return node.has_only({"queries", "state", "scale"});
+    if (node.op == "recurrent_state") return node.has_only({"shape"});
+    if (node.op == "attention")
+      return node.has_only({"queries", "state", "keys", "values", "reach", "scale", "sinks"});
+    if (node.op == "gated_delta")
+      return node.has_only(
+          {"queries", "keys", "values", "log_decay", "beta", "state", "tiled_heads"});
     return is_row_op(node);
   }
 
   Layout layout(const Node& node, const Operand& weight) const override {
-    if (node.op == "embed") return {};
+    if (!node.op.ends_with("linear") || weight.id != node.input("weight").id) return {};
     return {"panels/1", kPanelWidth, find_kernel(weight.encoding)->panel_bytes(weight.width())};
   }
 
@@ -35,10 +41,14 @@ class Cpu final : public Device {
     find_kernel(weight.encoding)->pack(rows, row_count, weight.width(), packed);
   }
 
-  size_t page_bytes(const Node& node) const override { return KvShape(node).page_bytes(); }
+  size_t page_bytes(const Node& node) const override {
+    return node.op == "kv_state" ? KvShape::of_state(node).page_bytes()
+                                 : recurrent_page_bytes(node);
+  }
 
   std::unique_ptr<State> create_state(const Node& node, size_t capacity) override {
-    return std::make_unique<KvCache>(KvShape(node), capacity);
+    if (node.op == "kv_state") return std::make_unique<KvCache>(KvShape::of_state(node), capacity);
+    return std::make_unique<PagedState>(page_bytes(node), capacity);
   }
 
   void compile(std::span<const Node> nodes, Program& program) override {

@@ -53,7 +53,7 @@ void multiply_chunk(const PanelProduct& product, size_t first_slab) {
     if (sink != nullptr) sink->approach(row, rows);
     if (unpack) prefetch(ahead.next, share);
     with_constant<kTileRows>(rows, [&](auto known) {
-      if (first_slab == 0) unrolled<known>([&](auto each) { sums[each] = {}; });
+      if (first_slab == 0) repeat<known>([&](size_t each) { sums[each] = {}; });
       if (unpack && known == kTileRows) {
         Format::template tile<kTileRows>(unpacked, count, records, sums, ahead);
       } else {

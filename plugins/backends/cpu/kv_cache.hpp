@@ -1,7 +1,6 @@
 #pragma once
 
-#include "lazy_memory.hpp"
-#include "tensai/backend.hpp"
+#include "paged_state.hpp"
 #include "vector.hpp"
 
 namespace tensai::cpu {
@@ -15,12 +14,11 @@ struct KvShape {
   size_t window;
   bool exact;  // f32 instead of f16
 
-  explicit KvShape(const Node& state)
-      : heads(state.result.shape[0]),
-        key_dim(state.result.shape[1]),
-        value_dim(state.result.shape[2]),
-        window(state.number("window", size_t{0})),
-        exact(state.result.encoding == "F32") {}
+  static KvShape of_state(const Node& state) {
+    const Shape& shape = state.result.shape;
+    return {shape[0], shape[1], shape[2], state.number("window", size_t{0}),
+            state.result.encoding == "F32"};
+  }
 
   size_t value_stride() const { return round_up(value_dim, kLanes); }
   size_t head_elements() const { return (key_dim + value_stride()) * kPageTokens; }
@@ -29,17 +27,15 @@ struct KvShape {
   }
 };
 
-class KvCache final : public State {
+class KvPages {
  public:
-  KvCache(const KvShape& shape, size_t capacity)
-      : shape_(shape), memory_(capacity * shape.page_bytes()) {}
+  KvPages(const KvShape& shape, void* memory) : shape_(shape), memory_(memory) {}
 
   const KvShape& shape() const { return shape_; }
 
   template <class Element>
   Element* keys(uint32_t page, size_t head) const {
-    return reinterpret_cast<Element*>(memory_.data()) +
-           (page * shape_.heads + head) * shape_.head_elements();
+    return static_cast<Element*>(memory_) + (page * shape_.heads + head) * shape_.head_elements();
   }
   template <class Element>
   Element* values(uint32_t page, size_t head) const {
@@ -52,11 +48,6 @@ class KvCache final : public State {
     } else {
       write_as<Half>(page, token, new_keys, new_values);
     }
-  }
-
-  void copy_page(uint32_t from, uint32_t to) override {
-    const size_t bytes = shape_.page_bytes();
-    std::memcpy(memory_.data() + to * bytes, memory_.data() + from * bytes, bytes);
   }
 
  private:
@@ -79,7 +70,18 @@ class KvCache final : public State {
   }
 
   KvShape shape_;
-  LazyMemory memory_;
+  void* memory_;
+};
+
+class KvCache final : public PagedState {
+ public:
+  KvCache(const KvShape& shape, size_t capacity)
+      : PagedState(shape.page_bytes(), capacity), shape_(shape) {}
+
+  KvPages pages() const { return {shape_, page(0)}; }
+
+ private:
+  KvShape shape_;
 };
 
 }  // namespace tensai::cpu

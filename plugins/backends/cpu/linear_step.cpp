@@ -20,30 +20,38 @@ Sums load_panel(const float* from, size_t columns) {
   return values;
 }
 
+// The rows of one task.
+struct Share {
+  RowGroup group;
+  const uint32_t* members;  // the result's row for each of the group's; null if they are the same
+  size_t first_row;
+  size_t end_row;
+};
+
 // Does everything that follows the products, while their sums are still in the L1 cache.
 class Epilogue final : public TileSink {
  public:
-  Epilogue(const Batch& batch, const Projection& projection, size_t panel, Sums* first_sums,
-           size_t first_row)
+  Epilogue(const Batch& batch, const Projection& projection, const Share& share, size_t panel,
+           Sums* first_sums)
       : batch_(batch),
         projection_(projection),
+        share_(share),
         column_(panel * kPanelWidth),
         columns_(std::min(kPanelWidth, projection.out.size - column_)),
         first_bias_(bias_of(projection.first)),
         second_bias_(projection.second ? bias_of(*projection.second) : Sums{}),
-        first_sums_(first_sums),
-        first_row_(first_row) {}
+        first_sums_(first_sums) {}
 
   void approach(size_t first_row, size_t rows) const override {
     for (size_t row = first_row; row < first_row + rows; ++row) {
-      prefetch(projection_.out(batch_, row) + column_, sizeof(Sums));
+      prefetch(out_of(row), sizeof(Sums));
       if (projection_.residual)
         prefetch((*projection_.residual)(batch_, row) + column_, sizeof(Sums));
     }
   }
 
   void finish(size_t first_row, size_t rows, const Sums* last_sums) const override {
-    Sums* results = first_sums_ + (first_row - first_row_);
+    Sums* results = first_sums_ + (first_row - share_.first_row);
     for (size_t row = 0; row < rows; ++row) {
       unrolled<kPanelVectors>([&](auto v) { results[row][v] += first_bias_[v]; });
     }
@@ -52,7 +60,7 @@ class Epilogue final : public TileSink {
       projection_.activation(values, rows * kPanelWidth, values);
     }
     for (size_t row = 0; row < rows; ++row) {
-      float* out = projection_.out(batch_, first_row + row) + column_;
+      float* out = out_of(first_row + row);
       const float* residual = projection_.residual
                                   ? (*projection_.residual)(batch_, first_row + row) + column_
                                   : nullptr;
@@ -68,20 +76,60 @@ class Epilogue final : public TileSink {
 
  private:
   Sums bias_of(const Matrix& matrix) const {
-    return load_panel(matrix.bias == nullptr ? nullptr : matrix.bias + column_, columns_);
+    const size_t offset = share_.group.matrix * projection_.out.size + column_;
+    return load_panel(matrix.bias == nullptr ? nullptr : matrix.bias + offset, columns_);
+  }
+
+  float* out_of(size_t row) const {
+    return projection_.out(batch_, share_.members == nullptr ? row : share_.members[row]) + column_;
   }
 
   const Batch& batch_;
   const Projection& projection_;
+  const Share& share_;
   size_t column_;
   size_t columns_;
   Sums first_bias_;
   Sums second_bias_;
   Sums* first_sums_;
-  size_t first_row_;
 };
 
 }  // namespace
+
+uint32_t LinearInput::add_records(const Kernel& kernel, Program& program, RowStep& step) const {
+  const size_t width = grouping == nullptr ? x.size() : x.width();
+  const size_t choices = grouping == nullptr ? 1 : grouping->choices_per_row();
+  const size_t row_bytes = kernel.row_bytes(width);
+  const uint32_t buffer = program.add_buffer([=, kind = x.kind](const Batch& batch) {
+    return row_count(batch, kind) * choices * row_bytes;
+  });
+  step.uses(buffer);
+  if (grouping != nullptr) step.uses(grouping->buffer());
+  step.add([=, &kernel, grouping = grouping, kind = x.kind, rows = step.uses(x)](const Batch& batch,
+                                                                                 size_t row) {
+    auto* records = static_cast<std::byte*>(batch.buffers[buffer]);
+    if (grouping == nullptr) {
+      kernel.prepare(rows(batch, row), width, row, kernel.order(row_count(batch, kind), width),
+                     records);
+      return;
+    }
+    const auto groups = grouping->groups(batch);
+    for (size_t rank = 0; rank < choices; ++rank) {
+      const size_t choice = row * choices + rank;
+      const RowGroup& group = groups.list[groups.group_of[choice]];
+      kernel.prepare(rows(batch, row) + rank * width % rows.size, width, groups.place_of[choice],
+                     kernel.order(group.count, width), records + group.first * row_bytes);
+    }
+  });
+  return buffer;
+}
+
+LinearStep::LinearStep(const LinearInput& input)
+    : kind_(input.x.kind),
+      width_(input.grouping == nullptr ? input.x.size() : input.x.width()),
+      grouping_(input.grouping) {
+  if (grouping_ != nullptr) uses(grouping_->buffer());
+}
 
 void LinearStep::add(const Projection& projection) {
   projections_.push_back(projection);
@@ -104,30 +152,46 @@ Work LinearStep::prepare(const Batch& batch) {
   const size_t wanted =
       std::min(divide_up(kTasksPerThread * batch.threads, panels_), rows / kFewestRows);
   block_rows_ = round_up(divide_up(rows, std::max(wanted, divide_up(rows, kMostRows))), kBlockUnit);
-  return {divide_up(rows, block_rows_) * panels_,
-          kernel_scratch_bytes_ + 2 * block_rows_ * sizeof(Sums)};
+  if (grouping_ != nullptr) block_rows_ = rows;
+  const size_t shares =
+      grouping_ != nullptr ? grouping_->most_groups(batch) : divide_up(rows, block_rows_);
+  return {shares * panels_, kernel_scratch_bytes_ + 2 * block_rows_ * sizeof(Sums)};
 }
 
 void LinearStep::run(const Batch& batch, size_t task, std::byte* scratch) {
-  const size_t rows = row_count(batch, kind_);
-  const size_t first_row = task / panels_ * block_rows_;
+  Share share{};
+  if (grouping_ != nullptr) {
+    const auto groups = grouping_->groups(batch);
+    const RowGroup& group = groups.list[task / panels_];
+    if (group.count == 0) return;
+    share = {group, groups.members + group.first, 0, group.count};
+  } else {
+    const size_t rows = row_count(batch, kind_);
+    const size_t first_row = task / panels_ * block_rows_;
+    share = {{.count = static_cast<uint32_t>(rows)},
+             nullptr,
+             first_row,
+             std::min(rows, first_row + block_rows_)};
+  }
   size_t panel = task % panels_;
   const Projection* projection = projections_.data();
   for (; panel >= panel_count(*projection); ++projection) panel -= panel_count(*projection);
 
   const auto multiply = [&](const Matrix& matrix, Sums* sums, const TileSink* sink) {
     const Kernel& kernel = *matrix.kernel;
-    kernel.multiply({.panel = matrix.panels + panel * kernel.panel_bytes(width_),
-                     .records = static_cast<const std::byte*>(batch.buffers[matrix.records]),
-                     .order = kernel.order(rows, width_),
-                     .first_row = first_row,
-                     .end_row = std::min(rows, first_row + block_rows_),
+    const size_t index = share.group.matrix * panel_count(*projection) + panel;
+    const auto* records = static_cast<const std::byte*>(batch.buffers[matrix.records]);
+    kernel.multiply({.panel = matrix.panels + index * kernel.panel_bytes(width_),
+                     .records = records + share.group.first * kernel.row_bytes(width_),
+                     .order = kernel.order(share.group.count, width_),
+                     .first_row = share.first_row,
+                     .end_row = share.end_row,
                      .sums = sums,
                      .scratch = scratch,
                      .sink = sink});
   };
   auto* sums = reinterpret_cast<Sums*>(scratch + kernel_scratch_bytes_);
-  const Epilogue epilogue(batch, *projection, panel, sums, first_row);
+  const Epilogue epilogue(batch, *projection, share, panel, sums);
   multiply(projection->first, sums, projection->second ? nullptr : &epilogue);
   if (projection->second) multiply(*projection->second, sums + block_rows_, &epilogue);
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "activations.hpp"
+#include "experts.hpp"
 #include "kernel.hpp"
 #include "tensai/backend.hpp"
 
@@ -22,13 +23,22 @@ struct Projection {
   Activation activation = nullptr;
   std::optional<Matrix> second;
   std::optional<Rows> residual;
-  Rows out;
+  Rows out;  // for experts, a row for each choice
 };
 
-// All projections of one input. A task is one panel times a block of rows.
+// The input of some projections: plain rows, or each expert's share of them.
+struct LinearInput {
+  Operand x;
+  const GroupingStep* grouping = nullptr;
+
+  // Has `step` put the rows into a kernel's records, and returns their buffer.
+  uint32_t add_records(const Kernel& kernel, Program& program, RowStep& step) const;
+};
+
+// All projections of one input. A task is one panel times a block of rows, or an expert's rows.
 class LinearStep final : public Step {
  public:
-  explicit LinearStep(const Operand& input) : kind_(input.kind), width_(input.size()) {}
+  explicit LinearStep(const LinearInput& input);
 
   void add(const Projection& projection);
   Work prepare(const Batch& batch) override;
@@ -37,6 +47,7 @@ class LinearStep final : public Step {
  private:
   Kind kind_;
   size_t width_;
+  const GroupingStep* grouping_;
   std::vector<Projection> projections_;
   size_t panels_ = 0;
   size_t block_rows_ = 0;

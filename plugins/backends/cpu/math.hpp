@@ -39,6 +39,15 @@ inline F32 tanh(F32 x) {
   return square < 0.04F ? series : 1 - 2 / (1 + exp(2 * x));
 }
 
+// log(1 + t) is 2 atanh(t / (2 + t)), whose series is short for t up to 1.
+inline F32 softplus(F32 x) {
+  const F32 t = exp(min(x, -x));
+  const F32 z = t / (2 + t);
+  return fma(2 * z,
+             polynomial(z * z, 1 / 13.0F, 1 / 11.0F, 1 / 9.0F, 1 / 7.0F, 1 / 5.0F, 1 / 3.0F, 1.0F),
+             relu(x));
+}
+
 inline F32 gelu_tanh(F32 x) {
   constexpr float kTwiceRootOfTwoOverPi = 1.5957691216F;
   return x / (1 + exp(x * polynomial(x * x, -0.044715F * kTwiceRootOfTwoOverPi,

@@ -18,7 +18,7 @@ struct ReadAhead {
   void advance() {
     constexpr size_t kLines = (Bytes + kCacheLine - 1) / kCacheLine;
     const std::byte* line = next;
-    unrolled<kLines>([&](auto) {
+    repeat<kLines>([&](size_t) {
       __builtin_prefetch(line, 0, 3);
       line += stride;
     });

@@ -3,7 +3,10 @@
 #include <cmath>
 
 #include "activations.hpp"
+#include "experts.hpp"
 #include "kv_cache.hpp"
+#include "recurrent.hpp"
+#include "rope.hpp"
 #include "tensai/encodings.hpp"
 #include "vector.hpp"
 
@@ -14,10 +17,12 @@ RowFunction embed(const Node& node, RowContext context) {
   const Operand& table = node.input("table");
   return [encoding = find_encoding(table.encoding),
           bytes = static_cast<const std::byte*>(context.program.weight(table)),
-          by_position = node.has("by"),
+          indices = !node.has("by")                 ? nullptr
+                    : node.word("by") == "position" ? &Batch::positions
+                                                    : &Batch::segments,
           out = context.step.uses(node.result)](const Batch& batch, size_t row) {
     const size_t index =
-        by_position ? batch.positions[row] : static_cast<size_t>(batch.tokens[row]);
+        indices != nullptr ? (batch.*indices)[row] : static_cast<size_t>(batch.tokens[row]);
     encoding->decode(bytes + index * encoding->bytes(out.size), out.size, out(batch, row));
   };
 }
@@ -32,12 +37,12 @@ RowFunction take_rows(const Node& node, RowContext context) {
 struct Norm {
   size_t width;
   bool centered;
+  float count;  // that sums are divided by
   float epsilon;
   const float* weight;
   const float* bias;
 
   [[gnu::flatten]] void apply(const float* x, float* out) const {
-    const auto count = static_cast<float>(width);
     float mean = 0;
     if (centered) {
       F32 sum{};
@@ -61,8 +66,12 @@ struct Norm {
 };
 
 RowFunction norm(const Node& node, RowContext context) {
-  const Norm norm{node.result.width(), node.word("kind") == "layer", node.number("epsilon", 0.0F),
-                  context.program.vector(node, "weight"), context.program.vector(node, "bias")};
+  const Norm norm{node.result.width(),
+                  node.word("kind") == "layer",
+                  node.word("kind") == "l2" ? 1 : static_cast<float>(node.result.width()),
+                  node.number("epsilon", 0.0F),
+                  context.program.vector(node, "weight"),
+                  context.program.vector(node, "bias")};
   return [norm, x = context.step.uses(node.input("x")), out = context.step.uses(node.result)](
              const Batch& batch, size_t row) {
     for (size_t first = 0; first < x.size; first += norm.width) {
@@ -75,6 +84,20 @@ RowFunction unary(const Node& node, RowContext context) {
   return [function = find_activation(node.word("function")), x = context.step.uses(node.input("x")),
           out = context.step.uses(node.result)](const Batch& batch, size_t row) {
     function(x(batch, row), x.size, out(batch, row));
+  };
+}
+
+RowFunction affine(const Node& node, RowContext context) {
+  return [low = node.number("low", -INFINITY), high = node.number("high", INFINITY),
+          scale = node.number("scale", 1.0F), offset = node.number("offset", 0.0F),
+          x = context.step.uses(node.input("x")),
+          out = context.step.uses(node.result)](const Batch& batch, size_t row) {
+    const float* from = x(batch, row);
+    float* to = out(batch, row);
+    for_each_vector(x.size, [=](size_t i, auto lanes) {
+      const F32 clamped = min(splat(high), max(splat(low), load(from + i, lanes)));
+      store(fma(clamped, splat(scale), splat(offset)), to + i, lanes);
+    });
   };
 }
 
@@ -113,72 +136,6 @@ RowFunction slice(const Node& node, RowContext context) {
   };
 }
 
-// For each rotated value its cosine, and then for each the signed sine that its partner gets. The
-// first op that needs a table computes it, and all layers share it.
-Rows rotation_table(const Node& node, RowContext context) {
-  const Numbers& frequencies = node.numbers("frequencies");
-  const auto magnitude = node.number("magnitude", 1.0F);
-  const auto adjacent = node.number("adjacent_pairs", false);
-  Numbers key = frequencies;
-  key.insert(key.end(), {magnitude, adjacent ? 1.0 : 0.0});
-  const auto [entry, is_new] = context.rotations.try_emplace(key);
-  Rows& table = entry->second;
-  if (is_new) {
-    table.size = 4 * frequencies.size();
-    table.id = context.program.add_buffer(
-        [size = table.size](const Batch& batch) { return batch.rows * size * sizeof(float); });
-    context.step.add([=](const Batch& batch, size_t row) {
-      const size_t pairs = frequencies.size();
-      float* cosines = table(batch, row);
-      float* sines = cosines + 2 * pairs;
-      for (size_t pair = 0; pair < pairs; ++pair) {
-        // In f32, as the models were trained.
-        const float angle =
-            static_cast<float>(batch.positions[row]) * static_cast<float>(frequencies[pair]);
-        const size_t low = adjacent ? 2 * pair : pair;
-        const size_t high = adjacent ? low + 1 : pair + pairs;
-        cosines[low] = cosines[high] = magnitude * std::cos(angle);
-        sines[high] = magnitude * std::sin(angle);
-        sines[low] = -sines[high];
-      }
-    });
-  }
-  context.step.uses(table.id);
-  return table;
-}
-
-[[gnu::flatten]] void rotate_head(const float* x, const float* table, size_t rotated, bool adjacent,
-                                  float* out) {
-  const auto turn = [&](size_t i, auto lanes, F32 partners) {
-    const F32 along = load(x + i, lanes) * load(table + i, lanes);
-    store(fma(partners, load(table + rotated + i, lanes), along), out + i, lanes);
-  };
-  if (adjacent) {
-    for_each_vector(rotated,
-                    [&](size_t i, auto lanes) { turn(i, lanes, exchange<1>(load(x + i, lanes))); });
-    return;
-  }
-  const size_t half = rotated / 2;
-  for_each_vector(half, [&](size_t i, auto lanes) {
-    turn(i, lanes, load(x + half + i, lanes));
-    turn(half + i, lanes, load(x + i, lanes));
-  });
-}
-
-RowFunction rope(const Node& node, RowContext context) {
-  return [table = rotation_table(node, context), adjacent = node.number("adjacent_pairs", false),
-          width = node.result.width(), x = context.step.uses(node.input("x")),
-          out = context.step.uses(node.result)](const Batch& batch, size_t row) {
-    const size_t rotated = table.size / 2;
-    for (size_t first = 0; first < x.size; first += width) {
-      const float* head = x(batch, row) + first;
-      float* result = out(batch, row) + first;
-      rotate_head(head, table(batch, row), rotated, adjacent, result);
-      std::copy(head + rotated, head + width, result + rotated);
-    }
-  };
-}
-
 RowFunction kv_write(const Node& node, RowContext context) {
   return [cache = context.program.state<KvCache>(node.input("state")),
           keys = context.step.uses(node.input("keys")),
@@ -186,7 +143,7 @@ RowFunction kv_write(const Node& node, RowContext context) {
     const size_t position = batch.positions[row];
     const uint32_t page =
         page_table(batch, cache.table, batch.row_sequence[row])[position / kPageTokens];
-    cache.state->write(page, position % kPageTokens, keys(batch, row), values(batch, row));
+    cache.state->pages().write(page, position % kPageTokens, keys(batch, row), values(batch, row));
   };
 }
 
@@ -207,14 +164,14 @@ const RowOp* find_row_op(const Node& node) {
        embed,
        {"table", "by"},
        [](const Node& node) {
-         return node.word("by", "position") == "position" &&
+         return is_one_of(node.word("by", "position"), {"position", "segment"}) &&
                 find_encoding(node.input("table").encoding) != nullptr;
        }},
       {"take_rows", take_rows, {"x"}},
       {"norm",
        norm,
        {"x", "kind", "epsilon", "weight", "bias"},
-       [](const Node& node) { return is_one_of(node.word("kind"), {"rms", "layer"}); }},
+       [](const Node& node) { return is_one_of(node.word("kind"), {"rms", "layer", "l2"}); }},
       {"unary",
        unary,
        {"x", "function"},
@@ -223,6 +180,10 @@ const RowOp* find_row_op(const Node& node) {
        binary,
        {"a", "b", "function"},
        [](const Node& node) { return is_one_of(node.word("function"), {"add", "multiply"}); }},
+      {"affine", affine, {"x", "low", "high", "scale", "offset"}},
+      {"route", route, {"x", "count", "renormalize"}},
+      {"expert_sum", expert_sum, {"x", "routes"}},
+      {"causal_conv", causal_conv, {"x", "weight", "state"}},
       {"slice", slice, {"x", "first", "count"}},
       {"rope", rope, {"x", "frequencies", "magnitude", "adjacent_pairs"}},
       {"kv_write", kv_write, {"state", "keys", "values"}},

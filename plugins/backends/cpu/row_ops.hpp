@@ -10,7 +10,7 @@ namespace tensai::cpu {
 struct RowContext {
   Program& program;
   RowStep& step;
-  // Buffers of each row's cosines and sines, by frequencies, magnitude and pairing.
+  // Buffers of each row's cosines and sines, by all that decides them.
   std::map<Numbers, Rows>& rotations;
 };
 

@@ -11,8 +11,8 @@ struct SmallProduct {
 
   template <class Body>
   void each(Body body) {
-    unrolled<Rows>(
-        [&](auto row) { unrolled<Vectors>([&](auto v) { body(sums[row][v], row, v); }); });
+    repeat<Rows * Vectors>(
+        [&](size_t i) { body(sums[i / Vectors][i % Vectors], i / Vectors, i % Vectors); });
   }
 
   void clear() {

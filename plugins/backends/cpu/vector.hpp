@@ -2,6 +2,7 @@
 //
 //   F32, I32, U32      vectors of kLanes, with the compiler's operators
 //   fma, widen, narrow
+//   look_up(table, codes)  replaces each byte, which is below 16
 //   dot_pairs(a, b, sum)   adds to each lane the products of its two int16
 //   ByteDot<Bits>      sums, in each lane, Count products of four codes of Bits bits with four
 //                      inputs in [-127, 127]. 8-bit codes are signed if kSignedByteCodes.
@@ -30,6 +31,13 @@ void unrolled(Body body) {
   [&]<size_t... Each>(std::index_sequence<Each...>) {
     (body(Index<Each>{}), ...);
   }(std::make_index_sequence<Count>{});
+}
+
+// The same with a plain index, which compiles much faster.
+template <size_t Count, class Body>
+void repeat(Body body) {
+#pragma GCC unroll 64
+  for (size_t index = 0; index < Count; ++index) body(index);
 }
 
 // Calls body(Index<count>) for a count from 1 to Most.

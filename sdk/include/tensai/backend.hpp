@@ -21,6 +21,18 @@ inline size_t row_count(const Batch& batch, Kind kind) {
   return kind == Kind::outputs ? batch.outputs : batch.rows;
 }
 
+// The row of the batch that a row of an activation belongs to.
+inline size_t token_row(const Batch& batch, Kind kind, size_t row) {
+  return kind == Kind::outputs ? batch.output_rows[row] : row;
+}
+
+// An activation's first row in a sequence; one past the last sequence gives the end.
+inline size_t first_row(const Batch& batch, Kind kind, size_t sequence) {
+  if (kind != Kind::outputs) return batch.first_rows[sequence];
+  const std::span rows(batch.output_rows, batch.outputs);
+  return std::ranges::lower_bound(rows, batch.first_rows[sequence]) - rows.begin();
+}
+
 inline const uint32_t* page_table(const Batch& batch, size_t table, size_t sequence) {
   return batch.page_tables[table * batch.sequences + sequence];
 }

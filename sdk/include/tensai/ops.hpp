@@ -13,6 +13,11 @@ inline Value embed_positions(const Value& table) {
   return table.model->add("embed", {{"table", table}, {"by", "position"}});
 }
 
+// The table's second row in the second text of a pair, else its first.
+inline Value embed_segments(const Value& table) {
+  return table.model->add("embed", {{"table", table}, {"by", "segment"}});
+}
+
 // [inputs] to [outputs].
 inline Value linear(const Value& x, const Value& weight, const Value& bias = {}) {
   return x.model->add("linear", {{"x", x}, {"weight", weight}, {"bias", bias}});

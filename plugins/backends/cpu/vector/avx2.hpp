@@ -2,6 +2,8 @@
 
 #include <immintrin.h>
 
+#include <array>
+
 #include "tensai/half.hpp"
 
 namespace tensai::cpu {
@@ -30,6 +32,11 @@ inline void narrow(I32 values, int8_t* to) {
   const __m128i words =
       _mm_packs_epi32(_mm256_castsi256_si128(all), _mm256_extracti128_si256(all, 1));
   _mm_storeu_si64(to, _mm_packs_epi16(words, words));
+}
+
+inline U32 look_up(const std::array<uint8_t, 16>& table, U32 codes) {
+  return U32(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(std::bit_cast<__m128i>(table)),
+                                 __m256i(codes)));
 }
 
 inline I32 dot_pairs(U32 a, U32 b, I32 sum) {

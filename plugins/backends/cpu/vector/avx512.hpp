@@ -9,6 +9,8 @@
 #include <immintrin.h>
 #pragma GCC diagnostic pop
 
+#include <array>
+
 #include "tensai/half.hpp"
 
 namespace tensai::cpu {
@@ -33,6 +35,11 @@ inline void narrow(F32 values, Half* to) {
 }
 inline void narrow(I32 values, int8_t* to) {
   _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtepi32_epi8(__m512i(values)));
+}
+
+inline U32 look_up(const std::array<uint8_t, 16>& table, U32 codes) {
+  return U32(
+      _mm512_shuffle_epi8(_mm512_broadcast_i32x4(std::bit_cast<__m128i>(table)), __m512i(codes)));
 }
 
 // Assembly, because GCC 12 copies the intrinsics' accumulator twice for every product.

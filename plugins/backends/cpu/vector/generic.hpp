@@ -3,6 +3,8 @@
 
 #include <cstddef>
 
+#include <array>
+
 #include "tensai/half.hpp"
 
 namespace tensai::cpu {
@@ -32,6 +34,12 @@ inline void narrow(F32 values, Half* to) {
 }
 inline void narrow(I32 values, int8_t* to) {
   for (size_t lane = 0; lane < kLanes; ++lane) to[lane] = static_cast<int8_t>(values[lane]);
+}
+
+[[gnu::noinline]] inline U32 look_up(const std::array<uint8_t, 16>& table, U32 codes) {
+  auto bytes = std::bit_cast<std::array<uint8_t, 16>>(codes);
+  for (uint8_t& byte : bytes) byte = table[byte];
+  return std::bit_cast<U32>(bytes);
 }
 
 inline I32 low_words(U32 pairs) { return I32(pairs << 16) >> 16; }

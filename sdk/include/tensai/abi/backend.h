@@ -28,7 +28,11 @@ typedef struct tensai_batch {
   const uint32_t* row_sequence;  // [rows]
   const uint32_t* output_rows;   // [outputs], ascending
   const uint32_t* first_rows;    // [sequences + 1]
-  // [table * sequences + sequence][position / TENSAI_PAGE_TOKENS]
+  const uint32_t* segments;      // [rows]: 1 in the second text of a pair, else 0
+  // By table * sequences + sequence. For keys and values: the page of position /
+  // TENSAI_PAGE_TOKENS. For recurrent state: the page with the state before the sequence's rows
+  // (none: zeros), then for each row the page that gets the state after it. The last row always has
+  // one.
   const uint32_t* const* page_tables;
   // By id: activations' rows, back to back, and added buffers. Set only while steps run.
   void* const* buffers;
@@ -86,7 +90,8 @@ typedef struct tensai_device {
 
   // Must decline a node with an argument that it does not know.
   uint32_t (*claims)(void* self, const tensai_node* node);
-  // For a weight of rank 2 or more in a claimed node. Vectors arrive as aligned f32.
+  // For a weight of rank 2 or more in a claimed node. All but tables and the matrices of products
+  // arrive as aligned f32.
   tensai_status (*layout)(void* self, const tensai_node* node, const tensai_value* weight,
                           tensai_layout* out);
   // One group, from `row_count` rows in the weight's encoding into zeroed memory. Any thread.
