@@ -51,6 +51,7 @@ void refuse_quantized_config(const SettingsFile& config) {
     const size_t found = key.find(kField);
     if (found == std::string::npos) continue;
     const auto method = config.string(key.substr(0, found + kField.size()) + "quant_method");
+    if (method == "mxfp4") continue;
     fail("{}: quantization_config ({}) is not supported; use the unquantized model or a GGUF",
          config.path().string(), method.value_or("with no quant_method"));
   }
@@ -78,6 +79,7 @@ Checkpoint Checkpoint::open(const fs::path& path) {
     refuse_quantized_config(checkpoint.config_);
     for (WeightFile& shard : read_safetensors_shards(path))
       checkpoint.add_weights(std::move(shard));
+    checkpoint.join_mxfp4_tensors();
   }
   return checkpoint;
 }
@@ -139,12 +141,35 @@ void Checkpoint::add_weights(WeightFile file) {
     used = entry.offset + size;
     if (encoding == nullptr) {
       unreadable_.emplace(entry.name, unsupported_type(entry));
+      if (entry.type != "U8") continue;
+      tensor_size(file, entry, {.block_size = 1, .block_bytes = 1});
+      byte_tensors_.emplace(
+          entry.name, Tensor{nullptr, std::move(entry.shape), data.subspan(entry.offset, size)});
     } else {
       tensors_.emplace(entry.name,
                        Tensor{encoding, std::move(entry.shape), data.subspan(entry.offset, size)});
     }
   }
   files_.push_back(std::move(file.mapping));
+}
+
+void Checkpoint::join_mxfp4_tensors() {
+  constexpr std::string_view kSuffix = "_blocks";
+  for (const auto& [name, blocks] : byte_tensors_) {
+    if (!name.ends_with(kSuffix)) continue;
+    const Encoding* encoding = find_encoding("MXFP4");
+    const std::string scales_name = name.substr(0, name.size() - kSuffix.size()) + "_scales";
+    const auto scales = byte_tensors_.find(scales_name);
+    std::vector<size_t> shape = blocks.shape;
+    const bool has_blocks = shape.size() >= 2 && shape.back() == encoding->block_size / 2;
+    if (has_blocks) shape.pop_back();
+    if (!has_blocks || scales == byte_tensors_.end() || scales->second.shape != shape) {
+      fail("{}: tensor {} should hold MXFP4 blocks of 16 bytes, and {} one byte for each",
+           path_.string(), name, scales_name);
+    }
+    shape.back() *= encoding->block_size;
+    tensors_.emplace(name, Tensor{encoding, std::move(shape), blocks.bytes, scales->second.bytes});
+  }
 }
 
 const Tensor* Checkpoint::find_tensor(std::string_view name) const {

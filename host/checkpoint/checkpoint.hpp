@@ -23,6 +23,9 @@ struct Tensor {
   const Encoding* encoding = nullptr;
   std::vector<size_t> shape;  // outermost axis first, in both containers
   std::span<const std::byte> bytes;
+  // Safetensors keeps MXFP4 in two tensors, `_blocks` and `_scales`. They are one here, under the
+  // first name: `bytes` has only the codes, two neighbours a byte, and this a byte for each block.
+  std::span<const std::byte> scales;
 };
 
 // A validated GGUF file or Hugging Face folder.
@@ -57,12 +60,14 @@ class Checkpoint {
   void read_gguf();
   void read_config();
   void add_weights(WeightFile file);
+  void join_mxfp4_tensors();
 
   Container container_ = Container::gguf;
   std::filesystem::path path_;
   std::string_view architecture_;
   SettingsFile config_;
   Tensors tensors_;
+  Tensors byte_tensors_;                                        // of type U8, with no encoding
   std::map<std::string, std::string, std::less<>> unreadable_;  // name to reason
   std::vector<Mapping> files_;
 };

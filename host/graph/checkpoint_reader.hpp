@@ -20,6 +20,8 @@ class CheckpointReader {
   // The recipe that a `weight` node states, in the stored encoding.
   Weight weight(const Node& node);
 
+  // Counts the tensors whose names start so as read.
+  void ignore_tensors(std::string_view prefix);
   // A GGUF holds only what its model needs, so a tensor left over means that it would run wrongly.
   void refuse_unread_tensors() const;
 

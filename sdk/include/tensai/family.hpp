@@ -50,8 +50,21 @@ struct With : Argument {
   }
 };
 
+// Part of a fused tensor: of every `period` outputs, the `run` that start at `first`.
+struct Part {
+  size_t first = 0;
+  size_t run = 0;
+  size_t period = 0;  // 0: the whole tensor
+  size_t axis = 0;    // of the outputs: 1 in a stack of experts
+};
+
+// How the containers' tensors differ from the weight. Axes of size 1 never count, and a name with
+// a `*` stands for one tensor for each matrix of a stack.
 struct WeightOptions {
-  bool hf_transposed = false;
+  Part gguf_part;
+  Part hf_part;
+  bool hf_transposed = false;  // the last two axes
+  std::string hf_function;     // "one_plus" or "minus_exp", of each value of a vector
   // Keeps at least this many bits when a float checkpoint is quantized at load.
   int least_bits = 0;
 };
@@ -65,7 +78,8 @@ class Model {
   // What `-ctx` asked for, or 0.
   size_t requested_context() const { return model_.context; }
 
-  // Settings. GGUF keys go without the architecture in front. With no `otherwise`, one is required.
+  // Settings. GGUF keys go without the architecture in front, and a multimodal config's
+  // `text_config` is searched before its top level. With no `otherwise`, one is required.
   bool has(const Name& key) const { return !setting(key).absent(); }
   Numbers numbers(const Name& key) const { return get<Numbers>(key, "numbers"); }
   double number(const Name& key, std::optional<double> otherwise = {}) const {
@@ -76,12 +90,15 @@ class Model {
   }
   size_t count(const Name& key, std::optional<size_t> otherwise = {}) const {
     if (otherwise && !has(key)) return *otherwise;
-    const double value = number(key);
-    if (value < 1 || value > 0x1p30 || value != std::floor(value)) {
-      reject(key, text("a whole number from 1 to 2^30, not ", value));
-    }
-    return static_cast<size_t>(value);
+    return whole(key, number(key));
   }
+  // For what a model may lack, which files state as 0 or not at all.
+  size_t count_or_zero(const Name& key) const { return number(key, 0) == 0 ? 0 : count(key); }
+  // For a setting that is one number for all layers, or a list.
+  size_t count_for_layer(const Name& key, size_t layer) const {
+    return whole(key, for_layer(key, layer));
+  }
+  bool flag_for_layer(const Name& key, size_t layer) const { return for_layer(key, layer) != 0; }
   bool flag(const Name& key, bool otherwise) const { return number(key, otherwise ? 1 : 0) != 0; }
   std::string word(const Name& key, const std::string& otherwise) const {
     return has(key) ? get<std::string>(key, "text") : otherwise;
@@ -91,6 +108,15 @@ class Model {
     throw Error(text(spelling(key), " is ", value, ", which is not supported"));
   }
 
+  void refuse_if_set(const Name& key) const {
+    if (const double value = number(key, 0); value != 0) unsupported(key, text("set to ", value));
+  }
+  [[noreturn]] void reject(const Name& key, std::string_view expected) const {
+    throw Error(text("the setting ", spelling(key), " must be ", expected));
+  }
+
+  // A GGUF with a tensor that nobody asked for is refused, unless its name starts like this.
+  void ignore_gguf_tensors(const std::string& prefix) { declare({"ignored_tensors", prefix}); }
   bool has_tensor(const Name& name) const { return !ask(host().tensor_shape, name).absent(); }
   Shape tensor_shape(const Name& name) const {
     const Argument found = ask(host().tensor_shape, name);
@@ -109,7 +135,10 @@ class Model {
     return add("weight", {{"gguf", name.gguf},
                           {"hf", name.hf},
                           {"shape", Numbers(shape.begin(), shape.end())},
+                          describe_part("gguf_part", options.gguf_part),
+                          describe_part("hf_part", options.hf_part),
                           {"hf_transposed", options.hf_transposed, false},
+                          {"hf_function", options.hf_function},
                           {"least_bits", options.least_bits, 0}});
   }
 
@@ -135,9 +164,12 @@ class Model {
   tensai_builder* builder() const { return model_.builder; }
 
   Name full_key(const Name& key) const {
-    return Name{model_.architecture + std::string(".")} + key;
+    const Name nested = Name{model_.architecture + std::string("."), "text_config."} + key;
+    return is_gguf() || !ask(host().setting, nested).absent() ? nested : Name{nested.gguf, key.hf};
   }
-  std::string spelling(const Name& key) const { return is_gguf() ? full_key(key).gguf : key.hf; }
+  std::string spelling(const Name& key) const {
+    return is_gguf() ? full_key(key).gguf : full_key(key).hf;
+  }
 
   Argument ask(decltype(tensai_builder_interface::setting) question, const Name& name) const {
     tensai_argument found{};
@@ -154,8 +186,23 @@ class Model {
     return *found.get<Content>();
   }
 
-  [[noreturn]] void reject(const Name& key, std::string_view expected) const {
-    throw Error(text("the setting ", spelling(key), " must be ", expected));
+  double for_layer(const Name& key, size_t layer) const {
+    const Numbers list = numbers(key);
+    if (list.size() != 1 && layer >= list.size()) reject(key, "a number for each layer");
+    return list[list.size() == 1 ? 0 : layer];
+  }
+
+  size_t whole(const Name& key, double value) const {
+    if (value >= 1 && value <= 0x1p30 && value == std::floor(value)) {
+      return static_cast<size_t>(value);
+    }
+    reject(key, text("a whole number from 1 to 2^30, not ", value));
+  }
+
+  static With describe_part(std::string name, const Part& part) {
+    if (part.period == 0) return {std::move(name), Value{}};
+    const Shape fields{part.axis, part.first, part.run, part.period};
+    return {std::move(name), Numbers(fields.begin(), fields.end())};
   }
 
   tensai_model model_;
