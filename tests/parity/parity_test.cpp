@@ -1,8 +1,9 @@
-// Each family against the logits that transformers gives for the same tiny checkpoint.
+// Each family against the results that transformers gives for the same tiny checkpoint.
 #include <gmock/gmock.h>
 
 #include <cmath>
 #include <regex>
+#include <set>
 
 #include "tests/runtime/models.hpp"
 #include "tests/support/errors.hpp"
@@ -12,7 +13,10 @@ namespace tensai::test {
 namespace {
 
 namespace fs = std::filesystem;
+using testing::AllOf;
+using testing::Each;
 using testing::HasSubstr;
+using testing::SizeIs;
 
 constexpr double kMatch = 1e-3;
 
@@ -65,31 +69,134 @@ std::vector<std::string> fixture_names() {
   return names;
 }
 
+// As in make_families.py.
+constexpr size_t kTokens = 80;
+constexpr size_t kSecondSegment = 50;
+
+// A cross-encoder's score for a pair of texts is its first row.
+std::vector<float> scores_of(const fs::path& path, std::string_view name,
+                             const PlanOptions& options) {
+  LoadedModel model(path, options);
+  Sequence sequence = model.engine.start();
+  const std::vector<Token> tokens = fixture_tokens(name);
+  const auto rows = model.engine.step({.sequence = &sequence,
+                                       .tokens = tokens,
+                                       .outputs = kTokens,
+                                       .second_segment = kSecondSegment});
+  return {rows.values.data(), rows.values.data() + rows.values.size() / kTokens};
+}
+
 class Family : public testing::TestWithParam<std::string> {
  protected:
-  static void expect_match(const fs::path& path, const fs::path& logits) {
-    const std::vector<float> expected = read_npy(logits);
+  void expect_match(const fs::path& path, const std::string& entry, const fs::path& results) const {
+    const std::vector<float> expected = read_npy(results);
+    const bool is_decoder = fs::exists(folder / "logits.npy");
     for (const Plugin* plugin : built_plugins().backends({})) {
-      const PlanOptions options{.width = Width::f32, .backends = {plugin->manifest.name}};
-      for (const size_t chunk : {SIZE_MAX, size_t{1}}) {
-        EXPECT_LT(distance(logits_of(path, GetParam(), options, chunk), expected), kMatch)
-            << plugin->manifest.name << " in chunks of " << chunk;
+      const PlanOptions options{.width = Width::f32,
+                                .context = kTokens,
+                                .backends = {plugin->manifest.name},
+                                .entry = entry};
+      SCOPED_TRACE(entry + " on " + plugin->manifest.name);
+      if (entry == "scores") {
+        EXPECT_THAT(scores_of(path, GetParam(), options),
+                    testing::Pointwise(testing::FloatNear(1e-4), expected));
+        continue;
       }
+      EXPECT_LT(distance(logits_of(path, GetParam(), options), expected), kMatch);
+      if (!is_decoder) continue;
+      EXPECT_LT(distance(logits_of(path, GetParam(), options, 1), expected), kMatch)
+          << "token by token";
     }
+  }
+
+  std::vector<std::string> entries() const {
+    std::vector<std::string> found;
+    for (const std::string entry : {"logits", "hidden", "scores"}) {
+      if (fs::exists(folder / (entry + ".npy"))) found.push_back(entry);
+    }
+    EXPECT_FALSE(found.empty());
+    return found;
   }
 
   fs::path folder = fixture(GetParam());
 };
 
-TEST_P(Family, FromSafetensors) { expect_match(folder, folder / "logits.npy"); }
+TEST_P(Family, FromSafetensors) {
+  for (const std::string& entry : entries()) expect_match(folder, entry, folder / (entry + ".npy"));
+}
 
 TEST_P(Family, FromGguf) {
-  // Where the converter drops a setting, the GGUF means another model.
-  const fs::path own = folder / "logits-gguf.npy";
-  expect_match(folder / "model.gguf", fs::exists(own) ? own : folder / "logits.npy");
+  const fs::path file = folder / "model.gguf";
+  for (const std::string& entry : entries()) {
+    // Where the converter drops a setting, the GGUF means another model.
+    const fs::path own = folder / (entry + "-gguf.npy");
+    if (entry == "scores" && GetParam() == "bert-scores") {
+      // It drops BERT's pooler too, without which the scores would be wrong.
+      EXPECT_THAT(error_of([&] { LoadedModel(file, {.entry = entry}); }), HasSubstr("no scores"));
+    } else {
+      expect_match(file, entry, fs::exists(own) ? own : folder / (entry + ".npy"));
+    }
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(All, Family, testing::ValuesIn(fixture_names()), test_name);
+
+TEST(LongRope, TheContextChoosesTheFactors) {
+  const std::vector<float> with_short = read_npy(fixture("phi3-short/logits.npy"));
+  for (const fs::path& path : {fixture("phi3-short"), fixture("phi3-short/model.gguf")}) {
+    EXPECT_EQ(LoadedModel(path, {}).engine.plan().context, 128);
+    const auto error_at = [&](size_t context) {
+      return distance(logits_of(path, "phi3-short", {Width::f32, context}), with_short);
+    };
+    EXPECT_LT(error_at(0), kMatch);
+    EXPECT_LT(error_at(128), kMatch);
+    EXPECT_GT(error_at(129), 100 * kMatch);
+  }
+}
+
+std::vector<Weight> weights_of(const LoadedModel& model, std::string_view op, const char* input) {
+  const Graph& graph = model.engine.plan().graph;
+  std::vector<Weight> found;
+  for (const Node& node : graph.nodes) {
+    if (node.op == op) found.push_back(graph.weights.at(node.input(input).id));
+  }
+  return found;
+}
+
+TEST(Weights, TablesStayInTheFile) {
+  for (const char* path : {"gemma4", "gemma4/model.gguf"}) {
+    const LoadedModel model(fixture(path), {.width = Width::q4});
+    EXPECT_THAT(weights_of(model, "embed", "table"),
+                AllOf(SizeIs(2), Each(testing::Property(&Weight::is_stored, true))));
+  }
+}
+
+TEST(Weights, RoutersKeepTheirFloats) {
+  const LoadedModel model(fixture("qwen3moe"), {.width = Width::q4});
+  std::multiset<std::string_view> routers;
+  for (const Weight& weight : weights_of(model, "linear", "weight")) {
+    if (weight.name.ends_with("mlp.gate.weight")) routers.insert(weight.encoding->name);
+  }
+  EXPECT_THAT(routers, testing::ElementsAre("BF16", "BF16"));
+}
+
+// The converter's repacking of the two tensors is the reference.
+TEST(Weights, Mxfp4FromSafetensorsHasTheBytesOfTheGguf) {
+  const LoadedModel folder(fixture("gpt-oss-mxfp4"), {});
+  const LoadedModel file(fixture("gpt-oss-mxfp4/model.gguf"), {});
+  const std::vector<Weight> joined = weights_of(folder, "expert_linear", "weight");
+  const std::vector<Weight> stored = weights_of(file, "expert_linear", "weight");
+  ASSERT_THAT(joined, AllOf(SizeIs(6), SizeIs(stored.size())));
+  for (size_t index = 0; index < joined.size(); ++index) {
+    const Weight& weight = joined[index];
+    std::vector<std::byte> scratch;
+    EXPECT_EQ(weight.encoding->name, "MXFP4");
+    // From the middle of one expert to the end of the last.
+    EXPECT_TRUE(std::ranges::equal(weight.rows(5, weight.row_count() - 5, scratch),
+                                   stored[index].stored_bytes().subspan(5 * weight.row_bytes())))
+        << weight.name;
+  }
+}
 
 class Quantized : public OnBackend {
  protected:
@@ -129,8 +236,8 @@ class Altered : public testing::Test {
  protected:
   std::vector<float> logits_with(std::string_view name, const char* pattern,
                                  const char* replacement) {
-    fs::copy(fixture(name), copy.path(),
-             fs::copy_options::overwrite_existing | fs::copy_options::recursive);
+    fs::remove_all(copy.path());
+    fs::copy(fixture(name), copy.path(), fs::copy_options::recursive);
     const std::string config = read_file(copy / "config.json");
     write_file(copy / "config.json", std::regex_replace(config, std::regex(pattern), replacement));
     return logits_of(copy.path(), name, {.width = Width::f32});
@@ -170,6 +277,60 @@ TEST_F(Altered, WhatIsNotImplementedIsRefusedByName) {
               HasSubstr("rope_type is dynamic"));
   EXPECT_THAT(refusal_with("llama", R"("silu")", R"("mish")"), HasSubstr("hidden_act is mish"));
   EXPECT_THAT(refusal_with("llama", R"("llama")", R"("mamba")"), HasSubstr("architecture 'mamba'"));
+}
+
+TEST_F(Altered, VariantsThatAreNotImplementedAreRefusedByName) {
+  struct Variant {
+    const char* fixture;
+    std::string key;
+    const char* value;
+  };
+  for (const auto& [name, key, value] :
+       std::vector<Variant>{{"gemma4", "enable_moe_block", "true"},
+                            {"gemma4", "use_bidirectional_attention", R"("all")"},
+                            {"gemma4", "hidden_activation", R"("mish")"},
+                            {"gemma3", "use_bidirectional_attention", "true"},
+                            {"gemma3", "attn_logit_softcapping", "50"},
+                            {"gemma3-vision", "rope_type", R"("dynamic")"},
+                            {"qwen2moe", "decoder_sparse_step", "2"},
+                            {"qwen3moe", "mlp_only_layers", "[1]"},
+                            {"qwen3moe", "use_sliding_window", "true"},
+                            {"smollm3", "use_sliding_window", "true"},
+                            {"bert", "is_decoder", "true"}}) {
+    const std::string setting = '"' + key + "\": ";
+    EXPECT_THAT(refusal_with(name, (setting + "[^,\n]+").c_str(), (setting + value).c_str()),
+                AllOf(HasSubstr(key + " is "), HasSubstr("not supported")));
+  }
+  EXPECT_THAT(refusal_with("qwen3_5", "linear_attention", "chunked_attention"),
+              HasSubstr("text_config.layer_types is chunked_attention"));
+  EXPECT_THAT(refusal_with("k2-horizon", "layernorm_num_groups", "num_experts"),
+              HasSubstr("num_experts is set to 4"));
+  EXPECT_THAT(refusal_with("gpt-oss", "rope_parameters", "other"), HasSubstr("must be stated"));
+  EXPECT_THAT(refusal_with("gpt-oss-mxfp4", "mxfp4", "fp8"),
+              HasSubstr("quantization_config (fp8)"));
+}
+
+TEST_F(Altered, RecipesCheckTheirTensors) {
+  EXPECT_THAT(
+      refusal_with("phi3-short", R"("intermediate_size": 64)", R"("intermediate_size": 32)"),
+      HasSubstr("gate_up_proj.weight is [128, 64], and the settings call for [64, 64]"));
+  EXPECT_THAT(
+      refusal_with("gpt-oss-mxfp4", R"("intermediate_size": 64)", R"("intermediate_size": 96)"),
+      HasSubstr("gate_up_proj_blocks is [4, 128, 32]"));
+  EXPECT_THAT(
+      refusal_with("gemma4", R"("num_kv_shared_layers": 2)", R"("num_kv_shared_layers": 6)"),
+      HasSubstr("no earlier layer"));
+
+  const auto opening_with = [&](const char* name, const std::string& from, const std::string& to) {
+    logits_with(name, "^$", "");
+    std::string bytes = read_file(copy / "model.safetensors");
+    write_file(copy / "model.safetensors", bytes.replace(bytes.find(from), from.size(), to));
+    return error_of([&] { LoadedModel(copy.path(), {}); });
+  };
+  EXPECT_THAT(opening_with("qwen3moe", "experts.3.up_proj", "experts.9.up_proj"),
+              HasSubstr("experts.3.up_proj.weight is missing"));
+  EXPECT_THAT(opening_with("gpt-oss-mxfp4", "down_proj_scales", "down_proj_others"),
+              HasSubstr("down_proj_scales one byte for each"));
 }
 
 TEST_F(Altered, SettingsThatContradictTheTensorsAreRefused) {

@@ -33,9 +33,8 @@ void describe(Model& model) {
   const bool scale_by_depth = model.flag({"", "scale_attn_by_inverse_layer_idx"}, false);
 
   // The first checkpoints were saved without the language model's wrapper.
-  const Scope root{model, {"", model.has_tensor({"", "wte.weight"}) ? "" : "transformer."}};
-  const Value table =
-      root.weight({"token_embd", "wte"}, {read_vocabulary(model), width}, {.least_bits = 8});
+  const Scope root = find_root(model, "wte", {"transformer.", ""});
+  const Value table = root.table({"token_embd", "wte"}, width);
   Value x = embed(table);
   x = x + embed_positions(root.weight({"position_embd", "wpe"}, {context, width}));
 
@@ -52,6 +51,7 @@ void describe(Model& model) {
 
   model.begin_layer(layers);
   const Value normed = root.layer_norm({"output_norm", "ln_f"}, x, epsilon);
+  model.declare({"hidden", normed});
   model.declare({"logits", project_to_logits(normed, table, true)});
   model.declare({"context_length", context});
 }

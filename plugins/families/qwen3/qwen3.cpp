@@ -7,8 +7,7 @@ namespace {
 using namespace tensai;
 
 void describe(Model& model) {
-  const Decoder decoder{.model = model,
-                        .head_dim = model.count({"attention.key_length", "head_dim"}, 128)};
+  const Decoder decoder{model, {.head_dim = 128}};
   const Rope rope = read_rope(model, {.head_dim = decoder.head_dim});
 
   Value x = embed(decoder.table);

@@ -10,8 +10,16 @@ namespace tensai {
 struct RopeOptions {
   size_t head_dim;
   double default_base = 10000;
+  double default_share = 1;  // of a head that is rotated
   // The converter reorders this family's Q and K rows, so that a GGUF's pairs are adjacent.
   bool gguf_permutes = false;
+  // The family's own default is a scaling, so a Hugging Face config must name its type.
+  bool hf_needs_type = false;
+  bool yarn_truncates = true;  // unless the model says
+  // Where there are two tables: "full_attention", or "sliding_attention", which only
+  // `rope_parameters` can scale.
+  std::string layer_type;
+  std::string older_base_key = "rope_theta";  // in configs without `rope_parameters`
 };
 
 namespace detail {
@@ -33,18 +41,86 @@ inline void divide(Rope& rope, const Numbers& factors) {
   for (size_t i = 0; i < factors.size(); ++i) rope.frequencies[i] /= factors[i];
 }
 
-// The RoPE settings of one model.
+// The RoPE settings of one kind of layer.
 struct RopeReader {
   const Model& model;
-  Name section;
-  double base;
+  RopeOptions options;
+  bool sliding = options.layer_type == "sliding_attention";
+  std::string gguf_suffix = sliding ? "_swa" : "";
+  // transformers 5 moved the base and the scaling here.
+  std::string parameters =
+      "rope_parameters." + (options.layer_type.empty() ? "" : options.layer_type + ".");
+  bool older_scaling = !sliding && (model.has({"", "rope_scaling.rope_type"}) ||
+                                    model.has({"", "rope_scaling.type"}));
+  double base = model.number(parameter("rope.freq_base", "rope_theta", options.older_base_key),
+                             options.default_base);
 
-  Name key(const char* gguf, const char* hf) const { return section + Name{gguf, hf}; }
+  Name parameter(const char* gguf, const char* hf, const std::string& older) const {
+    return {gguf + gguf_suffix, model.has({"", parameters + hf}) ? parameters + hf : older};
+  }
+  Name key(const char* gguf, const char* hf) const {
+    return Name{"rope.scaling.", older_scaling ? "rope_scaling." : parameters} +
+           Name{sliding ? "" : gguf, hf};
+  }
   double factor() const { return model.number(key("factor", "factor")); }
+  size_t full_length() const { return model.count({"context_length", "max_position_embeddings"}); }
   double original_length() const {
-    const Name stated = key("original_context_length", "original_max_position_embeddings");
-    return model.number(model.has(stated) ? stated
-                                          : Name{"context_length", "max_position_embeddings"});
+    const Name outer{"", "original_max_position_embeddings"};
+    const Name stated = model.has(outer) ? outer : key("original_context_length", outer.hf.c_str());
+    return static_cast<double>(model.has(stated) ? model.count(stated) : full_length());
+  }
+  double share() const {
+    const Name stated = parameter("", "partial_rotary_factor", "partial_rotary_factor");
+    return model.number({"", stated.hf}, options.default_share);
+  }
+
+  Rope plain(double share) const {
+    const auto head_dim = static_cast<double>(options.head_dim);
+    const double rotated =
+        model.number({"rope.dimension_count" + gguf_suffix}, std::floor(head_dim * share));
+    if (rotated < 2 || rotated > std::min(head_dim, 65536.0)) {
+      throw Error(text("cannot rotate ", rotated, " of a head's ", head_dim, " values"));
+    }
+    Rope rope{.frequencies = Numbers(static_cast<size_t>(rotated / 2)),
+              .adjacent_pairs = options.gguf_permutes && model.is_gguf()};
+    for (size_t i = 0; i < rope.frequencies.size(); ++i) {
+      rope.frequencies[i] = std::pow(base, -2 * static_cast<double>(i) / rotated);
+    }
+    const Name factors{"rope_freqs.weight"};
+    if (!sliding && model.has_tensor(factors)) divide(rope, model.read_tensor(factors));
+    return rope;
+  }
+
+  // The frequencies of a whole head, of which the slower ones stand still.
+  Rope proportional() const {
+    Rope rope = plain(1);
+    const double turning = std::floor(share() * static_cast<double>(options.head_dim) / 2);
+    const double slowing = model.number(key("", "factor"), 1);
+    for (size_t i = 0; i < rope.frequencies.size(); ++i) {
+      rope.frequencies[i] = static_cast<double>(i) < turning ? rope.frequencies[i] / slowing : 0;
+    }
+    return rope;
+  }
+
+  // LongRoPE goes by several type names, or none, so its factors identify it.
+  bool is_long_rope() const {
+    return model.has(key("", "long_factor")) || model.has_tensor({"rope_factors_long.weight"});
+  }
+  bool wants_long_factors() const {
+    return static_cast<double>(model.requested_context()) > original_length();
+  }
+  void long_rope(Rope& rope) const {
+    const auto factors = [&](const char* gguf, const char* hf) {
+      return model.is_gguf() ? model.read_tensor({gguf}) : model.numbers(key("", hf));
+    };
+    const Numbers for_long = factors("rope_factors_long.weight", "long_factor");
+    const Numbers for_short = factors("rope_factors_short.weight", "short_factor");
+    divide(rope, wants_long_factors() ? for_long : for_short);
+    const double growth =
+        model.number(key("", "factor"), static_cast<double>(full_length()) / original_length());
+    rope.magnitude =
+        model.number(key("attn_factor", "attention_factor"),
+                     std::sqrt(1 + std::log(std::max(growth, 1.0)) / std::log(original_length())));
   }
 
   void llama3(Rope& rope) const {
@@ -66,7 +142,7 @@ struct RopeReader {
     };
     double low = pair_making(model.number(key("yarn_beta_fast", "beta_fast"), 32));
     double high = pair_making(model.number(key("yarn_beta_slow", "beta_slow"), 1));
-    if (model.flag(key("", "truncate"), true)) {
+    if (model.flag(key("yarn_truncate", "truncate"), options.yarn_truncates)) {
       low = std::floor(low);
       high = std::ceil(high);
     }
@@ -82,33 +158,22 @@ struct RopeReader {
 }  // namespace detail
 
 inline Rope read_rope(const Model& model, const RopeOptions& options) {
-  // transformers 5 moved the base and the scaling into `rope_parameters`.
-  const bool nested = model.has({"", "rope_parameters.rope_theta"});
-  const std::string parameters = nested ? "rope_parameters." : "";
-  const detail::RopeReader reader{
-      model,
-      {"rope.scaling.", nested ? parameters : "rope_scaling."},
-      model.number({"rope.freq_base", parameters + "rope_theta"}, options.default_base)};
-
-  const double share = model.number({"", parameters + "partial_rotary_factor"}, 1);
-  const auto head_dim = static_cast<double>(options.head_dim);
-  const double rotated = model.number({"rope.dimension_count"}, std::floor(head_dim * share));
-  if (rotated < 2 || rotated > std::min(head_dim, 65536.0)) {
-    throw Error(text("cannot rotate ", rotated, " of a head's ", head_dim, " values"));
+  const detail::RopeReader reader{model, options};
+  Name type_key = reader.key("type", "type");
+  if (const Name newer = reader.key("type", "rope_type");
+      model.has(newer) || !model.has(type_key)) {
+    type_key = newer;
   }
-  Rope rope{.frequencies = Numbers(static_cast<size_t>(rotated / 2)),
-            .adjacent_pairs = options.gguf_permutes && model.is_gguf()};
-  for (size_t i = 0; i < rope.frequencies.size(); ++i) {
-    rope.frequencies[i] = std::pow(reader.base, -2 * static_cast<double>(i) / rotated);
+  if (options.hf_needs_type && !model.is_gguf() && !model.has(type_key)) {
+    model.reject(type_key, "stated");
   }
-
-  const Name factors{"rope_freqs.weight"};
-  if (model.has_tensor(factors)) detail::divide(rope, model.read_tensor(factors));
-
-  Name type_key = reader.key("type", "rope_type");
-  if (!model.has(type_key)) type_key = reader.key("type", "type");
   const std::string type = model.word(type_key, "default");
-  if (type == "linear") {
+  if (type == "proportional") return reader.proportional();
+
+  Rope rope = reader.plain(reader.share());
+  if (type == "longrope" || reader.is_long_rope()) {
+    reader.long_rope(rope);
+  } else if (type == "linear") {
     detail::stretch(rope, reader.factor(), [](size_t) { return 1.0; });
   } else if (type == "llama3") {
     reader.llama3(rope);
@@ -118,6 +183,15 @@ inline Rope read_rope(const Model& model, const RopeOptions& options) {
     model.unsupported(type_key, type);
   }
   return rope;
+}
+
+// LongRoPE's factors are fixed at load, and the short ones end at the original length.
+inline size_t read_context(const Model& model, std::optional<size_t> usual = {}) {
+  const detail::RopeReader reader{model, {}};
+  if (reader.is_long_rope() && !reader.wants_long_factors()) {
+    return static_cast<size_t>(reader.original_length());
+  }
+  return model.count({"context_length", "max_position_embeddings"}, usual);
 }
 
 }  // namespace tensai

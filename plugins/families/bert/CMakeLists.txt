@@ -1,0 +1,1 @@
+tensai_add_plugin(bert KIND family SOURCES bert.cpp ARCHITECTURES bert)

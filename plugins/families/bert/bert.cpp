@@ -1,0 +1,84 @@
+// BERT: an encoder with learned positions and a layer norm after each branch.
+#include "tensai/blocks.hpp"
+
+namespace {
+
+using namespace tensai;
+
+const ProjectionOptions kWithBias{.needs_bias = true};
+
+// The first checkpoints call a norm's weight and bias gamma and beta.
+Value layer_norm(const Scope& scope, const Name& module, const Value& x) {
+  const double epsilon =
+      scope.model.number({"attention.layer_norm_epsilon", "layer_norm_eps"}, 1e-12);
+  if (!scope.model.has_tensor(scope.prefix + module + ".gamma")) {
+    return scope.layer_norm(module, x, epsilon);
+  }
+  return norm(x, {.kind = "layer",
+                  .epsilon = epsilon,
+                  .weight = scope.tensor(module + ".gamma", {x.width()}),
+                  .bias = scope.tensor(module + ".beta", {x.width()})});
+}
+
+Value attention(const Scope& layer, const Value& x, size_t heads) {
+  const auto project = [&](const Name& module) {
+    return reshape(layer.project(module, x, x.width(), kWithBias), {heads, x.width() / heads});
+  };
+  const Value queries = project({"attn_q", "attention.self.query"});
+  const Value keys = project({"attn_k", "attention.self.key"});
+  const Value values = project({"attn_v", "attention.self.value"});
+  return layer.project({"attn_output", "attention.output.dense"},
+                       attend_both_ways(queries, keys, values), x.width(), kWithBias);
+}
+
+// A cross-encoder's head, whose first row is the score. It needs the pooler, which the converter
+// leaves out of most GGUFs.
+void declare_scores(const Scope& root, const Value& x) {
+  const Scope top{root.model};
+  const Name pooler{"cls", "pooler.dense"};
+  const Name classifier{"cls.output", "classifier"};
+  root.model.ignore_gguf_tensors("cls.");
+  if (!root.has(pooler) || !top.has(classifier)) return;
+  const Value pooled = unary("tanh", root.project(pooler, x, x.width(), kWithBias));
+  root.model.declare({"scores", top.project(classifier, pooled, top.rows(classifier, x.width()),
+                                            {true, {.least_bits = 16}})});
+}
+
+void describe(Model& model) {
+  const Name positions_key{"", "position_embedding_type"};
+  if (const std::string type = model.word(positions_key, "absolute"); type != "absolute") {
+    model.unsupported(positions_key, type);
+  }
+  model.refuse_if_set({"attention.causal", "is_decoder"});
+  const size_t layers = model.count({"block_count", "num_hidden_layers"});
+  const size_t width = model.count({"embedding_length", "hidden_size"});
+  const size_t heads = model.count({"attention.head_count", "num_attention_heads"});
+  const size_t hidden = model.count({"feed_forward_length", "intermediate_size"});
+  const size_t context = model.count({"context_length", "max_position_embeddings"});
+  const std::string activation = read_activation(model, {"", "hidden_act"}, "gelu");
+
+  const Scope root = find_root(model, "embeddings.word_embeddings", {"", "bert."});
+  const Scope tables = root / Name{"", "embeddings."};
+  Value x = embed(tables.table({"token_embd", "word_embeddings"}, width));
+  x = x + embed_segments(tables.table({"token_types", "token_type_embeddings"}, width));
+  x = x +
+      embed_positions(tables.weight({"position_embd", "position_embeddings"}, {context, width}));
+  x = layer_norm(tables, {"token_embd_norm", "LayerNorm"}, x);
+
+  for (size_t index = 0; index < layers; ++index) {
+    model.begin_layer(index);
+    const Scope layer = root / Name{text("blk.", index, "."), text("encoder.layer.", index, ".")};
+    x = layer_norm(layer, {"attn_output_norm", "attention.output.LayerNorm"},
+                   x + attention(layer, x, heads));
+    const Value up = layer.project({"ffn_up", "intermediate.dense"}, x, hidden, kWithBias);
+    x = x + layer.project({"ffn_down", "output.dense"}, unary(activation, up), width, kWithBias);
+    x = layer_norm(layer, {"layer_output_norm", "output.LayerNorm"}, x);
+  }
+  model.declare({"hidden", x});
+  declare_scores(root, x);
+  model.declare({"context_length", context});
+}
+
+}  // namespace
+
+TENSAI_FAMILY(describe);
