@@ -34,12 +34,36 @@ TEST(Encodings, DecodeAsTheGgufPackageDoes) {
   const auto file = Checkpoint::open(source_path("checkpoint/encodings.gguf"));
   for (const Encoding& encoding : kEncodings) {
     const std::string name(encoding.name);
+    if (name.starts_with('P')) continue;  // PrismML's types are not in that package
     SCOPED_TRACE(name + "; a new type needs its name in make_encodings.py");
     const Tensor& stored = file.tensor(name);
     EXPECT_EQ(stored.encoding, &encoding);
     EXPECT_THAT(stored.shape, ElementsAre(2, 256));
     EXPECT_EQ(values_of(stored), values_of(file.tensor(name + ".values")));
   }
+}
+
+std::vector<float> decode_block(std::string_view name, const std::string& bytes) {
+  const Encoding& encoding = *find_encoding(name);
+  EXPECT_EQ(bytes.size(), encoding.block_bytes);
+  std::vector<float> values(encoding.block_size);
+  encoding.decode(bytes.data(), values.size(), values.data());
+  return values;
+}
+
+TEST(Encodings, PrismBlocksDecodeAsWorkedOutFromTheirLayout) {
+  const std::string half("\x00\x38", 2);
+  std::vector<float> expected{0.5, -0.5, 0, 0.5, -0.5, 0, 0.5, -0.5};
+  expected.resize(128);
+  expected.back() = 1;
+  EXPECT_EQ(decode_block("PQ2_0", half + "\x92\x24" + std::string(29, '\x55') + "\xd5"), expected);
+
+  expected.assign(128, 0);
+  for (const size_t up : {0, 48, 89, 97, 121, 127}) expected[up] = 0.5;
+  for (const size_t down : {32, 81, 113, 123}) expected[down] = -0.5;
+  const std::string digits =
+      "\xcf" + std::string(16, '\x80') + '\x50' + std::string(6, '\x80') + "\x7f\xbb";
+  EXPECT_EQ(decode_block("PTQ1_0", digits + half), expected);
 }
 
 class GgufTest : public testing::Test {

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Write encodings.gguf: random blocks of each type, and the gguf package's values for them."""
+"""Write encodings.gguf: random blocks of each type, and the gguf package's values for them.
+
+Q1_0 and Q2_0 need the package in llama.cpp's gguf-py folder, which is newer than the released one.
+"""
 
 from pathlib import Path
 
@@ -8,6 +11,8 @@ import numpy as np
 
 TYPES = ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q5_0", "Q4_K", "Q5_K", "Q6_K"]
 TYPES += ["Q4_1", "Q5_1", "Q2_K", "Q3_K", "IQ4_NL", "IQ4_XS", "MXFP4"]
+TYPES += ["TQ1_0", "TQ2_0", "Q1_0", "Q2_0"]
+TYPES += ["IQ1_S", "IQ1_M", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S"]
 ROWS, COLUMNS = 2, 256
 
 

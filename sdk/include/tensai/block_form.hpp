@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -69,6 +70,12 @@ Stored element(const void* bytes, size_t index) {
   Stored stored;
   std::memcpy(&stored, static_cast<const std::byte*>(bytes) + index * sizeof stored, sizeof stored);
   return stored;
+}
+
+// Bit i becomes the lowest bit of byte i.
+inline uint64_t bits_to_bytes(uint8_t bits) {
+  // The product puts bit i into the top bit of byte 7 - i.
+  return __builtin_bswap64(bits * 0x8040201008040201ULL & 0x8080808080808080ULL) >> 7;
 }
 
 // Each of `Count` bytes holds fields of `Bits` bits, lowest first, for codes that lie `Count`

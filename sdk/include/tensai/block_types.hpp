@@ -27,10 +27,8 @@ Block<Form> with_codes(Block<Form> block, const std::array<uint8_t, 16>& nibbles
   spread<16, 4>(nibbles.data(), block.codes.data());
   if constexpr (Form.bits == 5) {
     for (size_t byte = 0; byte < 4; ++byte) {
-      // The product puts bit i of a byte into the top bit of byte 7 - i.
-      const uint64_t tops = fifth_bits[byte] * 0x8040201008040201ULL & 0x8080808080808080ULL;
       const uint64_t codes =
-          element<uint64_t>(block.codes.data(), byte) | __builtin_bswap64(tops) >> 3;
+          element<uint64_t>(block.codes.data(), byte) | (bits_to_bytes(fifth_bits[byte]) << 4);
       std::memcpy(&block.codes[8 * byte], &codes, sizeof codes);
     }
   }

@@ -5,12 +5,16 @@
 #include <tuple>
 
 #include "tensai/block_types.hpp"
+#include "tensai/grid_types.hpp"
+#include "tensai/ternary_types.hpp"
 
 namespace tensai {
 namespace encodings {
 
 using Quantized =
     std::tuple<Q8_0, Q4_0, Q4_1, Q5_0, Q5_1, Q2_K, Q3_K, Q4_K, Q5_K, Q6_K, IQ4_NL, IQ4_XS, MXFP4>;
+using Ternary = std::tuple<TQ1_0, TQ2_0, Q1_0, Q2_0, PTQ1_0, PQ2_0>;
+using Gridded = std::tuple<IQ1_S, IQ1_M, IQ2_XXS, IQ2_XS, IQ2_S, IQ3_XXS, IQ3_S>;
 
 template <class Stored>
 void decode_floats(const void* bytes, size_t count, float* out) {
@@ -46,7 +50,7 @@ inline constexpr auto kEncodings = std::apply(
           Encoding{"BF16", 1, 2, decode_floats<BrainFloat>},
           Encoding{Stored::kName, Stored::kForm.size, sizeof(Stored), decode_blocks<Stored>}...};
     },
-    encodings::Quantized{});
+    std::tuple_cat(encodings::Quantized{}, encodings::Ternary{}, encodings::Gridded{}));
 
 // Null for a name that this SDK does not know.
 inline const Encoding* find_encoding(std::string_view name) {
