@@ -33,10 +33,10 @@ std::string read_until(int last, std::FILE* file, std::string_view origin) {
   return text;
 }
 
-std::string as_typed(std::string_view text) {
+std::string as_typed(std::string_view text, std::string_view origin = kStdin) {
   // UTF-16 without a byte order mark passes for UTF-8 with zeros.
   if (const size_t zero = text.find('\0'); zero != std::string_view::npos) {
-    fail("{} has a zero byte at offset {}: save it as UTF-8 text", kStdin, zero);
+    fail("{} has a zero byte at offset {}: save it as UTF-8 text", origin, zero);
   }
   std::string typed;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -66,7 +66,11 @@ std::string read_text(const std::string& path) {
   return read_until(EOF, file.get(), path);
 }
 
-std::string read_prompt() { return as_typed(read_text("-")); }
+std::string read_as_typed(const std::string& path) {
+  return as_typed(read_text(path), path == "-" ? kStdin : path);
+}
+
+std::string read_prompt() { return read_as_typed("-"); }
 
 std::optional<std::string> read_line() {
   const std::string line = read_until('\n', stdin, kStdin);

@@ -14,7 +14,9 @@ void check_text(std::string_view text, std::string_view origin);
 // All of a file, or of stdin for `-`.
 std::string read_text(const std::string& path);
 
-// All of stdin as it would be typed: with \n for line ends, and without the last one.
+// The same as it would be typed: with \n for line ends, and without the last one.
+std::string read_as_typed(const std::string& path);
+// Of stdin.
 std::string read_prompt();
 
 // The next line of stdin without its end, or nothing after the last.

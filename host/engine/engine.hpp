@@ -41,6 +41,8 @@ class Engine {
 
   const Plan& plan() const { return plan_; }
   size_t threads() const { return pool_.size(); }
+  // Free for other work between steps.
+  ThreadPool& pool() { return pool_; }
   size_t chunk_rows() const { return chunk_rows_; }
   const PagePool& pages() const { return pages_; }
 
