@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "host/generate/prompt.hpp"
+#include "host/generate/stop_strings.hpp"
 
 namespace tensai {
 
@@ -36,13 +37,6 @@ size_t leading_space(std::string_view text) {
 
 std::string_view without_final_space(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
-
-// Where an unfinished `marker` starts at the end of `text`, or else the size of the text.
-size_t unfinished_start(std::string_view text, std::string_view marker) {
-  size_t start = text.size() - std::min(text.size(), marker.size());
-  while (!marker.starts_with(text.substr(start))) ++start;
-  return start;
 }
 
 }  // namespace

@@ -26,6 +26,8 @@ Reply::Reply(const Tokenizer& tokenizer, const Prompt& prompt, const ReplyOption
     : tokenizer_(tokenizer),
       sampler_(options.sampling, prompt.tokens),
       decoder_(tokenizer, {.continues_text = prompt.raw}),
+      stop_(options.stop),
+      top_logprobs_(options.top_logprobs),
       max_tokens_(options.max_tokens),
       room_(room_after(prompt, context)),
       finish_(max_tokens_ == 0 ? Finish::max_tokens : Finish::not_yet) {
@@ -37,10 +39,13 @@ Reply::Reply(const Tokenizer& tokenizer, const Prompt& prompt, const ReplyOption
 
 ReplyText Reply::take(std::span<float> logits) {
   assert(!finished());
+  std::vector<float> untouched;
+  if (top_logprobs_) untouched.assign(logits.begin(), logits.end());
   const Token token = sampler_.sample(logits);
   if (std::ranges::count(tokenizer_.end_tokens(), token) != 0)
     return record(end(Finish::end_token));
   tokens_.push_back(token);
+  if (top_logprobs_) logprobs_.push_back(log_probabilities(untouched, token, *top_logprobs_));
   ReplyText piece = split(decoder_.push(token));
   if (tokens_.size() == max_tokens_) {
     piece += end(Finish::max_tokens);
@@ -62,6 +67,9 @@ ReplyText Reply::end(Finish finish) {
 }
 
 ReplyText Reply::record(ReplyText piece) {
+  piece.answer = stop_.push(piece.answer);
+  if (stop_.found()) finish_ = Finish::stop_string;
+  if (finished()) piece.answer += stop_.finish();
   text_ += piece;
   return piece;
 }

@@ -6,6 +6,8 @@
 
 #include "host/generate/prompt.hpp"
 #include "host/generate/reasoning.hpp"
+#include "host/generate/stop_strings.hpp"
+#include "host/sampler/logprobs.hpp"
 #include "host/sampler/sampler.hpp"
 #include "host/tokenizer/text_decoder.hpp"
 
@@ -14,9 +16,11 @@ namespace tensai {
 struct ReplyOptions {
   SamplingOptions sampling;
   size_t max_tokens = SIZE_MAX;
+  std::vector<std::string> stop;       // each ends the answer, but not the reasoning
+  std::optional<size_t> top_logprobs;  // nothing: no log probabilities at all
 };
 
-enum class Finish { not_yet, end_token, max_tokens, full_context, cancelled };
+enum class Finish { not_yet, end_token, stop_string, max_tokens, full_context, cancelled };
 
 // One reply, from rows of logits to text. It runs no model: its driver feeds the last token to the
 // engine and hands back that token's logits, alone, in a batch, or several rows in turn.
@@ -36,6 +40,8 @@ class Reply {
   bool finished() const { return finish_ != Finish::not_yet; }
   // Without the end token.
   std::span<const Token> tokens() const { return tokens_; }
+  // One for each of those tokens, if they were asked for.
+  std::span<const Logprobs> logprobs() const { return logprobs_; }
   // All that has been returned.
   const ReplyText& text() const { return text_; }
   bool in_reasoning() const { return splitter_ && splitter_->in_reasoning(); }
@@ -50,10 +56,13 @@ class Reply {
   Sampler sampler_;
   TextDecoder decoder_;
   std::optional<ReasoningSplitter> splitter_;  // none after a raw prompt
+  StopStrings stop_;
+  std::optional<size_t> top_logprobs_;
   size_t max_tokens_;
   size_t room_;
   Finish finish_;
   std::vector<Token> tokens_;
+  std::vector<Logprobs> logprobs_;
   ReplyText text_;
 };
 

@@ -18,6 +18,13 @@ void require(bool in_range, const char* name, Value value, const char* range) {
   if (!in_range) fail("{} is {}, but must be {}", name, value, range);
 }
 
+float& logit_of(std::span<float> logits, Token token) {
+  if (token < 0 || token >= std::ssize(logits)) {
+    fail("token {} is outside the model's vocabulary of {}", token, logits.size());
+  }
+  return logits[token];
+}
+
 // SplitMix64's output function: consecutive inputs give unrelated outputs.
 uint64_t scramble(uint64_t bits) {
   bits += 0x9e3779b97f4a7c15;
@@ -49,6 +56,9 @@ void validate(const SamplingOptions& options) {
           "from -2 to 2");
   require(std::abs(options.presence) <= 2, "the presence penalty", options.presence,
           "from -2 to 2");
+  for (const auto& [token, bias] : options.bias) {
+    require(std::abs(bias) <= 100, "a logit bias", bias, "from -100 to 100");
+  }
 }
 
 Sampler::Sampler(const SamplingOptions& options, std::span<const Token> prompt)
@@ -64,6 +74,7 @@ Sampler::Sampler(const SamplingOptions& options, std::span<const Token> prompt)
 
 Token Sampler::sample(std::span<float> logits) {
   penalize(logits);
+  for (const auto& [token, bias] : options_.bias) logit_of(logits, token) += bias;
   const Token first = most_likely(logits);
   const Token token = options_.temperature == 0 ? first : draw(logits, logits[first]);
   if (penalizes()) {
@@ -81,10 +92,7 @@ bool Sampler::penalizes() const {
 
 void Sampler::penalize(std::span<float> logits) const {
   for (const auto& [token, occurrences] : seen_) {
-    if (token < 0 || token >= std::ssize(logits)) {
-      fail("token {} is outside the model's vocabulary of {}", token, logits.size());
-    }
-    float& logit = logits[token];
+    float& logit = logit_of(logits, token);
     if (!std::isfinite(logit)) continue;
     if (options_.repeat_last < 0 || reply_length_ - occurrences.last <= options_.repeat_last) {
       logit = logit > 0 ? logit / options_.repeat : logit * options_.repeat;

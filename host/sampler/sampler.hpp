@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <unordered_map>
@@ -9,8 +10,8 @@
 
 namespace tensai {
 
-// Applied in this order: the penalties, temperature, top_k, top_p, min_p, the draw. Among equal
-// logits the lowest id ranks first, and no cut removes the first in rank.
+// Applied in this order: the penalties, bias, temperature, top_k, top_p, min_p, the draw. Among
+// equal logits the lowest id ranks first, and no cut removes the first in rank.
 struct SamplingOptions {
   float temperature = 0;  // 0 is greedy, which ignores the three cuts and the seed.
   float top_p = 0.9F;     // Keeps the fewest tokens with this share of what top_k left; 1 is off.
@@ -27,6 +28,9 @@ struct SamplingOptions {
   // once if it does. The prompt does not count.
   float frequency = 0;
   float presence = 0;
+
+  // Added to these tokens' logits, after the penalties. -100 forbids a token in all but name.
+  std::map<Token, float> bias;
 };
 
 // Throws an Error that names the first value out of its range.

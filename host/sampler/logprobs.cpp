@@ -1,0 +1,29 @@
+#include "host/sampler/logprobs.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "host/sampler/candidates.hpp"
+
+namespace tensai {
+
+Logprobs log_probabilities(std::span<const float> logits, Token chosen, size_t top_count) {
+  const float largest = logits[most_likely(logits)];
+  std::vector<float> weights(logits.begin(), logits.end());
+  const auto log_total = static_cast<float>(std::log(Candidates(weights, largest, 1).total()));
+  const auto of = [&](Token token) { return Logprob{token, logits[token] - largest - log_total}; };
+
+  Logprobs result{of(chosen)};
+  std::vector<Logprob>& top = result.top;
+  for (Token token = 0; top_count != 0 && token < std::ssize(logits); ++token) {
+    const Logprob next = of(token);
+    if (top.size() == top_count) {
+      if (next.value <= top.back().value) continue;
+      top.pop_back();
+    }
+    top.insert(std::ranges::upper_bound(top, next.value, std::greater(), &Logprob::value), next);
+  }
+  return result;
+}
+
+}  // namespace tensai

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "host/support/token.hpp"
+
+namespace tensai {
+
+struct Logprob {
+  Token token;
+  float value;
+};
+
+// What the model made of one position, before any bias, penalty, constraint or temperature.
+struct Logprobs {
+  Logprob chosen;
+  std::vector<Logprob> top;  // the likeliest first
+};
+
+Logprobs log_probabilities(std::span<const float> logits, Token chosen, size_t top_count);
+
+}  // namespace tensai
