@@ -1,0 +1,23 @@
+#include "cli/embed_flags.hpp"
+
+namespace tensai::cli {
+namespace {
+
+constexpr Flag kPooling{"pooling", "P", "mean, cls or last (default: as the model declares)"};
+constexpr Flag kTruncate{"truncate", "", "cut a text to embed that is too long, and say so"};
+
+}  // namespace
+
+FlagList embed_flags() { return {kPooling, kTruncate}; }
+
+EmbedOptions embed_options(const Arguments& arguments) {
+  EmbedOptions options{.truncate = arguments.has(kTruncate)};
+  if (!arguments.has(kPooling)) return options;
+  options.pooling = parse_pooling(arguments.text(kPooling));
+  if (!options.pooling) {
+    fail_usage("-pooling takes mean, cls or last, not '{}'", arguments.text(kPooling));
+  }
+  return options;
+}
+
+}  // namespace tensai::cli

@@ -1,0 +1,12 @@
+// The flags that say how texts become vectors.
+#pragma once
+
+#include "cli/arguments.hpp"
+#include "host/embed/embedder.hpp"
+
+namespace tensai::cli {
+
+FlagList embed_flags();
+EmbedOptions embed_options(const Arguments& arguments);
+
+}  // namespace tensai::cli

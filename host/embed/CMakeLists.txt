@@ -1,0 +1,1 @@
+tensai_add_library(embed PUBLIC tensai_generate Threads::Threads)

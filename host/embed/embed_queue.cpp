@@ -1,0 +1,57 @@
+#include "host/embed/embed_queue.hpp"
+
+namespace tensai {
+
+EmbedQueue::EmbedQueue(Embedder& embedder, size_t most_jobs)
+    : embedder_(embedder),
+      most_jobs_(most_jobs),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+bool EmbedQueue::submit(EmbedJob job) {
+  const std::scoped_lock lock(mutex_);
+  if (started_jobs_ + arrivals_.size() >= most_jobs_) return false;
+  arrivals_.push_back({std::move(job)});
+  arrived_.notify_one();
+  return true;
+}
+
+void EmbedQueue::run(const std::stop_token& stop) {
+  std::list<Work> works;
+  while (!stop.stop_requested()) {
+    {
+      std::unique_lock lock(mutex_);
+      started_jobs_ = works.size();
+      arrived_.wait(lock, stop, [&] { return !works.empty() || !arrivals_.empty(); });
+      works.splice(works.end(), arrivals_);
+      started_jobs_ = works.size();
+    }
+    works.remove_if([](const Work& work) { return work.job.wants_stop(); });
+    try {
+      advance(works);
+    } catch (const std::exception& error) {
+      for (const Work& work : works) work.job.on_error(error.what());
+      works.clear();
+    }
+  }
+}
+
+void EmbedQueue::advance(std::list<Work>& works) {
+  constexpr size_t kRoundTokens = 2048;
+  std::vector<std::vector<Token>> texts;
+  for (Work& work : works) {
+    for (size_t tokens = 0;
+         work.taken < work.job.texts.size() && tokens <= kRoundTokens / works.size();) {
+      tokens += texts.emplace_back(std::move(work.job.texts[work.taken++])).size();
+    }
+  }
+  std::vector<Embedding> vectors = embedder_.embed(texts);
+  auto next = vectors.begin();
+  for (auto work = works.begin(); work != works.end();) {
+    while (work->vectors.size() < work->taken) work->vectors.push_back(std::move(*next++));
+    const bool done = work->taken == work->job.texts.size();
+    if (done) work->job.on_done(std::move(work->vectors));
+    work = done ? works.erase(work) : std::next(work);
+  }
+}
+
+}  // namespace tensai

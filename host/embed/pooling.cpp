@@ -1,0 +1,74 @@
+#include "host/embed/pooling.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "host/checkpoint/model_file.hpp"
+#include "host/support/fail.hpp"
+
+namespace tensai {
+namespace {
+
+struct Spelling {
+  Pooling pooling;
+  std::string_view name;
+  std::string_view folder_key;
+  int64_t gguf_type;
+};
+
+constexpr std::array kSpellings{
+    Spelling{Pooling::mean, "mean", "pooling_mode_mean_tokens", 1},
+    Spelling{Pooling::first, "cls", "pooling_mode_cls_token", 2},
+    Spelling{Pooling::last, "last", "pooling_mode_lasttoken", 3},
+};
+constexpr std::string_view kAdvice = "choose one with -pooling mean, cls or last";
+
+std::optional<Pooling> find_pooling(const auto& value, auto member) {
+  const auto* found = std::ranges::find(kSpellings, value, member);
+  return found == kSpellings.end() ? std::nullopt : std::optional(found->pooling);
+}
+
+std::optional<Pooling> gguf_pooling(const Checkpoint& checkpoint) {
+  const std::string key = fmt::format("{}.pooling_type", checkpoint.architecture());
+  const int64_t type = checkpoint.config().integer(key).value_or(0);
+  const auto pooling = find_pooling(type, &Spelling::gguf_type);
+  if (type != 0 && !pooling) {
+    fail("{}: {} is {}, which gives no embedding: {}", checkpoint.path().string(), key, type,
+         kAdvice);
+  }
+  return pooling;
+}
+
+std::optional<Pooling> folder_pooling(const std::filesystem::path& folder) {
+  const std::filesystem::path modules = folder / "modules.json";
+  if (is_present(modules) &&
+      map_model_file(modules).text().find(".Dense\"") != std::string_view::npos) {
+    fail("{}: a Dense module after the pooling is not supported; for vectors without it, {}",
+         modules.string(), kAdvice);
+  }
+  const auto file = SettingsFile::read_json(folder / "1_Pooling/config.json");
+  std::optional<Pooling> pooling;
+  for (const auto& [key, value] : file.values()) {
+    if (!key.starts_with("pooling_mode_") || !*file.flag(key)) continue;
+    if (pooling) fail("{}: several poolings are on: {}", file.path().string(), kAdvice);
+    pooling = find_pooling(std::string_view(key), &Spelling::folder_key);
+    if (!pooling) fail("{}: {} is not supported: {}", file.path().string(), key, kAdvice);
+  }
+  return pooling;
+}
+
+}  // namespace
+
+std::optional<Pooling> parse_pooling(std::string_view name) {
+  return find_pooling(name, &Spelling::name);
+}
+
+Pooling declared_pooling(const Checkpoint& checkpoint) {
+  const auto pooling = checkpoint.container() == Container::gguf
+                           ? gguf_pooling(checkpoint)
+                           : folder_pooling(checkpoint.path());
+  if (!pooling) fail("{} declares no pooling: {}", checkpoint.path().string(), kAdvice);
+  return *pooling;
+}
+
+}  // namespace tensai
