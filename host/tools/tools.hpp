@@ -55,7 +55,6 @@ struct ReplyEvent {
 // join to the same.
 class CallParser {
  public:
-  // Fails if a tool's parameters are not JSON.
   CallParser(const Convention& convention, const std::vector<Tool>& tools);
   CallParser(CallParser&&) noexcept;
   CallParser& operator=(CallParser&&) noexcept;

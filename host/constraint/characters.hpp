@@ -1,0 +1,44 @@
+// Reads text a byte at a time, allowing only valid UTF-8 and valid JSON escapes.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace tensai {
+
+// Where in a character the text stands. Most are named for what must follow.
+enum class Place : uint8_t {
+  between,
+  invalid,
+  tail1,
+  tail2,
+  tail3,
+  after_e0,
+  after_ed,
+  after_f0,
+  after_f4,
+  escape,
+  hex4,
+  hex3,
+  hex2,
+  hex1,
+  after_d,  // \ud, which may start a surrogate pair
+  high_hex2,
+  high_hex1,
+  low_backslash,
+  low_u,
+  low_d,
+  low_c_to_f,
+};
+
+// Text with no escapes, and no control characters but tabs and line ends.
+Place after_raw_byte(Place place, uint8_t byte);
+// The inside of a JSON string.
+Place after_json_byte(Place place, uint8_t byte);
+
+// The number of characters, if they are whole and every kind of text takes them as they are.
+// Otherwise, or if there are that many, kNotPlain.
+constexpr uint8_t kNotPlain = UINT8_MAX;
+uint8_t plain_length(std::string_view piece);
+
+}  // namespace tensai

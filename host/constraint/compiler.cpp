@@ -1,0 +1,370 @@
+#include "host/constraint/compiler.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <deque>
+#include <nlohmann/json.hpp>
+
+#include "host/constraint/numbers.hpp"
+#include "host/constraint/patterns.hpp"
+#include "host/constraint/spelling.hpp"
+#include "host/support/fail.hpp"
+
+namespace tensai {
+namespace {
+
+constexpr Types kNumberTypes = kIntegerType | kFractionType;
+constexpr size_t kMaxAlternatives = 1000;
+
+constexpr const char* kNeverEnforced[] = {"not",
+                                          "if",
+                                          "multipleOf",
+                                          "contains",
+                                          "unevaluatedItems",
+                                          "minProperties",
+                                          "maxProperties",
+                                          "patternProperties",
+                                          "unevaluatedProperties",
+                                          "dependencies",
+                                          "dependentRequired",
+                                          "dependentSchemas",
+                                          "$dynamicRef",
+                                          "$recursiveRef"};
+constexpr const char* kNotBesideConstants[] = {"minimum",          "maximum",
+                                               "exclusiveMinimum", "exclusiveMaximum",
+                                               "minLength",        "maxLength",
+                                               "pattern",          "minItems",
+                                               "maxItems",         "items",
+                                               "prefixItems",      "properties",
+                                               "required",         "additionalProperties",
+                                               "propertyNames"};
+
+Count count_of(const Demands& demands, const char* min_keyword, const char* max_keyword) {
+  const auto read = [](const char* keyword, const SchemaJson* value) {
+    if (value->get<double>() < 0) fail("\"{}\" can't be {}", keyword, value->dump());
+    return static_cast<uint32_t>(std::min<double>(value->get<double>(), kUnbounded));
+  };
+  Count count;
+  for (const auto* value : demands.values(min_keyword, kIntegerType)) {
+    count.min = std::max(count.min, read(min_keyword, value));
+  }
+  for (const auto* value : demands.values(max_keyword, kIntegerType)) {
+    count.max = std::min(count.max, read(max_keyword, value));
+  }
+  return count;
+}
+
+std::string decimal_of(const SchemaJson& number) {
+  if (!number.is_number_float()) return number.dump();
+  char text[400];  // the longest double has 327 characters
+  return {text,
+          std::to_chars(text, std::end(text), number.get<double>(), std::chars_format::fixed).ptr};
+}
+
+// The tightest of the bounds on one side: `inward` is 1 for the lower side, and -1 for the upper.
+std::optional<NumberBound> bound_of(const Demands& demands, const char* inclusive,
+                                    const char* exclusive, int inward) {
+  const SchemaJson* tightest = nullptr;
+  bool is_exclusive = false;
+  for (const char* keyword : {inclusive, exclusive}) {
+    for (const auto* value : demands.values(keyword, kNumberTypes)) {
+      if (tightest != nullptr && (inward > 0 ? *value < *tightest : *value > *tightest)) continue;
+      tightest = value;
+      is_exclusive = keyword == exclusive;
+    }
+  }
+  if (tightest == nullptr) return std::nullopt;
+  return NumberBound{decimal_of(*tightest), is_exclusive};
+}
+
+// Rules are declared first and defined from a queue, so references may be as deep or as circular
+// as they like.
+class Compiler {
+ public:
+  Compiler(Rules& rules, std::string_view json, bool strict)
+      : rules_(rules), schema_(json), strict_(strict) {}
+
+  Rule compile(const Notation& notation, Types types) {
+    const Rule root = rule_for({schema_.root(), &notation, types}, {});
+    for (; !queue_.empty(); queue_.pop_front()) {
+      const auto& [entry, property] = queue_.front();
+      property_ = property;
+      rules_.define(entry->second, define(entry->first));
+    }
+    property_.clear();
+    return root;
+  }
+
+  // The one being compiled, for errors.
+  const std::string& property() const { return property_; }
+
+ private:
+  struct Job {
+    Demands demands;
+    const Notation* notation;
+    Types types = kAnyType;
+
+    auto operator<=>(const Job&) const = default;
+  };
+  using Jobs = std::map<Job, Rule>;
+
+  Rule rule_for(Job job, std::string_view property) {
+    if (job.demands.impossible) return kNever;
+    rules_.spend(1 + (job.demands.schemas.size() + job.demands.choices.size()) / 4);
+    const auto [entry, is_new] = jobs_.emplace(std::move(job), kNever);
+    if (is_new) {
+      entry->second = rules_.declare();
+      queue_.emplace_back(entry, property.substr(0, 100));
+    }
+    return entry->second;
+  }
+
+  void cannot_enforce(std::string_view keyword, std::string_view when = {}) const {
+    if (strict_) fail("\"{}\" can't be enforced{}: remove it, or turn strict off", keyword, when);
+  }
+
+  Spelling& spelling(const Notation& notation) {
+    return spellings_.try_emplace(&notation, rules_, notation).first->second;
+  }
+  static const Notation& of_containers(const Notation& notation) {
+    return notation.containers != nullptr ? *notation.containers : notation;
+  }
+  static const Notation& of_members(const Notation& notation) {
+    return notation.members != nullptr ? *notation.members : notation;
+  }
+
+  Rule define(const Job& job) {
+    const auto& [demands, notation, wanted] = job;
+    if (!demands.choices.empty()) return alternatives(job);
+    if (strict_) check_enforceable(demands);
+    Types types = wanted & demands.own_types();
+    if (demands.has_constants()) return constants(demands.constants(), *notation, types);
+    // A schema that describes an object's or an array's parts means one, even if it omits "type".
+    if (types == kAnyType && !demands.values("properties").empty()) types = kObjectType;
+    if (types == kAnyType && !demands.values("items").empty()) types = kArrayType;
+
+    std::vector<Rule> ways;
+    if (types & kNullType) ways.push_back(rules_.literal("null"));
+    if (types & kBooleanType) ways.push_back(rules_.one_of({"true", "false"}));
+    if (types & kNumberTypes) {
+      ways.push_back(
+          number_rule(rules_, {.integer = (types & kFractionType) == 0,
+                               .lower = bound_of(demands, "minimum", "exclusiveMinimum", 1),
+                               .upper = bound_of(demands, "maximum", "exclusiveMaximum", -1)}));
+    }
+    if (types & kStringType) ways.push_back(spelling(*notation).quoted(text(demands, *notation)));
+    if (types & kArrayType) ways.push_back(array(demands, of_containers(*notation)));
+    if (types & kObjectType) ways.push_back(object(demands, of_containers(*notation)));
+    return rules_.choice(std::move(ways));
+  }
+
+  void check_enforceable(const Demands& demands) {
+    for (const char* keyword : kNeverEnforced) {
+      if (!demands.values(keyword).empty()) cannot_enforce(keyword);
+    }
+    for (const auto* unique : demands.values("uniqueItems", kBooleanType)) {
+      if (unique->get<bool>()) cannot_enforce("uniqueItems");
+    }
+    for (const char* keyword : kNotBesideConstants) {
+      if (demands.has_constants() && !demands.values(keyword).empty()) {
+        cannot_enforce(keyword, " beside enum or const");
+      }
+    }
+  }
+
+  void check_exclusive(const SchemaJson& list) {
+    std::vector<Demands> earlier;
+    for (const SchemaJson& option : list) {
+      Demands demands = schema_.with({}, option);
+      for (const Demands& other : earlier) {
+        if (!schema_.exclude_each_other(demands, other)) {
+          cannot_enforce("oneOf", " where its alternatives may overlap");
+        }
+      }
+      earlier.push_back(std::move(demands));
+    }
+  }
+
+  Rule alternatives(Job job) {
+    const SchemaJson& list = *job.demands.choices.back();
+    job.demands.choices.pop_back();
+    if (list.size() > kMaxAlternatives) fail("a list has over {} alternatives", kMaxAlternatives);
+    if (strict_ && std::ranges::count(job.demands.values("oneOf"), &list) != 0)
+      check_exclusive(list);
+    std::vector<Rule> ways;
+    for (const SchemaJson& option : list) {
+      ways.push_back(
+          rule_for({schema_.with(job.demands, option), job.notation, job.types}, property_));
+    }
+    return rules_.choice(std::move(ways));
+  }
+
+  Rule constants(const std::vector<const SchemaJson*>& values, const Notation& notation,
+                 Types types = kAnyType) {
+    rules_.spend(values.size());
+    std::vector<std::string> strings;
+    std::vector<std::string> scalars;
+    std::vector<Rule> ways;
+    for (const SchemaJson* value : values) {
+      if ((type_of(*value) & types) == 0) continue;
+      if (value->is_string()) {
+        strings.push_back(*value);
+      } else if (value->is_primitive()) {
+        scalars.push_back(value->dump());
+      } else {
+        ways.push_back(constant_container(*value, of_containers(notation)));
+      }
+    }
+    ways.push_back(spelling(notation).strings(std::move(strings)));
+    ways.push_back(rules_.one_of(std::move(scalars)));
+    return rules_.choice(std::move(ways));
+  }
+
+  Rule constant_container(const SchemaJson& value, const Notation& notation) {
+    std::vector<Spelling::Member> members;
+    std::vector<Rule> items;
+    for (const auto& entry : value.items()) {
+      items.push_back(constants({&entry.value()}, of_members(notation)));
+      members.push_back({entry.key(), items.back(), true});
+    }
+    if (value.is_object()) return spelling(notation).object(std::move(members));
+    const uint32_t size = items.size();
+    items.push_back(kNever);
+    return spelling(notation).array(items, {size, size});
+  }
+
+  // The inside of a string. zod spells each format out as a pattern too, so a pattern comes first.
+  Rule text(const Demands& demands, const Notation& notation) {
+    const Count length = count_of(demands, "minLength", "maxLength");
+    for (const std::string keyword : {"pattern", "format"}) {
+      const auto values = demands.values(keyword.c_str(), kStringType);
+      if (values.empty()) continue;
+      if (values.size() > 1) cannot_enforce(keyword, " twice on one string");
+      std::optional<std::string> pattern = values[0]->get<std::string>();
+      if (keyword == "format") pattern = format_pattern(*pattern);
+      const auto found =
+          pattern ? pattern_rule(rules_, *pattern, notation.terminator, length) : std::nullopt;
+      if (!found) {
+        cannot_enforce(keyword, fmt::format(" as {:.100}", values[0]->dump()));
+        continue;
+      }
+      if (!found->keeps_length) cannot_enforce(keyword, " together with these lengths");
+      return found->rule;
+    }
+    return rules_.text(notation.terminator, length);
+  }
+
+  // Before 2020, a tuple's places were a list under "items" and the rest was "additionalItems".
+  static const SchemaJson* item_schema(const SchemaJson& schema, size_t index) {
+    const bool is_old = schema.contains("items") && schema["items"].is_array();
+    const auto places = schema.find(is_old ? "items" : "prefixItems");
+    if (places != schema.end() && index < places->size()) return &(*places)[index];
+    const auto rest = schema.find(is_old ? "additionalItems" : "items");
+    return rest == schema.end() ? nullptr : &*rest;
+  }
+
+  Rule array(const Demands& demands, const Notation& notation) {
+    size_t places = 0;
+    for (const auto* list : demands.values("prefixItems", kArrayType)) {
+      places = std::max(places, list->size());
+    }
+    for (const auto* list : demands.values("items")) {
+      if (list->is_array()) places = std::max(places, list->size());
+    }
+    std::vector<Rule> items;
+    for (size_t index = 0; index <= places; ++index) {
+      std::vector<const SchemaJson*> schemas;
+      for (const SchemaJson* schema : demands.schemas) {
+        if (const SchemaJson* item = item_schema(*schema, index)) schemas.push_back(item);
+      }
+      items.push_back(rule_for({schema_.with_all(schemas), &notation}, property_));
+    }
+    return spelling(notation).array(items, count_of(demands, "minItems", "maxItems"));
+  }
+
+  std::vector<Spelling::Member> members(const Demands& demands, const Notation& notation) {
+    std::vector<Spelling::Member> result;
+    std::map<std::string, size_t> index_of;
+    const auto find_or_add = [&](const std::string& name) -> Spelling::Member& {
+      const auto [entry, is_new] = index_of.emplace(name, result.size());
+      if (is_new) {
+        result.push_back(
+            {name, rule_for({schema_.property(demands, name), &notation}, name), false});
+      }
+      return result[entry->second];
+    };
+    for (const auto* properties : demands.values("properties", kObjectType)) {
+      for (const auto& entry : properties->items()) find_or_add(entry.key());
+    }
+    for (const auto* names : demands.values("required", kArrayType)) {
+      for (const SchemaJson& name : *names) {
+        if (!name.is_string()) fail("\"required\" must list names, not {:.60}", name.dump());
+        find_or_add(name).required = true;
+      }
+    }
+    return result;
+  }
+
+  Rule object(const Demands& demands, const Notation& notation) {
+    std::vector<Spelling::Member> declared = members(demands, of_members(notation));
+    const auto additional = demands.values("additionalProperties");
+    const Demands names = schema_.with_all(demands.values("propertyNames"));
+    const bool limits_names =
+        std::ranges::any_of(names.schemas,
+                            [](const SchemaJson* schema) {
+                              return schema->size() > 1 || !schema->contains("type");
+                            }) ||
+        !names.choices.empty() || (names.own_types() & kStringType) == 0;
+    const bool names_fit = declared.empty() && !notation.bare_keys;
+    if (limits_names && !names_fit) cannot_enforce("propertyNames", " here");
+
+    // Unless it is asked to, a model adds no keys of its own to those that the schema lists.
+    if (additional.empty() && !demands.values("properties").empty()) {
+      return spelling(notation).object(std::move(declared));
+    }
+    const Rule value = rule_for({schema_.with_all(additional), &of_members(notation)}, property_);
+    if (value == kNever) return spelling(notation).object(std::move(declared));
+    static constexpr Notation kKey{.quote = ""};
+    const Rule key = limits_names && names_fit ? rule_for({names, &kKey, kStringType}, property_)
+                                               : spelling(notation).key_other_than(declared);
+    return spelling(notation).object(std::move(declared), key, value);
+  }
+
+  Rules& rules_;
+  Schema schema_;
+  bool strict_;
+  Jobs jobs_;
+  std::deque<std::pair<Jobs::iterator, std::string>> queue_;
+  std::map<const Notation*, Spelling> spellings_;
+  std::string property_;
+};
+
+}  // namespace
+
+Rule compile_schema(Rules& rules, std::string_view json, const SchemaOptions& options,
+                    const Notation& notation, Types types) {
+  std::optional<Compiler> compiler;
+  try {
+    const Rule first = rules.size();
+    const Rule rule = compiler.emplace(rules, json, options.strict).compile(notation, types);
+    if (rule == kNever || !rules.satisfiable(first)[rule - first]) {
+      fail("no {} meets it", types == kObjectType ? "object" : "value");
+    }
+    return rule;
+  } catch (const Error& error) {
+    if (!compiler || compiler->property().empty()) fail("{}: {}", options.origin, error.what());
+    fail("{}, at property \"{}\": {}", options.origin, compiler->property(), error.what());
+  }
+}
+
+Grammar::Grammar(Rules rules) : rules_(std::make_shared<Rules>(std::move(rules))) {}
+
+Grammar Grammar::json_object() { return from_schema(R"({"type": "object"})"); }
+
+Grammar Grammar::from_schema(std::string_view json, const SchemaOptions& options) {
+  Rules rules;
+  rules.answer = compile_schema(rules, json, options);
+  return Grammar(std::move(rules));
+}
+
+}  // namespace tensai

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "host/constraint/rules.hpp"
+
+namespace tensai {
+
+struct PatternRule {
+  Rule rule;
+  bool keeps_length;  // whether all its strings have a length that was asked for
+};
+
+// Strings in which a regular expression finds a match, spelled as Rules::text spells them. Nothing
+// if the expression is malformed or uses lookaround, back references or Unicode classes.
+std::optional<PatternRule> pattern_rule(Rules& rules, std::string_view pattern,
+                                        std::string_view terminator, Count length);
+
+// The expression for a JSON Schema format, or nothing.
+std::optional<std::string> format_pattern(std::string_view format);
+
+}  // namespace tensai

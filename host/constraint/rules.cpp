@@ -1,0 +1,149 @@
+#include "host/constraint/rules.hpp"
+
+#include <algorithm>
+
+#include "host/support/fail.hpp"
+
+namespace tensai {
+namespace {
+
+constexpr size_t kMaxUnits = 300'000;
+
+}  // namespace
+
+using Kind = Node::Kind;
+
+ByteSet byte_range(unsigned char first, unsigned char last) {
+  ByteSet bytes;
+  for (size_t byte = first; byte <= last; ++byte) bytes.set(byte);
+  return bytes;
+}
+
+ByteSet bytes_of(std::string_view members) {
+  ByteSet bytes;
+  for (const unsigned char byte : members) bytes.set(byte);
+  return bytes;
+}
+
+Rules::Rules() : nodes_{{.kind = Kind::choice}, {.kind = Kind::sequence}} {}
+
+Rule Rules::choice(std::vector<Rule> parts) {
+  std::erase(parts, kNever);
+  if (parts.size() < 2) return parts.empty() ? kNever : parts[0];
+  return add({.kind = Kind::choice, .parts = std::move(parts)});
+}
+
+Rule Rules::sequence(std::vector<Rule> parts) {
+  if (std::ranges::count(parts, kNever) != 0) return kNever;
+  std::erase(parts, kEmpty);
+  if (parts.size() < 2) return parts.empty() ? kEmpty : parts[0];
+  return add({.kind = Kind::sequence, .parts = std::move(parts)});
+}
+
+Rule Rules::repeat(Rule part, Count count) {
+  if (count.min > count.max) return kNever;
+  return count.max == 0 ? kEmpty : add({.kind = Kind::repeat, .parts = {part}, .count = count});
+}
+
+Rule Rules::literal(std::string_view text) {
+  return text.empty() ? kEmpty : add({.kind = Kind::literal, .text = std::string(text)});
+}
+
+Rule Rules::one_of(std::vector<std::string> texts) {
+  std::ranges::sort(texts);
+  texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
+  return texts.empty() ? kNever : branches(texts, 0);
+}
+
+// Shared beginnings are matched once, so a long list leaves few alternatives open at a time.
+Rule Rules::branches(std::span<const std::string> sorted, size_t start) {
+  const std::string_view first = std::string_view(sorted.front()).substr(start);
+  const std::string_view last = std::string_view(sorted.back()).substr(start);
+  const size_t shared = std::ranges::mismatch(first, last).in1 - first.begin();
+  const size_t fork = start + shared;
+  std::vector<Rule> endings;
+  if (first.size() == shared) {
+    endings.push_back(kEmpty);
+    sorted = sorted.subspan(1);
+  }
+  while (!sorted.empty()) {
+    const auto same = [&](const std::string& text) { return text[fork] == sorted[0][fork]; };
+    const size_t count = std::ranges::partition_point(sorted, same) - sorted.begin();
+    endings.push_back(branches(sorted.first(count), fork));
+    sorted = sorted.subspan(count);
+  }
+  return sequence({literal(first.substr(0, shared)), choice(std::move(endings))});
+}
+
+Rule Rules::byte(const ByteSet& bytes) {
+  return bytes.none() ? kNever : add({.kind = Kind::byte, .bytes = bytes});
+}
+
+Rule Rules::markup(std::string_view text) {
+  std::vector<Rule> parts;
+  while (true) {
+    const size_t open = text.find_first_of("<[");
+    const size_t close = text.find_first_of(">]", open);
+    if (close == std::string_view::npos) break;
+    parts.push_back(literal(text.substr(0, open)));
+    parts.push_back(marker(text.substr(open, close + 1 - open)));
+    text.remove_prefix(close + 1);
+  }
+  parts.push_back(literal(text));
+  return sequence(std::move(parts));
+}
+
+Rule Rules::marker(std::string_view text) {
+  const auto [entry, is_new] = markers_.emplace(text, kNever);
+  if (is_new) entry->second = add({.kind = Kind::marker, .text = std::string(text)});
+  return entry->second;
+}
+
+Rule Rules::text(std::string_view terminator, Count characters) {
+  if (characters.min > characters.max) return kNever;
+  return add({.kind = Kind::text, .text = std::string(terminator), .count = characters});
+}
+
+void Rules::spend(size_t units) {
+  spent_ += units;
+  if (spent_ > kMaxUnits) fail("it needs more than {} grammar rules: simplify it", kMaxUnits);
+}
+
+Rule Rules::add(Node node) {
+  spend(1 + node.text.size() / 64 + node.parts.size() / 16);
+  nodes_.push_back(std::move(node));
+  return static_cast<Rule>(nodes_.size() - 1);
+}
+
+std::vector<bool> Rules::satisfiable(Rule first) const {
+  const size_t count = size() - first;
+  std::vector<std::vector<size_t>> users(count);
+  std::vector<size_t> lacking(count);  // how many more of its parts must prove satisfiable
+  std::vector<size_t> proven;
+  const auto credit = [&](size_t user) {
+    if (lacking[user] > 0 && --lacking[user] == 0) proven.push_back(user);
+  };
+  for (size_t index = 0; index < count; ++index) {
+    const Node& node = nodes_[first + index];
+    if (node.kind == Kind::sequence) lacking[index] = node.parts.size();
+    if (node.kind == Kind::choice || (node.kind == Kind::repeat && node.count.min > 0)) {
+      lacking[index] = 1;
+    }
+    if (lacking[index] == 0) proven.push_back(index);
+    for (const Rule part : node.parts) {
+      if (part >= first) {
+        users[part - first].push_back(index);
+      } else if (part != kNever) {
+        credit(index);
+      }
+    }
+  }
+  std::vector<bool> result(count);
+  for (size_t next = 0; next < proven.size(); ++next) {
+    result[proven[next]] = true;
+    for (const size_t user : users[proven[next]]) credit(user);
+  }
+  return result;
+}
+
+}  // namespace tensai

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tensai {
+
+using Rule = uint32_t;
+using ByteSet = std::bitset<256>;
+
+constexpr Rule kNever = 0;
+constexpr Rule kEmpty = 1;
+constexpr uint32_t kUnbounded = UINT32_MAX;
+
+struct Count {
+  uint32_t min = 0;
+  uint32_t max = kUnbounded;
+};
+
+struct Node {
+  enum class Kind { choice, sequence, repeat, literal, marker, byte, text };
+
+  Kind kind;
+  std::vector<Rule> parts;
+  std::string text;  // a literal's or a marker's, or the terminator of raw text
+  ByteSet bytes;
+  Count count;  // of a repeat's part, or of a text's characters
+};
+
+ByteSet byte_range(unsigned char first, unsigned char last);
+ByteSet bytes_of(std::string_view members);
+
+// A context-free grammar over bytes, and its builder. It must not be left-recursive.
+class Rules {
+ public:
+  Rules();
+
+  Rule choice(std::vector<Rule> parts);
+  Rule sequence(std::vector<Rule> parts);
+  Rule optional(Rule part) { return choice({part, kEmpty}); }
+  // Counted while matching, so the size of a bound costs nothing.
+  Rule repeat(Rule part, Count count = {});
+  Rule literal(std::string_view text);
+  Rule one_of(std::vector<std::string> texts);
+  Rule byte(const ByteSet& bytes);
+  // Literal text, except that each <tag> or [TAG] which the vocabulary has a token for must be that
+  // token. Control tokens are allowed nowhere else.
+  Rule markup(std::string_view text);
+  // UTF-8 that does not hold the terminator, whose first byte is its only '<'. Without a
+  // terminator, the inside of a JSON string.
+  Rule text(std::string_view terminator, Count characters = {});
+
+  // A rule that is defined later, for recursion.
+  Rule declare() { return add({.kind = Node::Kind::choice}); }
+  void define(Rule declared, Rule as) { nodes_[declared].parts = {as}; }
+
+  // Counts work against the limit on a grammar's size, and fails past it.
+  void spend(size_t units);
+
+  const Node& operator[](Rule rule) const { return nodes_[rule]; }
+  size_t size() const { return nodes_.size(); }
+  // For each rule from `first` on, whether any finite text matches it. Earlier ones are taken to.
+  std::vector<bool> satisfiable(Rule first = 0) const;
+
+  // A reply is one or the other.
+  Rule answer = kNever;
+  Rule calls = kNever;
+
+ private:
+  Rule add(Node node);
+  Rule marker(std::string_view text);
+  Rule branches(std::span<const std::string> sorted, size_t start);
+
+  std::vector<Node> nodes_;
+  std::map<std::string, Rule, std::less<>> markers_;
+  size_t spent_ = 0;
+};
+
+}  // namespace tensai

@@ -1,0 +1,225 @@
+#include "host/constraint/schema.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "host/support/fail.hpp"
+
+namespace tensai {
+namespace {
+
+constexpr size_t kMaxBytes = 1 << 20;
+constexpr size_t kMaxDepth = 100;
+constexpr size_t kMaxKeys = 1000;
+constexpr size_t kMaxCombined = 64;
+constexpr size_t kMaxSteps = 1'000'000;
+constexpr int kMaxChoiceDepth = 32;
+
+// Before parsing, which takes quadratic time in an object's keys.
+void check_limits(std::string_view json) {
+  if (json.size() > kMaxBytes) fail("it has {} bytes, and the limit is {}", json.size(), kMaxBytes);
+  std::vector<size_t> keys;  // so far, in each open object or array
+  bool in_string = false;
+  for (size_t i = 0; i < json.size(); ++i) {
+    const char byte = json[i];
+    if (byte == '\\') ++i;
+    if (byte == '"') in_string = !in_string;
+    if (in_string) continue;
+    if (byte == '{' || byte == '[') keys.push_back(0);
+    if (keys.empty()) continue;
+    if (keys.size() > kMaxDepth) fail("it is nested more than {} deep", kMaxDepth);
+    if (byte == ':' && ++keys.back() > kMaxKeys) fail("an object has over {} keys", kMaxKeys);
+    if (byte == '}' || byte == ']') keys.pop_back();
+  }
+}
+
+Types named_type(const SchemaJson& name) {
+  constexpr std::pair<const char*, Types> kNames[] = {
+      {"null", kNullType},       {"boolean", kBooleanType},
+      {"integer", kIntegerType}, {"number", kIntegerType | kFractionType},
+      {"string", kStringType},   {"array", kArrayType},
+      {"object", kObjectType}};
+  for (const auto& [known, types] : kNames) {
+    if (name.is_string() && name.get_ref<const std::string&>() == known) return types;
+  }
+  fail("\"type\" is {}, but must be null, boolean, integer, number, string, array or object",
+       name.dump());
+}
+
+// Such a schema adds nothing of its own, and leaving it out lets its users share their rules.
+bool only_points_on(const SchemaJson& schema) {
+  constexpr std::string_view kNeutral[] = {"$ref",  "allOf",       "anyOf",
+                                           "title", "description", "default"};
+  return std::ranges::all_of(schema.get_ref<const SchemaJson::object_t&>(), [&](const auto& entry) {
+    return std::ranges::count(kNeutral, entry.first) != 0;
+  });
+}
+
+void add_once(std::vector<const SchemaJson*>& list, const SchemaJson* item) {
+  if (std::ranges::count(list, item) == 0) list.push_back(item);
+  if (list.size() > kMaxCombined) fail("over {} schemas apply to one value", kMaxCombined);
+}
+
+void keep_common(std::vector<const SchemaJson*>& values,
+                 const std::vector<const SchemaJson*>& others) {
+  std::set<std::string> texts;
+  const auto text = [](const SchemaJson* value) {
+    return value->is_number() ? SchemaJson(value->get<double>()).dump() : value->dump();
+  };
+  for (const SchemaJson* other : others) texts.insert(text(other));
+  std::erase_if(values, [&](const SchemaJson* value) { return !texts.contains(text(value)); });
+}
+
+bool constants_differ(const Demands& first, const Demands& second) {
+  if (!first.has_constants() || !second.has_constants()) return false;
+  std::vector<const SchemaJson*> common = first.constants();
+  keep_common(common, second.constants());
+  return common.empty();
+}
+
+}  // namespace
+
+Types type_of(const SchemaJson& value) {
+  if (value.is_number()) {
+    return std::trunc(value.get<double>()) == value.get<double>() ? kIntegerType : kFractionType;
+  }
+  return named_type(value.type_name());
+}
+
+std::vector<const SchemaJson*> Demands::values(const char* keyword, Types types) const {
+  std::vector<const SchemaJson*> found;
+  for (const SchemaJson* schema : schemas) {
+    const auto entry = schema->find(keyword);
+    if (entry == schema->end()) continue;
+    if ((type_of(*entry) & types) == 0) fail("\"{}\" can't be {:.60}", keyword, entry->dump());
+    found.push_back(&*entry);
+  }
+  return found;
+}
+
+bool Demands::has_constants() const { return !values("const").empty() || !values("enum").empty(); }
+
+std::vector<const SchemaJson*> Demands::constants() const {
+  std::vector<std::vector<const SchemaJson*>> lists;
+  for (const SchemaJson* value : values("const")) lists.push_back({value});
+  for (const SchemaJson* list : values("enum", kArrayType)) {
+    lists.emplace_back();
+    for (const SchemaJson& value : *list) lists.back().push_back(&value);
+  }
+  if (lists.empty()) return {};
+  for (size_t i = 1; i < lists.size(); ++i) keep_common(lists[0], lists[i]);
+  return std::move(lists[0]);
+}
+
+Types Demands::own_types() const {
+  Types types = impossible ? 0 : kAnyType;
+  for (const SchemaJson* names : values("type", kStringType | kArrayType)) {
+    Types named = 0;
+    for (const SchemaJson& name : *names) named |= named_type(name);  // a string iterates as itself
+    types &= named;
+  }
+  if (!has_constants()) return types;
+  Types present = 0;
+  for (const SchemaJson* value : constants()) present |= type_of(*value);
+  return types & present;
+}
+
+Schema::Schema(std::string_view json) {
+  check_limits(json);
+  try {
+    root_ = std::make_unique<SchemaJson>(SchemaJson::parse(json));
+  } catch (const SchemaJson::exception& error) {
+    const std::string_view message = error.what();
+    fail("it is not JSON: {:.200}", message.substr(message.find(']') + 2));
+  }
+}
+
+Schema::Schema(Schema&&) noexcept = default;
+Schema::~Schema() = default;
+
+const SchemaJson& Schema::resolve(const SchemaJson& reference) const {
+  const auto& text = reference.get_ref<const std::string&>();
+  try {
+    if (text.starts_with('#')) return root_->at(SchemaJson::json_pointer(text.substr(1)));
+  } catch (const SchemaJson::exception&) {
+    fail("\"$ref\" is {:.200}, which the schema does not have", reference.dump());
+  }
+  fail("\"$ref\" is {:.200}, but must point into the schema, as \"#/$defs/Name\" does",
+       reference.dump());
+}
+
+Demands Schema::with(Demands demands, const SchemaJson& schema) const {
+  std::vector<const SchemaJson*> reached = {&schema};
+  for (size_t next = 0; next < reached.size(); ++next) {
+    if (++steps_ > kMaxSteps) fail("it takes over {} steps to expand: simplify it", kMaxSteps);
+    const SchemaJson& part = *reached[next];
+    if (part.is_boolean()) {
+      demands.impossible |= !part.get<bool>();
+      continue;
+    }
+    if (!part.is_object()) fail("a schema must be an object or a boolean, not {:.60}", part.dump());
+    if (!only_points_on(part)) add_once(demands.schemas, &part);
+    const Demands own{{&part}};
+    for (const auto* reference : own.values("$ref", kStringType)) {
+      add_once(reached, &resolve(*reference));
+    }
+    for (const auto* list : own.values("allOf", kArrayType)) {
+      for (const SchemaJson& member : *list) add_once(reached, &member);
+    }
+    for (const char* keyword : {"anyOf", "oneOf"}) {
+      for (const auto* list : own.values(keyword, kArrayType)) add_once(demands.choices, list);
+    }
+  }
+  return demands;
+}
+
+Demands Schema::with_all(const std::vector<const SchemaJson*>& schemas) const {
+  Demands demands;
+  for (const SchemaJson* schema : schemas) demands = with(std::move(demands), *schema);
+  return demands;
+}
+
+Demands Schema::property(const Demands& object, const std::string& name) const {
+  std::vector<const SchemaJson*> found;
+  for (const SchemaJson* schema : object.schemas) {
+    const Demands own{{schema}};
+    const auto declared = own.values("properties", kObjectType);
+    if (!declared.empty() && declared[0]->contains(name)) {
+      found.push_back(&declared[0]->at(name));
+    } else if (schema->contains("additionalProperties")) {
+      found.push_back(&schema->at("additionalProperties"));
+    }
+  }
+  return with_all(found);
+}
+
+Types Schema::types(const Demands& demands, int depth) {
+  Types result = demands.own_types();
+  if (depth == kMaxChoiceDepth) return result;
+  for (const SchemaJson* list : demands.choices) {
+    if (choice_types_.emplace(list, kAnyType).second) {
+      Types any = 0;
+      for (const SchemaJson& option : *list) any |= types(with({}, option), depth + 1);
+      choice_types_[list] = any;
+    }
+    result &= choice_types_[list];
+  }
+  return result;
+}
+
+bool Schema::exclude_each_other(const Demands& first, const Demands& second) {
+  const Types common = types(first) & types(second);
+  if (common == 0 || constants_differ(first, second)) return true;
+  if (common != kObjectType) return false;
+  for (const SchemaJson* names : first.values("required", kArrayType)) {
+    for (const SchemaJson& name : *names) {
+      if (!name.is_string()) continue;
+      if (constants_differ(property(first, name), property(second, name))) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace tensai

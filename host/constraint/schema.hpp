@@ -1,0 +1,70 @@
+// Reads a JSON Schema: its references, its combinations and the types that it allows.
+#pragma once
+
+#include <compare>
+#include <map>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tensai {
+
+using SchemaJson = nlohmann::ordered_json;
+
+using Types = unsigned;
+constexpr Types kNullType = 1;
+constexpr Types kBooleanType = 2;
+constexpr Types kIntegerType = 4;
+constexpr Types kFractionType = 8;
+constexpr Types kStringType = 16;
+constexpr Types kArrayType = 32;
+constexpr Types kObjectType = 64;
+constexpr Types kAnyType = 127;
+
+Types type_of(const SchemaJson& value);
+
+// All that applies to one value, with $ref and allOf followed.
+struct Demands {
+  std::vector<const SchemaJson*> schemas;  // objects, each of which must hold
+  std::vector<const SchemaJson*> choices;  // lists from anyOf and oneOf, yet to be chosen from
+  bool impossible = false;
+
+  auto operator<=>(const Demands&) const = default;
+
+  // What each of the schemas gives for a keyword. Fails if that is not of these types.
+  std::vector<const SchemaJson*> values(const char* keyword, Types types = kAnyType) const;
+  // The values that every enum and const allows. Empty too if there are none of those.
+  std::vector<const SchemaJson*> constants() const;
+  bool has_constants() const;
+  // What the schemas allow, leaving the choices aside.
+  Types own_types() const;
+};
+
+// Its errors do not name the schema: the caller adds that.
+class Schema {
+ public:
+  // Fails for text that is not JSON or is past a limit.
+  explicit Schema(std::string_view json);
+  Schema(Schema&&) noexcept;
+  ~Schema();
+
+  Demands root() const { return with({}, *root_); }
+  Demands with(Demands demands, const SchemaJson& schema) const;
+  Demands with_all(const std::vector<const SchemaJson*>& schemas) const;
+  Demands property(const Demands& object, const std::string& name) const;
+  Types types(const Demands& demands) { return types(demands, 0); }
+  // Whether no value can meet both. It may miss that.
+  bool exclude_each_other(const Demands& first, const Demands& second);
+
+ private:
+  const SchemaJson& resolve(const SchemaJson& reference) const;
+  Types types(const Demands& demands, int depth);
+
+  std::unique_ptr<const SchemaJson> root_;
+  std::map<const SchemaJson*, Types> choice_types_;
+  mutable size_t steps_ = 0;
+};
+
+}  // namespace tensai

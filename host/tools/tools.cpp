@@ -1,0 +1,73 @@
+#include "host/tools/tools.hpp"
+
+#include <random>
+
+#include "host/constraint/compiler.hpp"
+#include "host/support/fail.hpp"
+#include "host/tools/convention.hpp"
+
+namespace tensai {
+namespace {
+
+constexpr size_t kMaxForcedTools = 512;
+
+}  // namespace
+
+const Convention* find_convention(std::string_view chat_template) {
+  if (!mentions(chat_template, "tools")) return nullptr;
+  // The XML templates mention Hermes' tag too.
+  for (const Convention* convention :
+       {&kGemma4, &kHarmony, &kQwenXml, &kHermes, &kMistral, &kLlama3}) {
+    if (convention->recognizes(chat_template)) return convention;
+  }
+  return nullptr;
+}
+
+void complete_prompt(const Convention& convention, MarkedText& prompt) {
+  const std::string_view ending =
+      std::string_view(prompt.text).substr(prompt.plain.empty() ? 0 : prompt.plain.back().end);
+  if (ending.ends_with(convention.prompt_ending)) prompt.text += convention.prompt_addition;
+}
+
+std::string make_call_id() {
+  constexpr std::string_view kSymbols =
+      "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+  std::random_device random;
+  std::string id(9, ' ');
+  for (char& symbol : id) symbol = kSymbols[random() % kSymbols.size()];
+  return id;
+}
+
+Grammar call_grammar(const Convention& convention, const std::vector<Tool>& tools,
+                     const CallOptions& options) {
+  if (!options.name && tools.size() > kMaxForcedTools) {
+    fail("a call can be forced among {} tools, not {}", kMaxForcedTools, tools.size());
+  }
+  Rules rules = options.or_answer ? options.or_answer->rules() : Rules();
+  std::vector<Rule> each;
+  for (const Tool& tool : tools) {
+    if (options.name && tool.name != *options.name) continue;
+    const SchemaOptions schema{fmt::format("the parameters of tool \"{}\"", tool.name),
+                               tool.strict};
+    // A tool that says nothing of its parameters has none.
+    const std::string parameters =
+        tool.parameters == "{}" ? R"({"properties": {}})" : tool.parameters;
+    const Rule arguments =
+        compile_schema(rules, parameters, schema, *convention.notation, kObjectType);
+    each.push_back(convention.call_rule(rules, tool.name, arguments));
+  }
+  if (each.empty()) {
+    if (options.name) fail("tool_choice names \"{}\", which is not among the tools", *options.name);
+    fail("tool_choice requires a call, but there are no tools");
+  }
+  const Rule call = rules.choice(std::move(each));
+  Rule more = kEmpty;
+  if (options.parallel && !options.name && convention.between_calls) {
+    more = rules.repeat(rules.sequence({rules.literal(*convention.between_calls), call}));
+  }
+  rules.calls = rules.sequence(
+      {rules.markup(convention.before_calls), call, more, rules.markup(convention.after_calls)});
+  return Grammar(std::move(rules));
+}
+
+}  // namespace tensai
