@@ -19,6 +19,10 @@ const std::vector<Case> kCases = {
     {"gpt2", Width::q8},
     {"mistral", Width::native},
     {"qwen3", Width::f32},
+    {"gemma4", Width::q8},
+    {"qwen3_5/model.gguf", Width::native},
+    {"qwen3_5-moe", Width::q4},
+    {"gpt-oss-mxfp4", Width::native},
 };
 
 class Invariance : public OnBackend {

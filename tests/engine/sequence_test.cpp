@@ -46,7 +46,9 @@ TEST_P(AnyHistory, GivesTheLogitsOfAFreshSequence) {
   EXPECT_EQ(engine.pages().used_bytes(), 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(State, AnyHistory, testing::Values("qwen2", "mistral"), test_name);
+INSTANTIATE_TEST_SUITE_P(State, AnyHistory,
+                         testing::Values("qwen2", "mistral", "gemma4", "qwen3_5", "qwen3moe"),
+                         test_name);
 
 TEST(Sequence, AForkSharesPagesUntilItWrites) {
   LoadedModel model(fixture("qwen2"), kLong);

@@ -1,1 +1,1 @@
-tensai_add_tests(parity tensai_test_runtime)
+tensai_add_tests(parity tensai_test_runtime rapidcheck)

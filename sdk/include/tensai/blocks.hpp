@@ -91,13 +91,13 @@ inline std::string read_activation(const Model& model, const Name& key, const st
   return name;
 }
 
-// Projects to the vocabulary, with the embedding table if the checkpoint ties the two.
+// Projects to the vocabulary, with the embedding table if the checkpoint has no head of its own.
 inline Value project_to_logits(const Value& x, const Value& table, bool tied_by_default) {
   Model& model = *x.model;
   const Scope root = find_root(model, "lm_head", {"", "language_model."});
   const Name head{"output", "lm_head"};
-  const bool tied =
-      model.is_gguf() ? !root.has(head) : model.flag({"", "tie_word_embeddings"}, tied_by_default);
+  const bool tied = !root.has(head) &&
+                    (model.is_gguf() || model.flag({"", "tie_word_embeddings"}, tied_by_default));
   return linear(x, tied ? table : root.weight(head, table.shape, {.least_bits = 8}));
 }
 
