@@ -2,6 +2,7 @@
 
 #include "cli/input.hpp"
 #include "host/generate/sampling.hpp"
+#include "host/support/fail.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -66,7 +67,10 @@ ChatOptions chat_options(const Arguments& arguments) {
 std::optional<TemplateSource> user_template(const Arguments& arguments) {
   if (!arguments.has(kChatTemplate)) return std::nullopt;
   const std::string path = arguments.text(kChatTemplate);
-  return TemplateSource{path, {.standard = read_text(path)}};
+  std::string source = read_text(path);
+  if (source.empty()) fail("the template {} is empty", path);
+  if (source.find('\0') != std::string::npos) fail("{} has zero bytes: save it as UTF-8", path);
+  return TemplateSource{path, {.standard = std::move(source)}};
 }
 
 FlagList sampling_flags() {

@@ -3,6 +3,7 @@
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
 #include "host/generate/describe.hpp"
+#include "host/generate/footprint.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -18,13 +19,15 @@ Json to_json(const Checkpoint& checkpoint, const Plan& plan) {
   std::vector<Json> layers;
   layers.reserve(placement.layers.size());
   for (const PlacedLayer& layer : placement.layers) {
-    layers.push_back(
-        Json::object({{"layer", layer.layer},
-                      {"backends", backends_of(layer, placement)},
-                      {"reason", layer.reason},
-                      {"weight_bytes", layer.weight_bytes},
-                      {"state_bytes_per_token", layer.page_bytes / TENSAI_PAGE_TOKENS}}));
+    const StateBytes state = state_bytes(plan, layer.layer);
+    layers.push_back(Json::object({{"layer", layer.layer},
+                                   {"backends", backends_of(layer, placement)},
+                                   {"reason", layer.reason},
+                                   {"weight_bytes", layer.weight_bytes},
+                                   {"state_bytes_per_token", state.per_token},
+                                   {"bounded_state_bytes", state.bounded}}));
   }
+  const StateBytes state = state_bytes(plan);
   return Json::object({{"model", checkpoint.path().string()},
                        {"architecture", std::string(checkpoint.architecture())},
                        {"family", plan.family},
@@ -35,7 +38,8 @@ Json to_json(const Checkpoint& checkpoint, const Plan& plan) {
                        {"batch_invariant", placement.batch_invariant()},
                        {"weight_bytes", placement.weight_bytes()},
                        {"mapped_bytes", mapped_weight_bytes(plan)},
-                       {"state_bytes_per_token", placement.page_bytes() / TENSAI_PAGE_TOKENS},
+                       {"state_bytes_per_token", state.per_token},
+                       {"bounded_state_bytes", state.bounded},
                        {"layers", layers}});
 }
 

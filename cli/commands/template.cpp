@@ -17,7 +17,7 @@ void render(const Arguments& arguments) {
     print(ChatFormat(*source).render(request).text);
     return;
   }
-  const Checkpoint checkpoint = open_checkpoint(arguments.text(kModel), make_log(arguments));
+  const Checkpoint checkpoint = open_for_text(arguments.text(kModel), make_log(arguments));
   const Tokenizer tokenizer = Tokenizer::load(checkpoint);
   const MarkedText prompt =
       ChatFormat(choose_template(checkpoint, source), &tokenizer).render(request);

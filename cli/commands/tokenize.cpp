@@ -18,7 +18,7 @@ std::string input_text(const Arguments& arguments) {
 
 void tokenize(const Arguments& arguments) {
   const std::string text = input_text(arguments);
-  const Checkpoint checkpoint = open_checkpoint(arguments.text(kModel), make_log(arguments));
+  const Checkpoint checkpoint = open_for_text(arguments.text(kModel), make_log(arguments));
   print_line(Json(Tokenizer::load(checkpoint).encode_plain(text)).text());
 }
 

@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include "host/generate/footprint.hpp"
+
 namespace tensai {
 namespace {
 
@@ -54,12 +56,15 @@ std::string describe_checkpoint(const Checkpoint& checkpoint) {
 
 std::string describe_plan(const Plan& plan) {
   const Placement& placement = plan.placement;
+  const StateBytes state = state_bytes(plan);
   std::string lines = fmt::format(
       "family: {}\nweights: {}; {} in memory, {} left in the file\n"
       "context: {} tokens, with {} of state for each one in use",
       plan.family, plan.width.reason, describe_bytes(placement.weight_bytes()),
-      describe_bytes(mapped_weight_bytes(plan)), plan.context,
-      describe_bytes(placement.page_bytes() / TENSAI_PAGE_TOKENS));
+      describe_bytes(mapped_weight_bytes(plan)), plan.context, describe_bytes(state.per_token));
+  if (state.bounded != 0) {
+    lines += fmt::format(" and {} of windowed or recurrent state", describe_bytes(state.bounded));
+  }
   for (auto first = placement.layers.begin(); first != placement.layers.end();) {
     const auto last = std::find_if(first, placement.layers.end(), [&](const PlacedLayer& layer) {
       return layer.devices != first->devices || layer.reason != first->reason;
@@ -75,18 +80,6 @@ std::vector<std::string> backends_of(const PlacedLayer& layer, const Placement& 
   names.reserve(layer.devices.size());
   for (const size_t device : layer.devices) names.push_back(placement.devices[device].backend);
   return names;
-}
-
-size_t mapped_weight_bytes(const Plan& plan) {
-  // A tied table may be two weights.
-  std::map<const Tensor*, size_t> sources;
-  for (const PlacedWeight& placed : plan.placement.weights) {
-    const Weight& weight = plan.graph.weights.at(placed.id);
-    if (placed.bytes == 0) sources[weight.source] = weight.bytes();
-  }
-  size_t bytes = 0;
-  for (const auto& [source, size] : sources) bytes += size;
-  return bytes;
 }
 
 }  // namespace tensai

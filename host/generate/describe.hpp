@@ -19,7 +19,4 @@ std::string describe_plan(const Plan& plan);
 
 std::vector<std::string> backends_of(const PlacedLayer& layer, const Placement& placement);
 
-// Of the weights that take no memory of their own, since they are used where they lie in the file.
-size_t mapped_weight_bytes(const Plan& plan);
-
 }  // namespace tensai

@@ -9,6 +9,11 @@
 namespace tensai {
 namespace {
 
+Checkpoint described(Checkpoint checkpoint, const Log& log) {
+  log.detail("model: " + describe_checkpoint(checkpoint));
+  return checkpoint;
+}
+
 Plan plan_with_plugins(const Checkpoint& checkpoint, const ModelOptions& options) {
   Registry registry(plugin_folders(options.plugin_folders), host_services());
   return make_plan(checkpoint, registry, options.plan);
@@ -19,7 +24,7 @@ Plan plan_with_plugins(const Checkpoint& checkpoint, const ModelOptions& options
 Model::Model(const ModelOptions& options, Log log)
     : log_(std::move(log)),
       engine_options_(options.engine),
-      checkpoint_(open_checkpoint(options.reference, log_)),
+      checkpoint_(described(Checkpoint::open(resolve_model(options.reference)), log_)),
       plan_(plan_with_plugins(checkpoint_, options)) {
   if (plan_.width.forced_by_memory) {
     log_.notice(fmt::format("using {}; this costs accuracy, and -q8 or -q4 makes the choice",
@@ -42,10 +47,9 @@ Engine& Model::engine() {
   return *engine_;
 }
 
-Checkpoint open_checkpoint(std::string_view reference, const Log& log) {
-  Checkpoint checkpoint = Checkpoint::open(resolve_model(reference));
-  log.detail("model: " + describe_checkpoint(checkpoint));
-  return checkpoint;
+Checkpoint open_for_text(std::string_view reference, const Log& log) {
+  const std::filesystem::path path = resolve_model(reference, ModelFiles::without_weights);
+  return described(Checkpoint::open_without_weights(path), log);
 }
 
 std::vector<Plugin> try_plugins(std::span<const std::filesystem::path> first_folders) {

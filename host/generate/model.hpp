@@ -39,8 +39,8 @@ class Model {
   std::optional<Engine> engine_;
 };
 
-// Enough for a model's tokenizer and template, which need no plugin.
-Checkpoint open_checkpoint(std::string_view reference, const Log& log);
+// Enough for a model's tokenizer and template: no plugin, and no download of a folder's weights.
+Checkpoint open_for_text(std::string_view reference, const Log& log);
 
 // The registry with every plugin opened, so that each unusable one has its reason.
 std::vector<Plugin> try_plugins(std::span<const std::filesystem::path> first_folders);
