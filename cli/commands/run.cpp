@@ -13,6 +13,7 @@ namespace {
 
 constexpr Flag kPrompt{"prompt", "TEXT", "the prompt, in place of arguments"};
 constexpr Flag kRaw{"raw", "", "continue the text as it is, with no chat template; -n is then 256"};
+constexpr Flag kSchema{"schema", "FILE", "a JSON Schema that the answer must meet"};
 constexpr size_t kRawTokens = 256;
 
 std::string prompt_text(const Arguments& arguments) {
@@ -22,6 +23,20 @@ std::string prompt_text(const Arguments& arguments) {
     words = {arguments.text(kPrompt)};
   }
   return join_words(words, read_prompt);
+}
+
+std::optional<Grammar> user_grammar(const Arguments& arguments) {
+  if (!arguments.has(kSchema)) return std::nullopt;
+  const std::string path = arguments.text(kSchema);
+  const std::string schema = read_text(path);
+  try {
+    return Grammar::from_schema(schema, {.origin = path, .strict = true});
+  } catch (const Error& error) {
+    // This fails too unless the fault was only a keyword that can't be enforced.
+    Grammar relaxed = Grammar::from_schema(schema, {.origin = path});
+    make_log(arguments).notice(fmt::format("{}; the answer may not meet it", error.what()));
+    return relaxed;
+  }
 }
 
 Json to_json(const Generated& generated, bool shows_reasoning) {
@@ -48,14 +63,16 @@ void run(const Arguments& arguments) {
   const size_t most =
       raw && !arguments.has(kMaxTokens) ? kRawTokens : arguments.count(kMaxTokens, 0);
   const std::optional<TemplateSource> source = user_template(arguments);
+  const std::optional<Grammar> grammar = user_grammar(arguments);
   const std::string text = prompt_text(arguments);
   // A raw prompt may be a BOS alone.
   if (text.empty() && !raw) fail_usage("the prompt is empty: give it as an argument or on stdin");
 
   Model model(options, make_log(arguments));
   Prompter prompter(model, source);
-  const ReplyOptions reply{sampling_options(arguments, model), most};
+  ReplyOptions reply{sampling_options(arguments, model), most};
   const Prompt prompt = raw ? prompter.raw(text) : prompter.chat(make_request(chat, {}, text));
+  if (grammar) reply.constraint = {*grammar, make_token_trie(prompter.tokenizer())};
 
   const bool shows_reasoning = chat.think.value_or(false);
   ReplyPrinter printer(shows_reasoning);
@@ -74,7 +91,10 @@ const bool kAdded = add_command(
     {.name = "run",
      .operands = "[PROMPT...]",
      .summary = "Reply to a prompt. Stdin is read if there is none, or in place of `-`.",
-     .flags = {{kPrompt, kRaw, kMaxTokens, kJson}, chat_flags(), sampling_flags(), model_flags()},
+     .flags = {{kPrompt, kRaw, kSchema, kMaxTokens, kJson},
+               chat_flags(),
+               sampling_flags(),
+               model_flags()},
      .run = run});
 
 }  // namespace

@@ -120,7 +120,7 @@ class Compiler {
   }
 
   void cannot_enforce(std::string_view keyword, std::string_view when = {}) const {
-    if (strict_) fail("\"{}\" can't be enforced{}: remove it, or turn strict off", keyword, when);
+    if (strict_) fail("\"{}\" can't be enforced{}", keyword, when);
   }
 
   Spelling& spelling(const Notation& notation) {

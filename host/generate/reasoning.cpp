@@ -9,6 +9,11 @@
 
 namespace tensai {
 
+constexpr Preamble kHarmonyPreamble{.opener = "<|channel|>analysis<|message|>",
+                                    .closer = "<|end|>",
+                                    .after_closer = "<|start|>assistant",
+                                    .answer_header = "<|channel|>final<|message|>"};
+
 struct ReasoningSplitter::Marker {
   std::string_view text;
   State next;
@@ -19,9 +24,9 @@ struct ReasoningSplitter::Marker {
         Marker{"<think>", State::reasoning, "</think>"},
         Marker{"<ifm|think>", State::reasoning, "</ifm|think>"},
         Marker{"<|channel>thought", State::reasoning, "<channel|>"},
-        Marker{"<|channel|>analysis<|message|>", State::reasoning, "<|end|>"},
-        Marker{"<|start|>assistant", State::undecided},
-        Marker{"<|channel|>final<|message|>", State::answer},
+        Marker{kHarmonyPreamble.opener, State::reasoning, kHarmonyPreamble.closer},
+        Marker{kHarmonyPreamble.after_closer, State::undecided},
+        Marker{kHarmonyPreamble.answer_header, State::answer},
     };
   }
 };
@@ -48,6 +53,18 @@ ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, IsToken is_token)
     if (ending.ends_with(marker.text)) enter(marker);
     if (!marker.closer.empty() && ending.ends_with(marker.closer)) after_marker_ = true;
   }
+  preamble_ = preamble_after(ending);
+}
+
+Preamble ReasoningSplitter::preamble_after(std::string_view ending) const {
+  if (ending.ends_with(kHarmonyPreamble.after_closer)) return kHarmonyPreamble;
+  if (after_marker_) return {.closer = closer_};
+  // A model that has no token to end its reasoning with does not reason.
+  for (const Marker& marker : Marker::all()) {
+    if (marker.closer.empty() || marker.text == kHarmonyPreamble.opener) continue;
+    if (is_token_(marker.closer)) return {.opener = marker.text, .closer = marker.closer};
+  }
+  return {};
 }
 
 ReplyText ReasoningSplitter::push(std::string_view piece) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "host/constraint/constraint.hpp"
 #include "host/support/marked_text.hpp"
 
 namespace tensai {
@@ -38,12 +39,15 @@ class ReasoningSplitter {
   // What was held back, at the end of the reply.
   ReplyText finish();
 
+  // What may stand between the prompt and the answer.
+  const Preamble& preamble() const { return preamble_; }
   bool in_reasoning() const { return state_ == State::reasoning; }
 
  private:
   enum class State { undecided, reasoning, answer };
   struct Marker;
 
+  Preamble preamble_after(std::string_view ending) const;
   void enter(const Marker& marker);
   void start_answer();
   // These two say whether there is more to do with the held text.
@@ -51,6 +55,7 @@ class ReasoningSplitter {
   bool read_reasoning(std::string_view piece, std::string& reasoning);
 
   IsToken is_token_;
+  Preamble preamble_;
   State state_ = State::undecided;
   std::string held_;
   std::string_view closer_;

@@ -31,20 +31,26 @@ Reply::Reply(const Tokenizer& tokenizer, const Prompt& prompt, const ReplyOption
       max_tokens_(options.max_tokens),
       room_(room_after(prompt, context)),
       finish_(max_tokens_ == 0 ? Finish::max_tokens : Finish::not_yet) {
-  if (prompt.raw) return;
-  splitter_.emplace(prompt.marked, [tokenizer](std::string_view marker) {
-    return tokenizer.encode({std::string(marker)}).size() == 1;
-  });
+  if (!prompt.raw) {
+    splitter_.emplace(prompt.marked, [tokenizer](std::string_view marker) {
+      return tokenizer.encode({std::string(marker)}).size() == 1;
+    });
+  }
+  if (options.constraint) {
+    matcher_.emplace(*options.constraint, splitter_ ? splitter_->preamble() : Preamble{});
+  }
 }
 
 ReplyText Reply::take(std::span<float> logits) {
   assert(!finished());
   std::vector<float> untouched;
   if (top_logprobs_) untouched.assign(logits.begin(), logits.end());
+  if (matcher_) matcher_->mask(logits);
   const Token token = sampler_.sample(logits);
   if (std::ranges::count(tokenizer_.end_tokens(), token) != 0)
     return record(end(Finish::end_token));
   tokens_.push_back(token);
+  if (matcher_) matcher_->advance(token);
   if (top_logprobs_) logprobs_.push_back(log_probabilities(untouched, token, *top_logprobs_));
   ReplyText piece = split(decoder_.push(token));
   if (tokens_.size() == max_tokens_) {

@@ -16,8 +16,9 @@ namespace tensai {
 struct ReplyOptions {
   SamplingOptions sampling;
   size_t max_tokens = SIZE_MAX;
-  std::vector<std::string> stop;       // each ends the answer, but not the reasoning
-  std::optional<size_t> top_logprobs;  // nothing: no log probabilities at all
+  std::vector<std::string> stop;         // each ends the answer, but not the reasoning
+  std::optional<size_t> top_logprobs;    // nothing: no log probabilities at all
+  std::optional<Constraint> constraint;  // holds the answer, but not the reasoning
 };
 
 enum class Finish { not_yet, end_token, stop_string, max_tokens, full_context, cancelled };
@@ -56,6 +57,7 @@ class Reply {
   Sampler sampler_;
   TextDecoder decoder_;
   std::optional<ReasoningSplitter> splitter_;  // none after a raw prompt
+  std::optional<Matcher> matcher_;
   StopStrings stop_;
   std::optional<size_t> top_logprobs_;
   size_t max_tokens_;
