@@ -34,10 +34,11 @@ struct Product {
   [[gnu::flatten, gnu::noinline]] void tile(size_t column) {
     SmallProduct<Rows, Vectors> product;
     accumulate ? product.load_from(sums + column, sums_stride) : product.clear();
-    ReadAhead reader{ahead, kCacheLine};
+    constexpr size_t kBytes = Vectors * kLanes * sizeof(Element);
+    ReadAhead reader{ahead, kBytes / lines_in(kBytes)};
     const Element* line = right + column;
     for (const float* factor = left; factor != left + depth; ++factor, line += right_stride) {
-      reader.advance<Vectors * kLanes * sizeof(Element)>();
+      reader.advance<lines_in(kBytes)>();
       product.add(factor, left_stride, line);
     }
     ahead = reader.next;

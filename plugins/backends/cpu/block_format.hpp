@@ -1,8 +1,8 @@
 // Quantized weights times int8 activations, which have one scale for each of the weights' blocks.
 #pragma once
 
-#include "block_slabs.hpp"
-#include "read_ahead.hpp"
+#include "block_record.hpp"
+#include "make_kernel.hpp"
 
 namespace tensai::cpu {
 
@@ -12,21 +12,14 @@ struct BlockFormat {
   using Traits = FormTraits<kForm>;
   using Packed = PackedSlab<kForm>;
   using Unpacked = UnpackedSlab<kForm>;
+  using Paired = std::conditional_t<Traits::kPairs, PairedSlab<kForm>, Unpacked>;
+  using Record = BlockRecord<kForm>;
 
   static constexpr std::string_view kName = Stored::kName;
   static constexpr size_t kInputs = kForm.size;
+  static constexpr size_t kRuns = Traits::kRuns;
+  static constexpr bool kWorthUnpacking = kForm.bits < 8;
   static constexpr size_t kTileRows = kLanes == 16 ? 6 : kLanes / 2;
-
-  // With mins: the sum of a group's codes, or of its values if it is the only one. Without: what a
-  // dot product starts from, to cancel the weights' zero point.
-  using Offset = std::conditional_t<kForm.has_mins(),
-                                    std::conditional_t<Traits::kTwoLevel, int16_t, float>, int32_t>;
-
-  struct Record {
-    std::array<int8_t, kInputs> codes;
-    float scale;
-    std::array<Offset, kForm.groups()> offsets;
-  };
 
   static void pack(const std::byte* rows, size_t row_count, size_t width, Packed* slabs) {
     const size_t count = width / kInputs;
@@ -42,25 +35,8 @@ struct BlockFormat {
     }
   }
 
-  static void prepare(const float* values, size_t /*count*/, Record& record) {
-    // Compared as integers, a NaN is the largest, and reaches the result through the scale.
-    I32 top{};
-    for (size_t i = 0; i < kInputs; i += kLanes) top = max(top, I32(load(values + i)) & INT32_MAX);
-    const auto largest = std::bit_cast<float>(max_of(top));
-    const float inverse = largest > 0x1p-120F ? 127 / largest : 0;
-    record.scale = largest * (1.0F / 127);
-    for (size_t group = 0; group < kForm.groups(); ++group) {
-      I32 sum{};
-      repeat<kForm.group / kLanes>([&](size_t vector) {
-        const size_t first = group * kForm.group + vector * kLanes;
-        const I32 codes = nearest_integers(load(values + first) * inverse);
-        narrow(codes, &record.codes[first]);
-        sum += codes;
-      });
-      record.offsets[group] = static_cast<Offset>(
-          static_cast<int32_t>(sum_of(U32(sum)) * (kForm.has_mins() ? 1 : -Traits::kZero)));
-      if constexpr (std::is_same_v<Offset, float>) record.offsets[group] *= -record.scale;
-    }
+  static void prepare(const float* values, size_t count, Record* records, size_t stride) {
+    Record::prepare(values, count, records, stride);
   }
 
   template <size_t Rows, class Slab>
@@ -72,10 +48,9 @@ struct BlockFormat {
       each<Rows>([&](size_t row, size_t v) { running[row][v] = sums[row][v]; });
     for (const Slab* slab = slabs; slab != slabs + count; ++slab, records += Rows) {
       if constexpr (Traits::kTwoLevel) start_from_mins<Rows>(*slab, records, running);
-      for (size_t run = 0; run < Traits::kRuns; ++run) {
-        if constexpr (std::is_same_v<Slab, Packed>) ahead.advance<sizeof(Packed) / Traits::kRuns>();
-        unrolled<kRunInputs / kForm.group>(
-            [&](auto part) { add_group<Rows, part>(*slab, run, records, running); });
+      for (size_t run = 0; run < Traits::kRuns; run += kGroupRuns) {
+        unrolled<kRunGroups>(
+            [&](auto part) { add_group<Rows, part>(*slab, run, records, running, ahead); });
       }
       if constexpr (Traits::kTwoLevel) {
         each<Rows>([&](size_t row, size_t v) {
@@ -88,6 +63,14 @@ struct BlockFormat {
   }
 
  private:
+  // One of these is 1.
+  static constexpr size_t kGroupRuns = divide_up(kForm.group, kRunInputs);
+  static constexpr size_t kRunGroups = divide_up(kRunInputs, kForm.group);
+
+  template <class Slab>
+  static constexpr bool kIsPaired = std::is_same_v<Slab, PairedSlab<kForm>>;
+  using Dots = std::array<ByteDot<kForm.level_bits()>, kPanelVectors>;
+
   template <size_t Rows, class Body>
   static void each(Body body) {
     repeat<Rows * kPanelVectors>(
@@ -112,33 +95,64 @@ struct BlockFormat {
     }
   }
 
+  // The products of one run, or of one part of it.
   template <size_t Rows, size_t Part, class Slab>
-  static void add_group(const Slab& slab, size_t run, const Record* records, Sums* running) {
-    constexpr size_t kVectors = kForm.group / 4;
-    const size_t group = run * (kRunInputs / kForm.group) + Part;
-    ByteDot<kForm.level_bits()> dots[Rows][kPanelVectors];
-    each<Rows>([&](size_t row, size_t v) {
-      dots[row][v].sum = I32{};
-      if constexpr (Traits::kZero != 0) dots[row][v].sum += records[row].offsets[group];
-    });
-    unrolled<kVectors>([&](auto step) {
+  static void add_products(const Slab& slab, size_t run, const Record* records, Dots* dots) {
+    constexpr size_t kVectors = kRunVectors / kRunGroups;
+    constexpr size_t kHalf = kRunVectors / 2;
+    constexpr bool kPaired = kIsPaired<Slab>;
+    unrolled<kPaired ? kHalf : kVectors>([&](auto step) {
+      constexpr size_t kWhich = Part * kVectors + step;
       U32 codes[kPanelVectors];
-      unrolled<kPanelVectors>(
-          [&](auto v) { codes[v] = slab.template codes<Part * kVectors + step>(run, v); });
+      U32 partners[kPanelVectors];
+      repeat<kPanelVectors>([&](size_t v) {
+        codes[v] = slab.template codes<kWhich>(run, v);
+        if constexpr (kPaired) partners[v] = slab.template codes<kWhich + kHalf>(run, v);
+      });
       each<Rows>([&](size_t row, size_t v) {
-        const U32 inputs = splat_bytes(&records[row].codes[group * kForm.group + 4 * step]);
-        dots[row][v].template add<step, kVectors>(codes[v], inputs);
+        const int8_t* inputs = &records[row].codes[run * kRunInputs + 4 * kWhich];
+        if constexpr (kPaired) {
+          dots[row][v].template add<step, kVectors>(
+              add_bytes(codes[v], splat_bytes(inputs + 4 * kHalf)),
+              add_bytes(partners[v], splat_bytes(inputs)));
+        } else {
+          dots[row][v].template add<step, kVectors>(codes[v], splat_bytes(inputs));
+        }
       });
     });
+  }
+
+  template <size_t Rows, size_t Part, class Slab>
+  static void add_group(const Slab& slab, size_t first_run, const Record* records, Sums* running,
+                        ReadAhead& ahead) {
+    const size_t group = first_run * kRunGroups / kGroupRuns + Part;
+    Dots dots[Rows];
+    each<Rows>([&](size_t row, size_t v) {
+      if constexpr (kIsPaired<Slab>) {
+        dots[row][v].sum = slab.start(group, v) + records[row].paired_starts[group];
+      } else if constexpr (Traits::kZero != 0) {
+        dots[row][v].sum = I32{} + records[row].offsets[group];
+      } else {
+        dots[row][v].sum = I32{};
+      }
+    });
+#pragma GCC unroll 1
+    for (size_t run = first_run; run < first_run + kGroupRuns; ++run) {
+      if constexpr (Part == 0) read_ahead<BlockFormat, Slab>(ahead);
+      add_products<Rows, Part>(slab, run, records, dots);
+    }
     each<Rows>([&](size_t row, size_t v) {
       F32 scale = slab.scale(group, v);
       if constexpr (!Traits::kTwoLevel) scale *= records[row].scale;
       running[row][v] = fma(to_floats(dots[row][v].sum), scale, running[row][v]);
-      if constexpr (std::is_same_v<Offset, float>) {
+      if constexpr (std::is_same_v<typename Record::Offset, float>) {
         running[row][v] = fma(slab.min_scale(v), splat(records[row].offsets[0]), running[row][v]);
       }
     });
   }
 };
+
+template <class... Stored>
+inline constexpr std::array kBlockKernels{make_kernel<BlockFormat<Stored>>()...};
 
 }  // namespace tensai::cpu

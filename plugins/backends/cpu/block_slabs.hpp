@@ -4,7 +4,7 @@
 
 #include "kernel.hpp"
 #include "planes.hpp"
-#include "tensai/encodings.hpp"
+#include "tensai/block_form.hpp"
 
 namespace tensai::cpu {
 
@@ -17,6 +17,8 @@ struct FormTraits {
   static constexpr bool kTwoLevel = Form.groups() > 1;
   static constexpr bool kSigned = Form.level_bits() == 8 && kSignedByteCodes;
   static constexpr int kZero = kSigned ? 0 : Form.zero;
+  // See PairedSlab.
+  static constexpr bool kPairs = kLanes == 16 && Form.level_bits() <= 5 && Form.group >= kRunInputs;
   static constexpr size_t kMinPairs = Form.has_mins() ? Form.groups() / 2 : 0;
 };
 
@@ -126,7 +128,7 @@ class UnpackedSlab : FormTraits<Form> {
     return mins_.pairs[Pair][vector];
   }
 
-  void unpack(const PackedSlab<Form>& from) {
+  void unpack(const auto& from) {
     for (size_t vector = 0; vector < kPanelVectors; ++vector) {
       for (size_t run = 0; run < Traits::kRuns; ++run) {
         unrolled<kRunVectors>([&](auto which) {
@@ -144,7 +146,7 @@ class UnpackedSlab : FormTraits<Form> {
     }
   }
 
- private:
+ protected:
   struct Mins {
     Sums scale;
     std::array<std::array<U32, kPanelVectors>, Traits::kMinPairs> pairs;
@@ -153,6 +155,38 @@ class UnpackedSlab : FormTraits<Form> {
   [[no_unique_address]] Optional<Form.has_mins(), Mins> mins_;
   Sums scales_[Form.groups()];
   U32 codes_[Traits::kRuns][kRunVectors][kPanelVectors];
+};
+
+// Winograd's inner product: with weights w and inputs a from the two halves of a run,
+//   (w0 + 128 + a1) (w1 + a0) = w0 a0 + w1 a1 + (w0 + 128) w1 + (128 + a1) a0.
+// The last two terms are known beforehand, one from the weights and one from the inputs, so one
+// multiplication and two additions do the work of two multiplications, exactly. That pays on a CPU
+// with more adders than multipliers, if codes are small enough for the sums to fit in bytes.
+template <BlockForm Form>
+class PairedSlab : public UnpackedSlab<Form> {
+ public:
+  I32 start(size_t group, size_t vector) const { return starts_[group][vector]; }
+
+  void unpack(const auto& from) {
+    UnpackedSlab<Form>::unpack(from);
+    constexpr size_t kGroupRuns = Form.group / kRunInputs;
+    for (size_t group = 0; group < Form.groups(); ++group) {
+      repeat<kPanelVectors>([&](size_t vector) {
+        ByteDot<8> known{};
+        for (size_t run = group * kGroupRuns; run < (group + 1) * kGroupRuns; ++run) {
+          auto& codes = this->codes_[run];
+          repeat<kRunVectors / 2>([&](size_t low) {
+            codes[low][vector] |= 0x80808080;
+            known.add<0, 1>(codes[low][vector], codes[low + kRunVectors / 2][vector]);
+          });
+        }
+        starts_[group][vector] = -known.sum;
+      });
+    }
+  }
+
+ private:
+  I32 starts_[Form.groups()][kPanelVectors];
 };
 
 }  // namespace tensai::cpu

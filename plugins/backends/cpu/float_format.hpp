@@ -1,10 +1,9 @@
 // Float weights, kept as they are stored, times f32 activations.
 #pragma once
 
-#include "kernel.hpp"
-#include "read_ahead.hpp"
+#include "make_kernel.hpp"
 #include "small_product.hpp"
-#include "tensai/encodings.hpp"
+#include "tensai/block_form.hpp"
 
 namespace tensai::cpu {
 
@@ -28,9 +27,12 @@ template <class Element, const std::string_view& Name>
 struct FloatFormat {
   using Packed = FloatSlab<Element>;
   using Unpacked = FloatSlab<float>;
+  using Paired = Unpacked;
 
   static constexpr std::string_view kName = Name;
   static constexpr size_t kInputs = Packed::kInputs;
+  static constexpr size_t kRuns = 1;
+  static constexpr bool kWorthUnpacking = !std::is_same_v<Element, float>;
   static constexpr size_t kTileRows = 6;
 
   using Record = std::array<float, kInputs>;
@@ -46,10 +48,11 @@ struct FloatFormat {
     }
   }
 
-  static void prepare(const float* values, size_t count, Record& record) {
-    record = {};
-    for_each_vector(count,
-                    [&](size_t i, auto lanes) { store(load(values + i, lanes), &record[i]); });
+  static void prepare(const float* values, size_t count, Record* records, size_t stride) {
+    records[(count - 1) / kInputs * stride] = {};
+    for_each_vector(count, [&](size_t i, auto lanes) {
+      store(load(values + i, lanes), &records[i / kInputs * stride][i % kInputs]);
+    });
   }
 
   template <size_t Rows, class Slab>
@@ -59,7 +62,7 @@ struct FloatFormat {
     SmallProduct<Rows, kPanelVectors> product;
     product.load_from(reinterpret_cast<float*>(sums), kPanelWidth);
     for (const Slab* slab = slabs; slab != slabs + count; ++slab, records += Rows) {
-      if constexpr (std::is_same_v<Slab, Packed>) ahead.advance<sizeof(Packed)>();
+      read_ahead<FloatFormat, Slab>(ahead);
 #pragma GCC unroll 4
       for (size_t input = 0; input < kInputs; ++input) {
         product.add(records->data() + input, kInputs, slab->values[input]);

@@ -80,6 +80,11 @@ struct Kernel {
   }
 };
 
+// Each list is a file of its own, because they take long to compile.
+std::span<const Kernel> float_kernels();
+std::span<const Kernel> small_block_kernels();
+std::span<const Kernel> large_block_kernels();
+
 // Null for an encoding that has none.
 const Kernel* find_kernel(std::string_view encoding);
 

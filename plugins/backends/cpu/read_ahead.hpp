@@ -8,23 +8,22 @@ namespace tensai::cpu {
 
 inline constexpr size_t kCacheLine = 64;
 
-// Asks for memory that will be needed soon, a little with each piece of work.
+// Asks for memory that will be needed soon, a little with each piece of work: a burst of requests
+// would stall the core.
 struct ReadAhead {
   const std::byte* next;
   size_t stride;  // less than a line when several tiles share the job
 
-  // For work that consumes this many bytes.
-  template <size_t Bytes>
+  template <size_t Requests, int CacheLevel = 1>
   void advance() {
-    constexpr size_t kLines = (Bytes + kCacheLine - 1) / kCacheLine;
-    const std::byte* line = next;
-    repeat<kLines>([&](size_t) {
-      __builtin_prefetch(line, 0, 3);
-      line += stride;
+    repeat<Requests>([&](size_t) {
+      __builtin_prefetch(next, 0, 4 - CacheLevel);
+      next += stride;
     });
-    next += Bytes * stride / kCacheLine;
   }
 };
+
+constexpr size_t lines_in(size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine; }
 
 inline void prefetch(const void* from, size_t bytes) {
   for (size_t offset = 0; offset < bytes; offset += kCacheLine) {

@@ -59,6 +59,12 @@ inline U32 splat_bytes(const void* from) {
   return U32{} + word;
 }
 
+// Without carries between them.
+inline U32 add_bytes(U32 a, U32 b) {
+  using Bytes = uint8_t __attribute__((vector_size(sizeof(U32))));
+  return U32(Bytes(a) + Bytes(b));
+}
+
 inline F32 to_floats(I32 values) { return __builtin_convertvector(values, F32); }
 
 // For values within 2^22 of zero; ties go to even.
@@ -124,6 +130,27 @@ auto reduce(Vector values, Combine combine) {
     return reduce<Distance / 2>(combine(values, exchange<Distance>(values)), combine);
   }
 }
+// Lane i of the result combines all lanes of vectors[i]: far cheaper than reducing each alone.
+template <size_t Distance = kLanes / 2, class Vector, class Combine>
+Vector reduce_each(const Vector* vectors, Combine combine) {
+  if constexpr (Distance == 0) {
+    return vectors[0];
+  } else {
+    Vector halved[Distance];
+    [&]<size_t... Lane>(std::index_sequence<Lane...>) {
+      repeat<Distance>([&](size_t i) {
+        const Vector a = vectors[i];
+        const Vector b = vectors[i + Distance];
+        halved[i] = combine(
+            __builtin_shufflevector(a, b, ((Lane & Distance) ? kLanes + Lane - Distance : Lane)...),
+            __builtin_shufflevector(a, b,
+                                    ((Lane & Distance) ? kLanes + Lane : Lane + Distance)...));
+      });
+    }(std::make_index_sequence<kLanes>{});
+    return reduce_each<Distance / 2>(halved, combine);
+  }
+}
+
 template <class Vector>
 auto sum_of(Vector values) {
   return reduce(values, [](Vector a, Vector b) { return a + b; });

@@ -18,6 +18,8 @@ using F32 = float __attribute__((vector_size(32)));
 using I32 = int32_t __attribute__((vector_size(32)));
 using U32 = uint32_t __attribute__((vector_size(32)));
 
+inline bool pairing_pays() { return false; }
+
 inline F32 fma(F32 a, F32 b, F32 sum) { return _mm256_fmadd_ps(a, b, sum); }
 
 inline F32 widen(const Half* from) {

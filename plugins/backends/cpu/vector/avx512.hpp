@@ -24,6 +24,9 @@ using F32 = float __attribute__((vector_size(64)));
 using I32 = int32_t __attribute__((vector_size(64)));
 using U32 = uint32_t __attribute__((vector_size(64)));
 
+// AMD's cores add on four ports and multiply on two. Intel's have two for everything.
+inline bool pairing_pays() { return __builtin_cpu_is("amd"); }
+
 inline F32 fma(F32 a, F32 b, F32 sum) { return _mm512_fmadd_ps(a, b, sum); }
 
 inline F32 widen(const Half* from) {

@@ -20,6 +20,8 @@ using U32 = uint32_t __attribute__((vector_size(16)));
 using I16 = int16_t __attribute__((vector_size(16)));
 using U16 = uint16_t __attribute__((vector_size(16)));
 
+inline bool pairing_pays() { return false; }
+
 inline F32 fma(F32 a, F32 b, F32 sum) { return a * b + sum; }
 
 inline F32 widen(const Half* from) {
