@@ -37,13 +37,13 @@ Doubles add_matrix(Sketch& sketch, const std::string& name, const Encoding& enco
   return exact(values);
 }
 
-// Values that int8 holds exactly, so that a quantized product has no excuse for an error.
+// Values that any rounding to int8 keeps exactly, so that a product has no excuse for an error.
+// Extreme rows have no zeros, and two in three of them have one sign.
 Doubles add_integer_rows(Sketch& sketch, size_t rows, size_t width, bool extreme) {
   std::vector<float> values(rows * width);
   for (size_t i = 0; i < values.size(); ++i) {
-    const int sign = i / width % 2 == 0 ? 1 : -1;
-    const int code =
-        extreme || i % width % 32 == 5 ? 127 * sign : static_cast<int>(sketch.random() % 255) - 127;
+    int code = static_cast<int>(extreme ? i / width % 3 : sketch.random() % 3) - 1;
+    if (extreme && code == 0) code = sketch.random() % 2 == 0 ? 1 : -1;
     values[i] = std::ldexp(static_cast<float>(code), -static_cast<int>(i % width / 256 % 3));
   }
   sketch.add_floats("x", {rows, width}, values);
@@ -64,10 +64,10 @@ TEST_P(Linear, EveryEncodingIsExactForAnyNumberOfRows) {
     Sketch sketch;
     const size_t width = encoding.quantized() ? 1280 : 601;
     constexpr size_t kOutputs = 45;
-    const Doubles x = add_integer_rows(sketch, 31, width, false);
+    const Doubles x = add_integer_rows(sketch, 71, width, false);
     const Doubles expected =
         oracle::linear(x, add_matrix(sketch, "w", encoding, {kOutputs, width}), width);
-    for (const size_t rows : {1, 2, 3, 4, 5, 6, 7, 13, 31}) {
+    for (const size_t rows : {1, 2, 3, 4, 5, 6, 7, 13, 71}) {
       const Doubles first_rows(expected.data(), expected.data() + rows * kOutputs);
       EXPECT_TRUE(close(sketch.run(plain_product, GetParam(), rows), first_rows, 2e-5))
           << encoding.name << ", " << rows << " rows";
@@ -80,10 +80,10 @@ TEST_P(Linear, ExtremeWeightsAndActivationsDoNotSaturate) {
     for (const int fill : {0x00, 0x7f, 0x80, 0xff}) {
       if (!encoding.quantized() || (fill == 0 && encoding.block_size > 32)) continue;
       Sketch sketch;
-      const Doubles x = add_integer_rows(sketch, 26, 512, true);
+      const Doubles x = add_integer_rows(sketch, 66, 512, true);
       const Doubles weight = add_matrix(sketch, "w", encoding, {8, 512}, fill);
       EXPECT_TRUE(
-          close(sketch.run(plain_product, GetParam(), 26), oracle::linear(x, weight, 512), 2e-5))
+          close(sketch.run(plain_product, GetParam(), 66), oracle::linear(x, weight, 512), 2e-5))
           << encoding.name << " filled with " << fill;
     }
   }
