@@ -231,4 +231,4 @@ struct FamilyKind {
 // Makes this library a family plugin. `describe` is a `void(tensai::Model&)`.
 #define TENSAI_FAMILY(describe)                        \
   extern "C" const tensai_plugin tensai_plugin_entry = \
-      tensai::detail::plugin_entry<tensai::detail::FamilyKind<describe>>()
+      tensai::detail::plugin_entry<tensai::detail::FamilyKind<(describe)>>()
