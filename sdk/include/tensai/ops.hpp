@@ -45,8 +45,8 @@ inline Value unary(const std::string& function, const Value& x) {
 }
 
 struct AffineOptions {
-  double low = -INFINITY;
-  double high = INFINITY;
+  double low = -HUGE_VAL;
+  double high = HUGE_VAL;
   double scale = 1;
   double offset = 0;
 };
@@ -54,8 +54,8 @@ struct AffineOptions {
 // scale * clamp(x, low, high) + offset.
 inline Value affine(const Value& x, const AffineOptions& options) {
   return x.model->add("affine", {{"x", x},
-                                 {"low", options.low, -INFINITY},
-                                 {"high", options.high, INFINITY},
+                                 {"low", options.low, -HUGE_VAL},
+                                 {"high", options.high, HUGE_VAL},
                                  {"scale", options.scale, 1},
                                  {"offset", options.offset, 0}});
 }
