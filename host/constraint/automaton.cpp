@@ -8,7 +8,7 @@
 namespace tensai {
 namespace {
 
-using Kind = Node::Kind;
+using Kind = GrammarNode::Kind;
 
 // An ambiguous grammar can double its stacks at each level of nesting. Dropping some only narrows
 // what may follow.
@@ -86,7 +86,7 @@ Automaton::State Automaton::after_marker(State state, Token token) {
 }
 
 std::optional<Automaton::Stack> Automaton::consume(Frame frame, uint8_t byte) {
-  const Node& node = rules_[frame.rule];
+  const GrammarNode& node = rules_[frame.rule];
   switch (node.kind) {
     case Kind::marker:
     case Kind::literal:
@@ -103,7 +103,7 @@ std::optional<Automaton::Stack> Automaton::consume(Frame frame, uint8_t byte) {
 }
 
 std::optional<Automaton::Stack> Automaton::consume_text(Frame frame, uint8_t byte) {
-  const Node& node = rules_[frame.rule];
+  const GrammarNode& node = rules_[frame.rule];
   const std::string& terminator = node.text;
   Place place{frame.place};
   if (place == Place::between) {
@@ -139,7 +139,7 @@ Automaton::State Automaton::settle() {
 
 // Queues the stacks that this one leads to without input, and says whether it takes input itself.
 bool Automaton::expand(Frame frame) {
-  const Node& node = rules_[frame.rule];
+  const GrammarNode& node = rules_[frame.rule];
   switch (node.kind) {
     case Kind::choice:
       for (const Rule part : node.parts) enter(part, frame.below);
@@ -178,7 +178,7 @@ uint32_t Automaton::plain_room(State state) const {
   uint32_t room = 0;
   for (const Stack stack : states_[state]) {
     const Frame& frame = frames_[stack];
-    const Node& node = rules_[frame.rule];
+    const GrammarNode& node = rules_[frame.rule];
     if (node.kind == Kind::text && Place{frame.place} == Place::between && frame.position == 0) {
       room = std::max(room, node.count.max - frame.count);
     }

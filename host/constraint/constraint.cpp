@@ -27,7 +27,7 @@ void add_preamble(Rules& rules, const Preamble& preamble, bool leading_space) {
 Automaton automaton_for(Rules rules, const Tokenizer& tokenizer) {
   std::map<Rule, Token> markers;
   for (Rule rule = 0; rule < rules.size(); ++rule) {
-    if (rules[rule].kind != Node::Kind::marker) continue;
+    if (rules[rule].kind != GrammarNode::Kind::marker) continue;
     const std::vector<Token> tokens = tokenizer.encode({rules[rule].text});
     if (tokens.size() == 1 && tokenizer.piece(tokens[0]) == rules[rule].text) {
       markers[rule] = tokens[0];

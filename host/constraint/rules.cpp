@@ -11,7 +11,7 @@ constexpr size_t kMaxUnits = 300'000;
 
 }  // namespace
 
-using Kind = Node::Kind;
+using Kind = GrammarNode::Kind;
 
 ByteSet byte_range(unsigned char first, unsigned char last) {
   ByteSet bytes;
@@ -109,7 +109,7 @@ void Rules::spend(size_t units) {
   if (spent_ > kMaxUnits) fail("it needs more than {} grammar rules: simplify it", kMaxUnits);
 }
 
-Rule Rules::add(Node node) {
+Rule Rules::add(GrammarNode node) {
   spend(1 + node.text.size() / 64 + node.parts.size() / 16);
   nodes_.push_back(std::move(node));
   return static_cast<Rule>(nodes_.size() - 1);
@@ -124,7 +124,7 @@ std::vector<bool> Rules::satisfiable(Rule first) const {
     if (lacking[user] > 0 && --lacking[user] == 0) proven.push_back(user);
   };
   for (size_t index = 0; index < count; ++index) {
-    const Node& node = nodes_[first + index];
+    const GrammarNode& node = nodes_[first + index];
     if (node.kind == Kind::sequence) lacking[index] = node.parts.size();
     if (node.kind == Kind::choice || (node.kind == Kind::repeat && node.count.min > 0)) {
       lacking[index] = 1;

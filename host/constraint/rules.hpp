@@ -22,7 +22,7 @@ struct Count {
   uint32_t max = kUnbounded;
 };
 
-struct Node {
+struct GrammarNode {
   enum class Kind { choice, sequence, repeat, literal, marker, byte, text };
 
   Kind kind;
@@ -56,13 +56,13 @@ class Rules {
   Rule text(std::string_view terminator, Count characters = {});
 
   // A rule that is defined later, for recursion.
-  Rule declare() { return add({.kind = Node::Kind::choice}); }
+  Rule declare() { return add({.kind = GrammarNode::Kind::choice}); }
   void define(Rule declared, Rule as) { nodes_[declared].parts = {as}; }
 
   // Counts work against the limit on a grammar's size, and fails past it.
   void spend(size_t units);
 
-  const Node& operator[](Rule rule) const { return nodes_[rule]; }
+  const GrammarNode& operator[](Rule rule) const { return nodes_[rule]; }
   size_t size() const { return nodes_.size(); }
   // For each rule from `first` on, whether any finite text matches it. Earlier ones are taken to.
   std::vector<bool> satisfiable(Rule first = 0) const;
@@ -72,11 +72,11 @@ class Rules {
   Rule calls = kNever;
 
  private:
-  Rule add(Node node);
+  Rule add(GrammarNode node);
   Rule marker(std::string_view text);
   Rule branches(std::span<const std::string> sorted, size_t start);
 
-  std::vector<Node> nodes_;
+  std::vector<GrammarNode> nodes_;
   std::map<std::string, Rule, std::less<>> markers_;
   size_t spent_ = 0;
 };
