@@ -33,7 +33,7 @@ TEST_P(Attention, MatchesTheOracleAcrossPagesAndSplits) {
     const auto expected = oracle::attention(queries, keys, values, shape, kScale);
     EXPECT_TRUE(close(sketch.run(describe, GetParam(), kRows, Width::f32), expected, 2e-5))
         << shape.heads;
-    EXPECT_TRUE(close(sketch.run(describe, GetParam(), kRows), expected, 2e-2)) << shape.heads;
+    EXPECT_TRUE(close(sketch.run(describe, GetParam(), kRows), expected, 5e-3)) << shape.heads;
   }
 }
 

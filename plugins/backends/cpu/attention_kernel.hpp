@@ -23,14 +23,20 @@ struct SoftmaxTotals {
 
 inline size_t partial_floats(const KvShape& shape) { return shape.value_stride() + kLanes; }
 
+inline size_t query_words(const KvShape& shape) { return round_up(shape.key_dim, kLanes); }
+
+// Puts a query into the form of the keys, and returns its scale.
+float prepare_query(const KvShape& shape, const float* query, uint32_t* words);
+
 struct QueryTile {
   const KvPages* cache;
   const uint32_t* pages;
   size_t head;
   size_t rows;
-  const float* queries;  // [rows][key_dim], scaled so that scores are powers of two
-  const Reach* reaches;  // ascending
-  bool from_memory;      // no tile has read this split lately
+  const uint32_t* queries;  // [rows][query_words]
+  const float* scales;      // that make each query's scores powers of two
+  const Reach* reaches;     // ascending
+  bool from_memory;         // no tile has read this split lately
 };
 
 // Writes one partial result a row. `scores` is scratch for kQueryTileRows * kSplitTokens floats.

@@ -42,19 +42,21 @@ KvSource KvSource::of_inputs(const Node& attention, Program& program, RowStep& s
 struct AttentionStep::Scratch {
   float scores[kQueryTileRows * kSplitTokens];
   Reach reaches[kBlockQueries];
+  float scales[kBlockQueries];
 
   // These follow the struct.
   static size_t bytes(const KvShape& shape) {
-    const size_t floats =
-        (kQueryTileRows + kBlockQueries) * partial_floats(shape) + kBlockQueries * shape.key_dim;
+    const size_t floats = (kQueryTileRows + kBlockQueries) * partial_floats(shape) +
+                          kBlockQueries * query_words(shape);
     return sizeof(Scratch) + floats * sizeof(float);
   }
   float* tile_partials() { return reinterpret_cast<float*>(this + 1); }
   float* totals(const KvShape& shape) {
     return tile_partials() + kQueryTileRows * partial_floats(shape);
   }
-  float* queries(const KvShape& shape) {
-    return totals(shape) + kBlockQueries * partial_floats(shape);
+  uint32_t* query(const KvShape& shape, size_t index) {
+    return reinterpret_cast<uint32_t*>(totals(shape) + kBlockQueries * partial_floats(shape)) +
+           index * query_words(shape);
   }
 };
 
@@ -128,10 +130,7 @@ void AttentionStep::load_queries(const Batch& batch, const Block& block, Scratch
   for (size_t index = 0; index < block.queries; ++index) {
     const size_t query = block.first_query + index;
     const float* from = queries_(batch, query / group_) + head_of(block, query) * shape_.key_dim;
-    float* to = scratch.queries(shape_) + index * shape_.key_dim;
-    for_each_vector(shape_.key_dim, [&](size_t i, auto lanes) {
-      store(load(from + i, lanes) * scale_, to + i, lanes);
-    });
+    scratch.scales[index] = scale_ * prepare_query(shape_, from, scratch.query(shape_, index));
     scratch.reaches[index] = reach(batch, query);
     clear_partial(shape_, scratch.totals(shape_) + index * partial_floats(shape_));
   }
@@ -167,7 +166,8 @@ void AttentionStep::run(const Batch& batch, size_t task, std::byte* memory) {
                          pages,
                          block.kv_head,
                          std::min(kQueryTileRows, block.queries - first),
-                         scratch.queries(shape_) + first * shape_.key_dim,
+                         scratch.query(shape_, first),
+                         scratch.scales + first,
                          scratch.reaches + first,
                          first == 0};
     attend_split(tile, block.first_split + split, scratch.scores, partials);

@@ -59,7 +59,7 @@ struct FloatFormat {
   [[gnu::flatten, gnu::noinline]] static void tile(const Slab* slabs, size_t count,
                                                    const Record* records, Sums* sums,
                                                    ReadAhead ahead) {
-    SmallProduct<Rows, kPanelVectors> product;
+    SmallProduct<F32, Rows, kPanelVectors> product;
     product.load_from(reinterpret_cast<float*>(sums), kPanelWidth);
     for (const Slab* slab = slabs; slab != slabs + count; ++slab, records += Rows) {
       read_ahead<FloatFormat, Slab>(ahead);

@@ -4,10 +4,11 @@
 
 namespace tensai::cpu {
 
-// A float matrix of Rows by Vectors that lives in registers and grows by outer products.
-template <size_t Rows, size_t Vectors>
+// A matrix of Rows by Vectors that lives in registers and grows by outer products. Its factors are
+// floats if Sum is F32, and pairs of int16 if it is I32.
+template <class Sum, size_t Rows, size_t Vectors>
 struct SmallProduct {
-  F32 sums[Rows][Vectors];
+  Sum sums[Rows][Vectors];
 
   template <class Body>
   void each(Body body) {
@@ -16,21 +17,28 @@ struct SmallProduct {
   }
 
   void clear() {
-    each([](F32& sum, size_t, size_t) { sum = F32{}; });
+    each([](Sum& sum, size_t, size_t) { sum = Sum{}; });
   }
   void load_from(const float* from, size_t stride) {
-    each([&](F32& sum, size_t row, size_t v) { sum = load(from + row * stride + v * kLanes); });
+    each(
+        [&](Sum& sum, size_t row, size_t v) { sum = Sum(load(from + row * stride + v * kLanes)); });
   }
   void store_to(float* to, size_t stride) {
-    each([&](F32& sum, size_t row, size_t v) { store(sum, to + row * stride + v * kLanes); });
+    each([&](Sum& sum, size_t row, size_t v) { store(F32(sum), to + row * stride + v * kLanes); });
   }
 
-  template <class Element>
-  void add(const float* column, size_t stride, const Element* line) {
+  // `column` has a word for each row.
+  template <class Word, class Element>
+  void add(const Word* column, size_t stride, const Element* line) {
     F32 right[Vectors];
-    unrolled<Vectors>([&](auto v) { right[v] = widen(line + v * kLanes); });
-    each([&](F32& sum, size_t row, size_t v) {
-      sum = fma(splat(column[row * stride]), right[v], sum);
+    repeat<Vectors>([&](size_t v) { right[v] = widen(line + v * kLanes); });
+    each([&](Sum& sum, size_t row, size_t v) {
+      const U32 left = splat_bytes(column + row * stride);
+      if constexpr (std::is_same_v<Sum, F32>) {
+        sum = fma(F32(left), right[v], sum);
+      } else {
+        sum = dot_pairs(left, U32(right[v]), sum);
+      }
     });
   }
 };

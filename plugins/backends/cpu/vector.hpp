@@ -65,6 +65,16 @@ inline U32 add_bytes(U32 a, U32 b) {
   return U32(Bytes(a) + Bytes(b));
 }
 
+using Shorts = int16_t __attribute__((vector_size(2 * kLanes)));
+
+inline Shorts to_shorts(I32 values) { return __builtin_convertvector(values, Shorts); }
+
+// Writes to[0], to[2], ..., and nothing between them.
+inline void store_alternate(Shorts values, int16_t* to) {
+  const auto each = std::bit_cast<std::array<int16_t, kLanes>>(values);
+  repeat<kLanes>([&](size_t lane) { to[2 * lane] = each[lane]; });
+}
+
 inline F32 to_floats(I32 values) { return __builtin_convertvector(values, F32); }
 
 // For values within 2^22 of zero; ties go to even.
@@ -90,13 +100,13 @@ inline void store(F32 values, float* to, size_t count = kLanes) {
 }
 
 inline F32 widen(const float* from) { return load(from); }
+inline F32 widen(const uint32_t* bits) { return load(reinterpret_cast<const float*>(bits)); }
 inline F32 widen(const BrainFloat* from) {
   using Words = uint16_t __attribute__((vector_size(2 * kLanes)));
   Words words;
   std::memcpy(&words, from, sizeof words);
   return F32(__builtin_convertvector(words, U32) << 16);
 }
-inline void narrow(F32 values, float* to) { store(values, to); }
 
 // Calls body(first, count) for each whole vector of `size` elements, then for the rest.
 template <class Body>

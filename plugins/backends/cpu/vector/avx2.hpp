@@ -25,10 +25,6 @@ inline F32 fma(F32 a, F32 b, F32 sum) { return _mm256_fmadd_ps(a, b, sum); }
 inline F32 widen(const Half* from) {
   return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
 }
-inline void narrow(F32 values, Half* to) {
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
-                   _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
-}
 inline void narrow(I32 values, int8_t* to) {
   const auto all = __m256i(values);
   const __m128i words =

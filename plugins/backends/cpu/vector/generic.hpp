@@ -31,9 +31,6 @@ inline F32 widen(const Half* from) {
   const I32 normal = (size << 13) + (112 << 23) + ((size >= 0x7c00) & (112 << 23));
   return F32(U32(size < 0x400 ? subnormal : normal) | (U32(bits & 0x8000) << 16));
 }
-inline void narrow(F32 values, Half* to) {
-  for (size_t lane = 0; lane < kLanes; ++lane) to[lane] = Half::from(values[lane]);
-}
 inline void narrow(I32 values, int8_t* to) {
   for (size_t lane = 0; lane < kLanes; ++lane) to[lane] = static_cast<int8_t>(values[lane]);
 }
