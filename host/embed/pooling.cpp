@@ -71,4 +71,10 @@ Pooling declared_pooling(const Checkpoint& checkpoint) {
   return *pooling;
 }
 
+std::optional<uint32_t> gguf_pooling_type(const std::filesystem::path& folder) {
+  const auto pooling = folder_pooling(folder);
+  if (!pooling) return std::nullopt;
+  return std::ranges::find(kSpellings, *pooling, &Spelling::pooling)->gguf_type;
+}
+
 }  // namespace tensai

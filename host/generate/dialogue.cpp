@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "host/generate/footprint.hpp"
+
 namespace tensai {
 namespace {
 
@@ -13,19 +15,6 @@ Sequence start_if_usable(Model& model, Prompter& prompter, const ChatOptions& ch
   const Prompt shortest = prompter.chat(make_request(chat, {}, "."));
   const Reply accepted(prompter.tokenizer(), shortest, options, model.plan().context);
   return model.engine().start();
-}
-
-// The context, or fewer tokens if the pool for state would be full first.
-size_t capacity(const Engine& engine) {
-  const size_t page_bytes = std::max<size_t>(engine.plan().placement.page_bytes(), 1);
-  const size_t pages = engine.pages().budget_bytes() / page_bytes;
-  return std::min(engine.plan().context, pages * TENSAI_PAGE_TOKENS);
-}
-
-size_t lasting_tokens(const Prompt& prompt, const Tokenizer& tokenizer) {
-  // One more, which may span the seam between the user's text and the template's.
-  const size_t ending = tokenizer.encode({std::string(template_ending(prompt.marked))}).size() + 1;
-  return prompt.tokens.size() - std::min(ending, prompt.tokens.size());
 }
 
 }  // namespace
@@ -71,7 +60,7 @@ Prompt Dialogue::prompt_for(std::string_view text, size_t dropped_turns) {
 }
 
 size_t Dialogue::turns_to_drop(std::string_view text, size_t prompt_tokens) {
-  const size_t room = capacity(model_.engine());
+  const size_t room = tokens_that_fit(model_.plan(), model_.engine().pages().budget_bytes());
   const size_t longest_prompt = room - std::min(room / 4, reply_.max_tokens);
   if (prompt_tokens < longest_prompt) return 0;
   // What remains must be computed afresh, so make room for more than this turn.

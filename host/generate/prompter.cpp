@@ -1,5 +1,7 @@
 #include "host/generate/prompter.hpp"
 
+#include <algorithm>
+
 namespace tensai {
 namespace {
 
@@ -45,6 +47,12 @@ bool Prompter::loading() const {
 void Prompter::read_weights_if_fits(std::string_view prompt) {
   // A token has at least a byte. The margin is for markers, and for what a normalizer adds.
   if (prompt.size() < model_.plan().context / 2) model_.engine();
+}
+
+size_t lasting_tokens(const Prompt& prompt, const Tokenizer& tokenizer) {
+  // One more, which may span the seam between the user's text and the template's.
+  const size_t ending = tokenizer.encode({std::string(template_ending(prompt.marked))}).size() + 1;
+  return prompt.tokens.size() - std::min(ending, prompt.tokens.size());
 }
 
 }  // namespace tensai

@@ -31,4 +31,7 @@ class Prompter {
   std::optional<ChatFormat> format_;
 };
 
+// What `Prompt::lasting_tokens` is for a chat's prompt, if a turn follows.
+size_t lasting_tokens(const Prompt& prompt, const Tokenizer& tokenizer);
+
 }  // namespace tensai

@@ -1,0 +1,1 @@
+tensai_add_library(batch PUBLIC tensai_generate Threads::Threads)

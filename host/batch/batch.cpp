@@ -1,0 +1,226 @@
+#include "host/batch/batch.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "host/generate/footprint.hpp"
+
+namespace tensai {
+namespace {
+
+// Prompt rows in a step that others are waiting on for their next token.
+constexpr size_t kRowsBesideReplies = 128;
+// A shared start this long is worth a wait, or a checkpoint.
+constexpr size_t kWorthSharing = 32;
+
+}  // namespace
+
+size_t job_context(const Engine& engine) {
+  // During a step, state that forgets is held as it was, as it will be, and for undoing.
+  const size_t bounded = state_bytes(engine.plan()).bounded;
+  const size_t pool = engine.pages().budget_bytes();
+  return pool < 3 * bounded ? 0 : tokens_that_fit(engine.plan(), pool - 2 * bounded);
+}
+
+Batch::Batch(Engine& engine, const BatchOptions& options)
+    : engine_(engine),
+      parallel_(options.parallel),
+      forgets_(state_bytes(engine.plan()).bounded != 0),
+      cache_(options.prefixes) {}
+
+void Batch::add(Job job) {
+  std::vector<Token> tokens = job.prompt;
+  tasks_.push_back({std::move(job), std::move(tokens)});
+}
+
+void Batch::step() {
+  for (Task& task : tasks_) {
+    if (task.job.reply.finished() || !task.job.wants_stop()) continue;
+    task.job.reply.cancel();
+    ++stats_.cancelled;
+  }
+  retire();
+  admit();
+  for (Step step = plan(); !step.feeds.empty(); step = plan()) {
+    try {
+      run(step);
+      break;
+    } catch (const OutOfPages& error) {
+      make_room(error);
+    } catch (const std::exception& error) {
+      for (Task* task : step.tasks) task->error = error.what();
+    }
+    retire();
+  }
+  retire();
+}
+
+BatchStats Batch::stats() const {
+  BatchStats stats = stats_;
+  for (const Task& task : tasks_) ++(task.sequence ? stats.running : stats.waiting);
+  stats.prefixes = cache_.size();
+  stats.state_bytes = engine_.pages().used_bytes();
+  return stats;
+}
+
+void Batch::retire() {
+  tasks_.remove_if([&](Task& task) {
+    if (!task.error && !task.job.reply.finished()) return false;
+    if (task.sequence) {
+      cache_.keep(std::move(*task.sequence));
+      crowded_ = false;
+    }
+    if (task.error) {
+      task.job.on_error(*task.error);
+      return true;
+    }
+    const size_t length = task.job.reply.tokens().size();
+    const bool last_was_read = task.job.reply.finish() == Finish::end_token;
+    task.job.on_done({.reply = std::move(task.job.reply),
+                      .prompt_tokens = task.job.prompt.size(),
+                      .cached_tokens = task.cached_tokens.value_or(0),
+                      .decode_steps = last_was_read || length == 0 ? length : length - 1,
+                      .prefill_seconds = task.prefill_seconds,
+                      .total_seconds = task.watch.seconds()});
+    return true;
+  });
+}
+
+void Batch::admit() {
+  size_t running = stats().running;
+  for (Task& task : tasks_) {
+    if (crowded_ || running == parallel_) break;
+    if (task.sequence || follows_another(task)) continue;
+    start(task);
+    ++running;
+  }
+}
+
+// Whether a running job is about to compute what this one could then fork.
+bool Batch::follows_another(const Task& task) const {
+  return std::ranges::any_of(tasks_, [&](const Task& other) {
+    return other.sequence && other.unread() >= kWorthSharing &&
+           common_length(task.tokens, other.tokens) >= other.sequence->size() + kWorthSharing;
+  });
+}
+
+void Batch::start(Task& task) {
+  std::vector<const Sequence*> live;
+  for (const Task& other : tasks_) {
+    if (other.sequence) live.push_back(&*other.sequence);
+  }
+  // The last token is always computed, for its logits.
+  auto [sequence, common] =
+      cache_.find(std::span(task.tokens).first(task.tokens.size() - 1), live, engine_.start());
+  if (common >= sequence.size() + kWorthSharing) task.job.boundaries.push_back(common);
+  if (!task.cached_tokens) {
+    task.cached_tokens = sequence.size();
+    stats_.prompt_tokens += task.tokens.size();
+    stats_.cached_tokens += sequence.size();
+  }
+  task.sequence = std::move(sequence);
+}
+
+// Replies come first, then the prompts that can be finished, then a chunk of the oldest other one.
+Batch::Step Batch::plan() {
+  Step step;
+  const auto feed = [&](Task& task, size_t count) {
+    step.tasks.push_back(&task);
+    step.feeds.push_back({.sequence = &*task.sequence,
+                          .tokens = std::span(task.tokens).subspan(task.sequence->size(), count),
+                          .outputs = count == task.unread() ? 1U : 0U});
+  };
+  std::vector<Task*> reading;
+  for (Task& task : tasks_) {
+    if (!task.sequence) continue;
+    if (task.unread() == 1) {
+      feed(task, 1);
+    } else {
+      reading.push_back(&task);
+    }
+  }
+  const size_t budget = std::min(engine_.chunk_rows(),
+                                 step.feeds.empty() ? engine_.chunk_rows() : kRowsBesideReplies);
+  size_t left = budget;
+  Task* unfinished = nullptr;
+  for (Task* task : reading) {
+    if (const size_t count = readable(*task); count <= left) {
+      feed(*task, count);
+      left -= count;
+    } else if (unfinished == nullptr) {
+      unfinished = task;
+    }
+  }
+  // Short prompts that keep coming must not starve a long one.
+  if (unfinished != nullptr) {
+    feed(*unfinished, std::min(readable(*unfinished), std::max(left, divide_up(budget, 2))));
+  }
+  return step;
+}
+
+// How many tokens a step may give it, before its state has to be kept.
+size_t Batch::readable(const Task& task) const {
+  if (task.frugal) return std::min<size_t>(task.unread(), TENSAI_PAGE_TOKENS);
+  size_t end = task.tokens.size();
+  for (const size_t boundary : task.job.boundaries) {
+    if (forgets_ && boundary > task.sequence->size()) end = std::min(end, boundary);
+  }
+  return end - task.sequence->size();
+}
+
+void Batch::run(const Step& step) {
+  const Logits logits = engine_.step(step.feeds);
+  ++stats_.steps;
+  std::span<float> rest = logits.values;
+  for (size_t index = 0; index < step.feeds.size(); ++index) {
+    const Feed& feed = step.feeds[index];
+    const Logits own{rest.first(feed.outputs * logits.width), logits.width};
+    rest = rest.subspan(own.values.size());
+    stats_.computed_tokens += feed.tokens.size();
+    try {
+      advance(*step.tasks[index], own);
+    } catch (const std::exception& error) {
+      step.tasks[index]->error = error.what();
+    }
+  }
+}
+
+// Takes the rows of logits that the task's feed asked for.
+void Batch::advance(Task& task, const Logits& logits) {
+  if (!task.frugal && std::ranges::count(task.job.boundaries, task.sequence->size()) != 0) {
+    task.sequence->checkpoint();
+  }
+  Reply& reply = task.job.reply;
+  for (size_t row = 0; row < logits.rows() && !reply.finished(); ++row) {
+    if (reply.tokens().empty()) task.prefill_seconds = task.watch.seconds();
+    const ReplyText piece = reply.take(logits[row]);
+    if (reply.finish() != Finish::end_token) {
+      task.tokens.push_back(reply.tokens().back());
+      ++stats_.generated_tokens;
+    }
+    task.job.on_token(reply, piece);
+  }
+}
+
+// Gives up the cheapest thing first: a cached prefix, the newest job's state, and last the
+// checkpoints of the only job.
+void Batch::make_room(const OutOfPages& error) {
+  if (cache_.evict()) {
+    ++stats_.evictions;
+    return;
+  }
+  Task& newest = *std::ranges::find_if(tasks_ | std::views::reverse,
+                                       [](const Task& task) { return task.sequence.has_value(); });
+  crowded_ = true;
+  ++stats_.pauses;
+  if (stats().running > 1) {
+    newest.sequence.reset();
+  } else if (!newest.frugal) {
+    newest.frugal = true;
+    newest.sequence = engine_.start();
+  } else {
+    newest.error = error.what();
+  }
+}
+
+}  // namespace tensai

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <list>
+#include <optional>
+
+#include "host/batch/job.hpp"
+#include "host/batch/prefix_cache.hpp"
+#include "host/generate/stopwatch.hpp"
+
+namespace tensai {
+
+struct BatchOptions {
+  size_t parallel = 32;  // jobs that run at once
+  size_t prefixes = 64;  // sequences that the cache keeps
+};
+
+struct BatchStats {
+  // Now.
+  size_t running = 0;
+  size_t waiting = 0;
+  size_t prefixes = 0;
+  size_t state_bytes = 0;
+  // Since the start.
+  size_t steps = 0;
+  size_t computed_tokens = 0;  // rows of all steps
+  size_t prompt_tokens = 0;
+  size_t cached_tokens = 0;
+  size_t generated_tokens = 0;
+  size_t cancelled = 0;
+  size_t evictions = 0;  // for lack of memory
+  size_t pauses = 0;
+};
+
+// The most tokens, prompt and reply, that a job may come to: with that many, it can finish alone.
+size_t job_context(const Engine& engine);
+
+// Continuous batching: jobs join and leave between the steps of one engine. Nothing that a job
+// produces depends on its company, on the cache or on being paused.
+class Batch {
+ public:
+  // The engine must outlive it.
+  Batch(Engine& engine, const BatchOptions& options);
+
+  void add(Job job);
+  bool idle() const { return tasks_.empty(); }
+  // One pass over the weights: a token for each job that is replying, and chunks of prompts.
+  void step();
+
+  BatchStats stats() const;
+
+ private:
+  struct Task {
+    Job job;
+    std::vector<Token> tokens;         // the prompt, and the reply so far
+    std::optional<Sequence> sequence;  // none while it waits
+    std::optional<size_t> cached_tokens;
+    Stopwatch watch;
+    double prefill_seconds = 0;
+    bool frugal = false;  // it has run out of memory alone
+    std::optional<std::string> error;
+
+    size_t unread() const { return tokens.size() - sequence->size(); }
+  };
+
+  struct Step {
+    std::vector<Task*> tasks;
+    std::vector<Feed> feeds;  // one for each
+  };
+
+  void retire();
+  void admit();
+  bool follows_another(const Task& task) const;
+  void start(Task& task);
+  Step plan();
+  size_t readable(const Task& task) const;
+  void run(const Step& step);
+  void advance(Task& task, const Logits& logits);
+  void make_room(const OutOfPages& error);
+
+  Engine& engine_;
+  size_t parallel_;
+  bool forgets_;  // whether the model has windowed or recurrent state
+  PrefixCache cache_;
+  std::list<Task> tasks_;  // the oldest first
+  bool crowded_ = false;   // a job was paused, and none has left since
+  BatchStats stats_;
+};
+
+}  // namespace tensai

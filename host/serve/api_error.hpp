@@ -1,0 +1,39 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "host/serve/http.hpp"
+#include "tensai/error.hpp"
+
+namespace tensai {
+
+struct Fault {
+  unsigned status = 400;
+  std::string code;
+  std::string param;  // the field at fault
+};
+
+// A refusal with more to say than a plain Error, which is a 400.
+class ApiError : public Error {
+ public:
+  ApiError(Fault fault, const std::string& message) : Error(message), fault_(std::move(fault)) {}
+
+  const Fault& fault() const { return fault_; }
+
+ private:
+  Fault fault_;
+};
+
+template <class... Args>
+[[noreturn]] void refuse(Fault fault, fmt::format_string<Args...> format, Args&&... args) {
+  throw ApiError(std::move(fault), fmt::format(format, std::forward<Args>(args)...));
+}
+
+[[noreturn]] inline void refuse_for_full_queue() {
+  refuse({429, "queue_full"}, "the queue is full: try again shortly, or raise -queue");
+}
+
+// In OpenAI's shape.
+HttpResponse error_response(const Fault& fault, std::string_view message);
+
+}  // namespace tensai

@@ -1,0 +1,247 @@
+#include "host/serve/completer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "host/chat/conversation.hpp"
+#include "host/generate/describe.hpp"
+#include "host/generate/prompter.hpp"
+#include "host/serve/api_error.hpp"
+#include "host/support/fail.hpp"
+
+namespace tensai {
+namespace {
+
+using Kind = ReplyEvent::Kind;
+
+// What a request's choices share.
+struct Progress {
+  std::shared_ptr<CompletionListener> listener;
+  Log::Sink log;
+  size_t number;  // of the request, for the log
+  size_t choices_per_prompt;
+  size_t unfinished;
+  Usage usage;
+};
+
+// Turns one reply into deltas.
+class Choice {
+ public:
+  Choice(std::shared_ptr<Progress> progress, size_t index, const Completion& completion,
+         const Convention* convention, const Prompt& prompt)
+      : progress_(std::move(progress)),
+        index_(index),
+        most_calls_(completion.calls.parallel ? SIZE_MAX : 1),
+        echo_(completion.echo ? prompt.marked.text : "") {
+    if (!completion.tools.empty()) parser_.emplace(*convention, completion.tools);
+  }
+
+  void add(const Reply& reply, const ReplyText& piece) {
+    Delta delta{index_, events_of(piece)};
+    const auto fresh = reply.logprobs().subspan(logprobs_sent_);
+    delta.logprobs.assign(fresh.begin(), fresh.end());
+    logprobs_sent_ += fresh.size();
+    pass_on(std::move(delta));
+  }
+
+  void finish(const Generated& generated) {
+    const Finish finish = generated.reply.finish();
+    Delta delta{index_, events_of({})};
+    delta.stop = finish == Finish::end_token     ? StopReason::end
+                 : finish == Finish::stop_string ? StopReason::stop_string
+                                                 : StopReason::length;
+    if (parser_) {
+      const bool complete = delta.stop == StopReason::end;
+      std::ranges::move(
+          parser_->finish(complete ? CallParser::Ending::complete : CallParser::Ending::cut_short),
+          std::back_inserter(delta.events));
+      if (complete && parser_->calls() != 0) delta.stop = StopReason::tool_calls;
+    }
+    pass_on(std::move(delta));
+
+    progress_->log(fmt::format("request {}, choice {}: {}; seed {}{}", progress_->number, index_,
+                               describe_cost(generated), generated.reply.seed(),
+                               finish == Finish::cancelled ? "; cancelled" : ""));
+    Usage& usage = progress_->usage;
+    usage.completion_tokens += generated.reply.tokens().size();
+    if (index_ % progress_->choices_per_prompt == 0) {
+      usage.prompt_tokens += generated.prompt_tokens;
+      usage.cached_tokens += generated.cached_tokens;
+    }
+    if (--progress_->unfinished == 0) progress_->listener->on_done(usage);
+  }
+
+ private:
+  std::vector<ReplyEvent> events_of(const ReplyText& piece) {
+    if (parser_) return parser_->push(piece.reasoning, piece.answer);
+    return {{Kind::reasoning, piece.reasoning},
+            {Kind::content, std::exchange(echo_, {}) + piece.answer}};
+  }
+
+  void pass_on(Delta delta) const {
+    std::erase_if(delta.events, [&](const ReplyEvent& event) {
+      const bool of_call = event.kind == Kind::call || event.kind == Kind::arguments;
+      return of_call ? event.index >= most_calls_ : event.text.empty();
+    });
+    if (delta.events.empty() && delta.logprobs.empty() && !delta.stop) return;
+    progress_->listener->on_delta(std::move(delta));
+  }
+
+  std::shared_ptr<Progress> progress_;
+  size_t index_;
+  size_t most_calls_;
+  std::string echo_;
+  std::optional<CallParser> parser_;
+  size_t logprobs_sent_ = 0;
+};
+
+size_t usable_context(Model& model) {
+  const Engine& engine = model.engine();
+  const size_t context = job_context(engine);
+  const std::string pool = describe_bytes(engine.pages().budget_bytes());
+  if (context == 0) fail("the {} for sequence state hold no request: raise -kv-memory", pool);
+  if (context < engine.plan().context) {
+    model.log().notice(fmt::format(
+        "a request may have {} tokens, not {}: no more fit the {} for sequence state (-kv-memory)",
+        context, engine.plan().context, pool));
+  }
+  return context;
+}
+
+std::optional<Grammar> grammar_of(const Completion& completion, const Convention* convention) {
+  if (completion.tools.empty() || (!completion.must_call && !completion.format))
+    return completion.format;
+  CallOptions calls = completion.calls;
+  if (!completion.must_call) calls.or_answer = completion.format;
+  return call_grammar(*convention, completion.tools, calls);
+}
+
+std::string describe(const Completion& completion, const Prompt& prompt) {
+  if (!completion.chat) return "text to continue:\n" + prompt.marked.text;
+  return fmt::format(
+      "{} messages; tools: [{}]\n{}", completion.chat->conversation().messages.size(),
+      fmt::join(completion.tools | std::views::transform(&Tool::name), ", "), prompt.marked.text);
+}
+
+}  // namespace
+
+Completer::Completer(Model& model, const std::optional<TemplateSource>& from_user,
+                     const BatchOptions& batch, size_t queue)
+    : log_(model.log()),
+      tokenizer_(Tokenizer::load(model.checkpoint())),
+      chat_(read_template(model.checkpoint(), tokenizer_, from_user)),
+      vocabulary_(model.plan().graph.vocabulary),
+      context_(usable_context(model)),
+      pool_bytes_(model.engine().pages().budget_bytes()),
+      batcher_(model.engine(), batch, queue) {}
+
+std::optional<Completer::Chat> Completer::read_template(
+    const Checkpoint& checkpoint, const Tokenizer& tokenizer,
+    const std::optional<TemplateSource>& from_user) {
+  if (!from_user) {
+    const StoredTemplates stored = stored_chat_templates(checkpoint);
+    if (!stored.standard && !stored.tool_use) return std::nullopt;
+  }
+  const TemplateSource source = choose_template(checkpoint, from_user);
+  const auto& [standard, tool_use] = source.templates;
+  return Chat{ChatFormat(source, &tokenizer), find_convention(tool_use ? *tool_use : *standard)};
+}
+
+void Completer::start(const Completion& completion,
+                      const std::shared_ptr<CompletionListener>& listener) {
+  std::vector<Prompt> prompts;
+  if (completion.chat) prompts.push_back(chat_prompt(completion));
+  for (const TextOrTokens& input : completion.prompts) prompts.push_back(raw_prompt(input));
+  for (const Prompt& prompt : prompts) {
+    if (prompt.tokens.size() < context_) continue;
+    refuse({400, "context_length_exceeded", completion.chat ? "messages" : "prompt"},
+           "this model's maximum context length is {} tokens, reply included, and the prompt has "
+           "{}: shorten it, or raise -ctx",
+           context_, prompt.tokens.size());
+  }
+
+  const size_t count = prompts.size() * completion.choices;
+  const auto progress = std::make_shared<Progress>(
+      Progress{listener, log_.detail, ++requests_, completion.choices, count});
+  ReplyOptions options = reply_options(completion);
+  std::vector<Job> jobs;
+  for (const Prompt& prompt : prompts) {
+    log_.detail(fmt::format("request {}: {}", progress->number, describe(completion, prompt)));
+    const std::vector<size_t> branches = boundaries(prompt);
+    options.sampling.seed = completion.reply.sampling.seed;
+    for (size_t left = completion.choices; left > 0; --left) {
+      const auto choice =
+          std::make_shared<Choice>(progress, jobs.size(), completion, convention(), prompt);
+      jobs.push_back({.prompt = prompt.tokens,
+                      .boundaries = branches,
+                      .reply = Reply(tokenizer_, prompt, options, context_),
+                      .wants_stop = [listener] { return listener->wants_stop(); },
+                      .on_token = std::bind_front(&Choice::add, choice),
+                      .on_done = std::bind_front(&Choice::finish, choice),
+                      .on_error = std::bind_front(&CompletionListener::on_error, listener)});
+      if (options.sampling.seed) ++*options.sampling.seed;
+    }
+  }
+  if (!batcher_.submit(std::move(jobs), [&] { listener->on_accept(count); })) {
+    refuse_for_full_queue();
+  }
+}
+
+Prompt Completer::chat_prompt(const Completion& completion) const {
+  if (!chat_) {
+    fail("this model has no chat template: use /v1/completions, or serve with -chat-template FILE");
+  }
+  if (!completion.tools.empty() && chat_->convention == nullptr) {
+    refuse({.param = "tools"},
+           "this model's chat template has no tools in a form that is known here: leave them out, "
+           "or serve with -chat-template FILE");
+  }
+  Prompt prompt{chat_->format.render(*completion.chat)};
+  if (chat_->convention != nullptr) complete_prompt(*chat_->convention, prompt.marked);
+  prompt.tokens = tokenizer_.encode(prompt.marked);
+  return prompt;
+}
+
+Prompt Completer::raw_prompt(const TextOrTokens& input) const {
+  if (const auto* text = std::get_if<std::string>(&input)) {
+    return {.marked = {*text}, .tokens = tokenizer_.encode_raw_prompt(*text), .raw = true};
+  }
+  Prompt prompt{.tokens = std::get<std::vector<Token>>(input), .raw = true};
+  TextDecoder decoder(tokenizer_);
+  for (const Token token : prompt.tokens) {
+    check_token(token, "prompt");
+    prompt.marked.text += decoder.push(token);
+  }
+  prompt.marked.text += decoder.finish();
+  return prompt;
+}
+
+void Completer::check_token(Token token, const char* field) const {
+  if (std::cmp_less(token, vocabulary_)) return;
+  refuse({.param = field}, "{}: the token id {} is outside the model's vocabulary of {}", field,
+         token, vocabulary_);
+}
+
+// Where the next turn goes on from, and the start of the last message, which may be edited.
+std::vector<size_t> Completer::boundaries(const Prompt& prompt) const {
+  if (prompt.tokens.empty()) return {};
+  if (prompt.raw) return {prompt.tokens.size() - 1};
+  const size_t lasting = lasting_tokens(prompt, tokenizer_);
+  size_t message = lasting;
+  while (message > 0 && !tokenizer_.is_control(prompt.tokens[message - 1])) --message;
+  return {message, lasting};
+}
+
+ReplyOptions Completer::reply_options(const Completion& completion) {
+  ReplyOptions options = completion.reply;
+  for (const auto& [token, bias] : options.sampling.bias) check_token(token, "logit_bias");
+  if (const auto grammar = grammar_of(completion, convention())) {
+    std::call_once(trie_made_, [&] { trie_ = make_token_trie(tokenizer_); });
+    options.constraint = Constraint{*grammar, trie_};
+  }
+  return options;
+}
+
+}  // namespace tensai

@@ -1,0 +1,59 @@
+// The one request and the one stream of events that every protocol's replies are made from.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "host/chat/chat_request.hpp"
+#include "host/generate/reply.hpp"
+#include "host/tools/tools.hpp"
+
+namespace tensai {
+
+using TextOrTokens = std::variant<std::string, std::vector<Token>>;
+
+struct Completion {
+  std::optional<ChatRequest> chat;
+  std::vector<TextOrTokens> prompts;  // to continue, if there is no chat
+  bool echo = false;                  // whether each reply starts with its prompt
+  size_t choices = 1;                 // for each prompt
+  ReplyOptions reply;
+
+  std::vector<Tool> tools;  // those that the chat shows
+  bool must_call = false;
+  CallOptions calls;
+  std::optional<Grammar> format;  // of the answer
+};
+
+enum class StopReason { end, stop_string, length, tool_calls };
+
+// What one choice has added.
+struct Delta {
+  size_t choice = 0;
+  std::vector<ReplyEvent> events;
+  std::vector<Logprobs> logprobs;
+  std::optional<StopReason> stop;  // on its last
+};
+
+struct Usage {
+  size_t prompt_tokens = 0;
+  size_t cached_tokens = 0;
+  size_t completion_tokens = 0;
+};
+
+// Hears `on_accept`, deltas, and `on_done`, one call at a time. `on_error` may end it sooner.
+class CompletionListener {
+ public:
+  virtual ~CompletionListener() = default;
+
+  // From here on the request is not refused.
+  virtual void on_accept(size_t choices) = 0;
+  virtual void on_delta(Delta delta) = 0;
+  virtual void on_done(const Usage& usage) = 0;
+  virtual void on_error(std::string_view message) = 0;
+  virtual bool wants_stop() const = 0;
+};
+
+}  // namespace tensai

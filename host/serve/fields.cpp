@@ -1,0 +1,102 @@
+#include "host/serve/fields.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "host/jinja/json_reader.hpp"
+#include "host/jinja/printing.hpp"
+#include "host/serve/api_error.hpp"
+
+namespace tensai {
+
+Field Field::parse(std::string_view body) {
+  Field root(jinja::read_json(body, jinja::Source::kRequest), "");
+  root.object();
+  return root;
+}
+
+Field Field::operator[](std::string_view key) const {
+  return {*this ? object()[key] : jinja::Value(),
+          fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key)};
+}
+
+std::vector<Field> Field::items(size_t most) const {
+  if (!*this) return {};
+  if (!value_.is_list()) reject("a list");
+  const jinja::Items& values = value_.list().items();
+  if (values.size() > most) {
+    refuse({.param = path_}, "{}: expected at most {} items, found {}", path_, most, values.size());
+  }
+  std::vector<Field> fields;
+  for (const jinja::Value& item : values) {
+    fields.push_back({item, fmt::format("{}[{}]", path_, fields.size())});
+  }
+  return fields;
+}
+
+std::vector<Field> Field::one_or_more(size_t most) const {
+  return *this && !value_.is_list() ? std::vector{*this} : items(most);
+}
+
+std::vector<std::string> Field::keys() const {
+  std::vector<std::string> names;
+  if (!*this) return names;
+  for (const auto& [key, value] : object()) names.emplace_back(key.text().view());
+  return names;
+}
+
+bool Field::flag(bool fallback) const {
+  if (*this && !value_.is_bool()) reject("true or false");
+  return *this ? value_.truthy() : fallback;
+}
+
+int64_t Field::integer(int64_t least, int64_t most) const {
+  if (value_.kind() != jinja::Value::Kind::kInteger || value_.integer() < least ||
+      value_.integer() > most) {
+    reject(fmt::format("a whole number from {} to {}", least, most));
+  }
+  return value_.integer();
+}
+
+float Field::number() const {
+  if (!value_.is_number() || value_.is_bool()) reject("a number");
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  return static_cast<float>(std::clamp(value_.number(), -kLargest, kLargest));
+}
+
+std::string Field::text() const {
+  if (!value_.is_text()) reject("a string");
+  return std::string(value_.text().view());
+}
+
+std::vector<Token> Field::tokens() const {
+  if (!value_.is_list()) reject("a string or a list of token ids");
+  std::vector<Token> ids;
+  for (const Field& item : items(SIZE_MAX)) {
+    ids.push_back(static_cast<Token>(item.integer(0, std::numeric_limits<Token>::max())));
+  }
+  return ids;
+}
+
+std::string Field::json() const {
+  object();
+  return std::string(jinja::to_json(value_).view());
+}
+
+void Field::reject(std::string_view expected) const {
+  constexpr size_t kLongestQuote = 40;
+  const bool quotable = value_.is_number() || value_.is_none() ||
+                        (value_.is_text() && value_.text().size() <= kLongestQuote);
+  const std::string found = value_.is_undefined() ? "nothing"
+                            : quotable            ? std::string(jinja::to_json(value_).view())
+                                                  : value_.describe();
+  refuse({.param = path_}, "{}: expected {}, found {}", path_.empty() ? "the body" : path_,
+         expected, found);
+}
+
+const jinja::Dict& Field::object() const {
+  if (!value_.is_dict()) reject("an object");
+  return value_.dict();
+}
+
+}  // namespace tensai

@@ -1,0 +1,74 @@
+#include "host/serve/openai_replies.hpp"
+
+#include <fmt/format.h>
+#include <openssl/evp.h>
+
+#include <bit>
+
+#include "host/serve/api_error.hpp"
+#include "host/serve/json.hpp"
+
+namespace tensai {
+namespace {
+
+Json to_json(const ServedModel& model, int64_t created) {
+  return {{"id", model.id},
+          {"object", "model"},
+          {"created", created},
+          {"owned_by", "tensai"},
+          {"max_model_len", model.context},
+          {"kind", model.generates ? "generation" : "embedding"}};
+}
+
+std::string to_base64(const Embedding& vector) {
+  static_assert(std::endian::native == std::endian::little);
+  const size_t bytes = vector.size() * sizeof(float);
+  std::string text((bytes + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                  reinterpret_cast<const unsigned char*>(vector.data()), static_cast<int>(bytes));
+  return text;
+}
+
+}  // namespace
+
+HttpResponse error_response(const Fault& fault, std::string_view message) {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  const char* type = fault.status >= 500   ? "server_error"
+                     : fault.status == 429 ? "rate_limit_error"
+                                           : "invalid_request_error";
+  const Json error{{"message", message},
+                   {"type", type},
+                   {"param", or_null(fault.param)},
+                   {"code", or_null(fault.code)}};
+  HttpResponse response{fault.status, dump({{"error", error}})};
+  if (fault.status == 429 || fault.status == 503) response.headers["Retry-After"] = "1";
+  if (fault.status == 401) response.headers["WWW-Authenticate"] = "Bearer";
+  return response;
+}
+
+HttpResponse model_response(const ServedModel& model, int64_t created) {
+  return {.body = dump(to_json(model, created))};
+}
+
+HttpResponse model_list_response(std::span<const ServedModel> models, int64_t created) {
+  Json data = Json::array();
+  for (const ServedModel& model : models) data.push_back(to_json(model, created));
+  return {.body = dump({{"object", "list"}, {"data", data}})};
+}
+
+// Without the JSON library, which would widen each float to twice the digits.
+HttpResponse embeddings_response(std::span<const Embedding> vectors, std::string_view model,
+                                 size_t tokens, bool base64) {
+  std::string data;
+  for (size_t index = 0; index < vectors.size(); ++index) {
+    data += fmt::format(R"({}{{"object":"embedding","index":{},"embedding":{}}})",
+                        index == 0 ? "" : ",", index,
+                        base64 ? '"' + to_base64(vectors[index]) + '"'
+                               : fmt::format("[{}]", fmt::join(vectors[index], ",")));
+  }
+  return {.body = fmt::format(R"({{"object":"list","data":[{}],"model":{},"usage":{}}})", data,
+                              dump(model),
+                              dump({{"prompt_tokens", tokens}, {"total_tokens", tokens}}))};
+}
+
+}  // namespace tensai

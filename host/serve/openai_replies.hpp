@@ -1,0 +1,36 @@
+// Writes the responses of OpenAI's API.
+#pragma once
+
+#include <span>
+
+#include "host/embed/embedder.hpp"
+#include "host/serve/completion.hpp"
+#include "host/serve/http.hpp"
+
+namespace tensai {
+
+struct WriterOptions {
+  std::string model;
+  bool chat = true;
+  bool logprobs = false;
+  bool stream = false;
+  bool stream_usage = false;
+};
+
+std::shared_ptr<CompletionListener> make_completion_writer(WriterOptions options,
+                                                           const Tokenizer& tokenizer,
+                                                           std::shared_ptr<Responder> responder);
+
+struct ServedModel {
+  std::string id;
+  size_t context = 0;
+  bool generates = false;
+};
+
+HttpResponse model_response(const ServedModel& model, int64_t created);
+HttpResponse model_list_response(std::span<const ServedModel> models, int64_t created);
+
+HttpResponse embeddings_response(std::span<const Embedding> vectors, std::string_view model,
+                                 size_t tokens, bool base64);
+
+}  // namespace tensai

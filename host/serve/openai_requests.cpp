@@ -1,0 +1,179 @@
+#include "host/serve/openai_requests.hpp"
+
+#include <charconv>
+#include <limits>
+
+#include "host/chat/conversation.hpp"
+#include "host/jinja/printing.hpp"
+#include "host/serve/api_error.hpp"
+
+namespace tensai {
+namespace {
+
+constexpr size_t kMostChoices = 128;
+constexpr size_t kMostStops = 64;
+constexpr size_t kMostStopBytes = 1024;
+constexpr size_t kMostTools = 1024;
+constexpr size_t kMostTopLogprobs = 20;
+constexpr int64_t kLargestInteger = std::numeric_limits<int64_t>::max();
+
+SamplingOptions read_sampling(const Field& body, SamplingOptions options) {
+  const auto check = [&](const Field& field) {
+    try {
+      validate(options);
+    } catch (const Error& error) {
+      refuse({.param = field.path()}, "{}", error.what());
+    }
+  };
+  const auto take = [&](std::string_view key, float& into) {
+    if (const Field field = body[key]) {
+      into = field.number();
+      check(field);
+    }
+  };
+  take("temperature", options.temperature);
+  take("top_p", options.top_p);
+  take("min_p", options.min_p);
+  take("frequency_penalty", options.frequency);
+  take("presence_penalty", options.presence);
+  take("repeat_penalty", options.repeat);
+  take("repetition_penalty", options.repeat);
+  if (const Field top_k = body["top_k"]) {
+    options.top_k = std::max(0, static_cast<int>(top_k.integer(-1, INT32_MAX)));
+  }
+  if (const Field window = body["repeat_last_n"]) {
+    options.repeat_last = static_cast<int>(window.integer(-1, INT32_MAX));
+  }
+  if (const Field seed = body["seed"]) options.seed = seed.integer(INT64_MIN, kLargestInteger);
+
+  const Field biases = body["logit_bias"];
+  for (const std::string& key : biases.keys()) {
+    Token token = -1;
+    const char* end = key.data() + key.size();
+    if (std::from_chars(key.data(), end, token).ptr != end || token < 0) {
+      refuse({.param = "logit_bias"}, "logit_bias: expected token ids as keys, found '{:.40}'",
+             key);
+    }
+    options.bias[token] = biases[key].number();
+  }
+  check(biases);
+  return options;
+}
+
+Completion read_common(const Field& body, ReplyOptions reply) {
+  reply.sampling = read_sampling(body, reply.sampling);
+  for (const char* key : {"max_tokens", "max_completion_tokens"}) {
+    if (const Field most = body[key]) reply.max_tokens = most.integer(0, kLargestInteger);
+  }
+  for (const Field& field : body["stop"].one_or_more(kMostStops)) {
+    std::string stop = field.text();
+    if (stop.size() > kMostStopBytes) field.reject(fmt::format("at most {} bytes", kMostStopBytes));
+    if (!stop.empty()) reply.stop.push_back(std::move(stop));
+  }
+  Completion completion{.reply = std::move(reply)};
+  if (const Field count = body["n"]) completion.choices = count.integer(1, kMostChoices);
+  return completion;
+}
+
+std::optional<Grammar> read_format(const Field& format) {
+  if (!format) return std::nullopt;
+  const std::string type = format["type"].text();
+  if (type == "text") return std::nullopt;
+  if (type == "json_object") return Grammar::json_object();
+  if (type != "json_schema") format["type"].reject("text, json_object or json_schema");
+  const Field schema = format["json_schema"]["schema"];
+  return Grammar::from_schema(schema.json(),
+                              {schema.path(), format["json_schema"]["strict"].flag()});
+}
+
+void read_tools(const Field& body, Completion& completion) {
+  for (const Field& item : body["tools"].items(kMostTools)) {
+    if (item["type"] && item["type"].text() != "function") item["type"].reject("\"function\"");
+    const Field function = item["function"];
+    Tool tool{.name = function["name"].text(), .strict = function["strict"].flag()};
+    if (const Field parameters = function["parameters"]) tool.parameters = parameters.json();
+    completion.tools.push_back(std::move(tool));
+  }
+  completion.calls.parallel = body["parallel_tool_calls"].flag(true);
+
+  const Field choice = body["tool_choice"];
+  if (choice.value().is_dict()) completion.calls.name = choice["function"]["name"].text();
+  const std::string mode = !choice ? "auto" : completion.calls.name ? "required" : choice.text();
+  if (mode == "none") {
+    completion.tools.clear();
+  } else if (mode == "required") {
+    if (completion.tools.empty()) body["tools"].reject("at least one tool, for this tool_choice");
+    completion.must_call = true;
+  } else if (mode != "auto") {
+    choice.reject("auto, none, required or an object that names a function");
+  }
+}
+
+// What the template is shown: the server's defaults where the request is silent, and no tools
+// unless they may be called.
+ChatRequest read_chat(const Field& body, const ChatOptions& defaults, bool shows_tools) {
+  jinja::Dict shown = shows_tools ? body.value().dict() : without(body.value().dict(), "tools");
+  const Field extras = body["chat_template_kwargs"];
+  if (defaults.think && !extras["enable_thinking"]) {
+    shown.set("chat_template_kwargs", with(extras ? extras.value().dict() : jinja::Dict(),
+                                           "enable_thinking", *defaults.think));
+  }
+  const std::vector<Field> messages = body["messages"].items(SIZE_MAX);
+  const std::string role = messages.empty() ? "system" : messages.front()["role"].text();
+  if (!defaults.system.empty() && role != "system" && role != "developer") {
+    std::vector<jinja::Value> all{
+        with(with({}, "role", jinja::Text("system")), "content", jinja::Text(defaults.system))};
+    for (const Field& message : messages) all.push_back(message.value());
+    shown.set("messages", std::move(all));
+  }
+  return ChatRequest::parse(jinja::to_json(shown).view());
+}
+
+}  // namespace
+
+Completion read_chat_completion(const Field& body, const RequestDefaults& defaults) {
+  Completion completion = read_common(body, defaults.reply);
+  if (body["logprobs"].flag()) {
+    const Field top = body["top_logprobs"];
+    completion.reply.top_logprobs = top ? top.integer(0, kMostTopLogprobs) : 0;
+  }
+  read_tools(body, completion);
+  completion.chat = read_chat(body, defaults.chat, !completion.tools.empty());
+  completion.format = read_format(body["response_format"]);
+  return completion;
+}
+
+Completion read_text_completion(const Field& body, const RequestDefaults& defaults) {
+  Completion completion = read_common(body, defaults.reply);
+  completion.prompts = read_inputs(body["prompt"], kMostChoices / completion.choices);
+  completion.echo = body["echo"].flag();
+  if (const Field top = body["logprobs"]) {
+    if (completion.echo) top.reject("nothing with echo, since the prompt is not scored");
+    completion.reply.top_logprobs = top.integer(0, kMostTopLogprobs);
+  }
+  if (const Field suffix = body["suffix"]; suffix && !suffix.text().empty()) {
+    suffix.reject("nothing: put the model's own fill-in-the-middle tokens into the prompt");
+  }
+  if (const Field best = body["best_of"];
+      best && std::cmp_greater(best.integer(1, kMostChoices), completion.choices)) {
+    best.reject("no more than n, since choices are not ranked");
+  }
+  completion.format = read_format(body["response_format"]);
+  return completion;
+}
+
+std::vector<TextOrTokens> read_inputs(const Field& field, size_t most) {
+  if (!field.value().is_text() && !(field.value().is_list() && field.value().truthy())) {
+    field.reject("a string, or a list that is not empty");
+  }
+  if (field.value().is_list() && field.value().list().items()[0].is_number()) {
+    return {field.tokens()};
+  }
+  std::vector<TextOrTokens> inputs;
+  for (const Field& item : field.one_or_more(most)) {
+    inputs.push_back(item.value().is_text() ? TextOrTokens(item.text()) : item.tokens());
+  }
+  return inputs;
+}
+
+}  // namespace tensai
