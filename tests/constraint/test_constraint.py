@@ -1,0 +1,318 @@
+"""Replies drawn at random under a grammar, judged by the jsonschema package."""
+
+import datetime
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft7Validator, Draft202012Validator, FormatChecker
+
+HERE = Path(__file__).parent
+LLAMA = HERE.parent / "fixtures/families/llama"
+PYDANTIC = json.loads((HERE / "schemas.json").read_text())
+TITLES = ["Person", "Tree", "Shelter", "Event"]
+# Ends strings and lists soon enough for a test, and brings up escapes often.
+FAVOURED = {'"': 3, "\\": 2, "u": 2, "d": 2, "]": 2, "}": 2, "<": 3, "\n</": 4, ":": 2, ">": 2}
+MARKERS = ["<|tool_call>", "<tool_call|>", '<|"|>', "[TOOL_CALLS]", "<|channel|>", "<|message|>"]
+MARKERS += ["<|start|>", "<|end|>", "<|constrain|>"]
+WORDS = ["<think>", "</think>", "<tool_call>", "</tool_call>", '":"', '"}', '",', "é😀", "\n</"]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    """The fixtures' byte-level tokenizer, with markers and with tokens that span JSON's marks."""
+    folder = Path(shutil.copytree(LLAMA, tmp_path_factory.mktemp("model") / "llama"))
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    added = tokenizer["added_tokens"]
+    for piece in [*MARKERS, *WORDS, "\n</parameter>\n"]:
+        added.append(added[0] | {"id": added[-1]["id"] + 1, "content": piece})
+        added[-1]["special"] = piece in MARKERS
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    return folder
+
+
+def outside(path):
+    if "TENSAI_TEST_DATA" not in os.environ:
+        pytest.skip("TENSAI_TEST_DATA is not set")
+    return Path(os.environ["TENSAI_TEST_DATA"]) / path
+
+
+def run(model, **job):
+    if not isinstance(job.get("schema", ""), str):
+        job["schema"] = json.dumps(job["schema"])
+    command = [os.environ["CONSTRAINED_REPLIES"], model]
+    job = {"favoured": FAVOURED} | job
+    done = subprocess.run(command, input=json.dumps(job).encode(), capture_output=True, check=False)
+    assert done.returncode in (0, 1)
+    return {"error": done.stderr.decode()} if done.returncode else json.loads(done.stdout)
+
+
+def draw(model, draws=40, **job):
+    result = run(model, draws=draws, **job)
+    assert "error" not in result, result
+    assert [reply["ended"] for reply in result["replies"]] == [True] * draws
+    return result["replies"]
+
+
+def check(text, schema):
+    value = json.loads(text)
+    json.dumps(value, ensure_ascii=False).encode()  # no half of a surrogate pair
+    formats = FormatChecker()
+    formats.checks("date-time", ValueError)(datetime.datetime.fromisoformat)
+    is_old = "draft-07" in schema.get("$schema", "")
+    validator = Draft7Validator if is_old else Draft202012Validator
+    validator(schema, format_checker=formats).validate(value)
+    return value
+
+
+def record(**properties):
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def string(**keywords):
+    return {"type": "string", **keywords}
+
+
+SCHEMAS = [
+    *(case["schema"] for case in PYDANTIC),
+    {},
+    {"type": ["integer", "null"], "exclusiveMinimum": -9007199254740991, "maximum": -17.5},
+    {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1e-5},
+    {"type": "number", "minimum": -1.7976931348623157e308, "exclusiveMaximum": 0},
+    string(minLength=3, maxLength=5),
+    string(pattern=r"\S"),
+    string(pattern=r'^[^a-y"]+$', minLength=2, maxLength=4),
+    string(pattern=r'^(?:a|b"\\.){2}$|^\W\d?$'),
+    record(**{name: string(format=name) for name in ["email", "ipv4", "date", "hostname"]}),
+    {"enum": ["a", "ab", "\n", 1.5, None, [1, {"k": "v"}], {}], "type": ["string", "array"]},
+    {"allOf": [record(a={"type": "number"}), record(a={"type": "integer"}, b={"const": True})]},
+    {"type": "integer", "minimum": 5, "anyOf": [{"maximum": 7}, {"minimum": 99}, string()]},
+    {"type": "object", "required": ["a"], "additionalProperties": {"type": "boolean"}},
+    record(a={"type": "null"}, ab={"type": "null"}) | {"additionalProperties": {"const": 1}},
+    {"properties": {"never": False, "loop": record(again={"$ref": "#/properties/loop"})}},
+    {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "type": "array",
+        "items": [{"$ref": "#/definitions/a~1b"}, {"type": "null"}],
+        "additionalItems": False,
+        "minItems": 1,
+        "definitions": {"a/b": {"type": "boolean"}},
+    },
+]
+
+
+@pytest.mark.parametrize("schema", SCHEMAS)
+def test_random_replies_are_valid(model, schema):
+    answers = [reply["answer"] for reply in draw(model, schema=schema)]
+    for answer in answers:
+        check(answer, schema)
+    assert len(set(answers)) > 2
+
+
+def test_json_object(model):
+    assert {type(json.loads(reply["answer"])) for reply in draw(model)} == {dict}
+
+
+@pytest.mark.parametrize("name", ["gpt-2", "llama-spm"])
+def test_real_vocabularies(name):
+    schema = PYDANTIC[0]["schema"]
+    model = outside(f"vocab/ggml-vocab-{name}.gguf")
+    for reply in draw(model, 5, schema=schema, favoured={'"': 5}):
+        check(reply["answer"], schema)
+    text = json.dumps(PYDANTIC[0]["instance"], ensure_ascii=False, indent=2)
+    assert run(model, schema=schema, texts=[text])["accepted"] == [text]
+
+
+@pytest.mark.parametrize("case", PYDANTIC, ids=TITLES)
+def test_what_pydantic_writes_is_accepted(model, case):
+    styles = [{}, {"indent": 4}, {"separators": (",", ":")}]
+    texts = [json.dumps(case["instance"], ensure_ascii=False, **style) for style in styles]
+    assert run(model, schema=case["schema"], texts=texts)["accepted"] == texts
+
+
+@pytest.mark.parametrize("kind", ["integer", "number"])
+@pytest.mark.parametrize("low, high", [(-12, 105), (0, 9.5), (-20.25, -3), (0.05, 10), (-1, 0)])
+@pytest.mark.parametrize(
+    "names", [("minimum", "exclusiveMaximum"), ("exclusiveMinimum", "maximum")]
+)
+def test_bounds_accept_exactly_the_numbers_within(model, kind, low, high, names):
+    schema = {"type": kind, names[0]: low, names[1]: high}
+    numbers = [*range(-25, 125), *(n / 20 for n in range(-420, 220) if n % 20)]
+    valid = [str(n) for n in numbers if Draft202012Validator(schema).is_valid(n)]
+    texts = [*map(str, numbers), "01", "-", "1.", ".5", "+1", ""]
+    assert run(model, schema=schema, texts=texts)["accepted"] == valid
+
+
+def test_strings_count_characters_and_allow_only_valid_escapes(model):
+    good = ['"é😀"', r'"\ud83d\ude00\n"', r'"\u00E9\/"']
+    bad = ['"é"', '"abc"', r'"\ud83da"', r'"\ude00a"', r'"\xa"', '"a\n"', '"ab" ', '"a<|end|>"']
+    schema = string(minLength=2, maxLength=2)
+    assert run(model, schema=schema, texts=good + bad)["accepted"] == good
+
+
+def test_white_space_is_bounded(model):
+    texts = ["{\n" + " " * 32 + "}", "{\n" + " " * 33 + "}", "{\n\n}", "{  }"]
+    assert run(model, texts=texts)["accepted"] == texts[:1]
+
+
+def test_large_bounds_are_counted(model):
+    schema = {"type": "array", "maxItems": 2**40, "items": string(minLength=3000, maxLength=3001)}
+    texts = [json.dumps(["x" * length]) for length in (3000, 3001, 2999, 3002)]
+    assert run(model, schema=schema, texts=texts)["accepted"] == texts[:2]
+
+
+def test_long_enums_and_chains_of_references(model):
+    words = [f"word{n}" for n in range(20000)]
+    links = {str(n): {"anyOf": [{"$ref": f"#/$defs/{n + 1}"}]} for n in range(999)}
+    schema = {"$ref": "#/$defs/0", "$defs": links | {"999": {"enum": words}}}
+    texts = ['"word0"', '"word19999"', '"word20000"']
+    assert run(model, schema=schema, texts=texts)["accepted"] == texts[:2]
+
+
+def test_ambiguous_recursion_stays_within_bounds(model):
+    nested = [{"type": "array", "items": {"$ref": "#"}, "maxItems": n} for n in (1, 2, 3)]
+    text = "[" * 40 + "]" * 40
+    assert run(model, schema={"anyOf": nested}, texts=[text])["accepted"] == [text]
+
+
+def test_cuts_apply_to_the_allowed_tokens_alone(model):
+    # Over the whole vocabulary, top_p would keep only "x". Of the digits it keeps 1 and 2.
+    job = {"schema": {"enum": [1, 2, 3]}, "top_p": 0.8}
+    job["favoured"] = {"x": 20, "1": 2, "2": 1.3069, "3": 0}
+    answers = [reply["answer"] for reply in draw(model, 900, **job)]
+    assert set(answers) == {"1", "2"}
+    assert answers.count("1") == pytest.approx(600, abs=50)
+    assert [reply["answer"] for reply in draw(model, 50, **job)] == answers[:50]
+
+
+@pytest.mark.parametrize(
+    "prompt, good, bad",
+    [
+        ("", ["true", "<think>\nnot { JSON</think>\n\ntrue"], ["<think>a", "<think></think>a"]),
+        ("<think>\n", ["a</think>true"], ["true"]),
+        ("<think>\n\n</think>\n\n", ["true"], ["<think>a</think>true"]),
+        (
+            "<|start|>assistant",
+            [
+                "<|channel|>final<|message|>true",
+                "<|channel|>analysis<|message|>a<|end|>"
+                "<|start|>assistant<|channel|>final<|message|>true",
+            ],
+            ["true"],
+        ),
+    ],
+)
+def test_only_the_answer_is_constrained(model, prompt, good, bad):
+    job = {"schema": {"const": True}, "prompt": prompt}
+    assert run(model, texts=good + bad, **job)["accepted"] == good
+    assert {reply["answer"] for reply in draw(model, **job)} == {"true"}
+
+
+@pytest.mark.parametrize(
+    "keyword, schema",
+    [
+        ("multipleOf", {"type": "integer", "multipleOf": 3}),
+        ("uniqueItems", {"type": "array", "uniqueItems": True}),
+        ("not", {"not": {"type": "null"}}),
+        ("pattern", string(pattern="(?=a)b")),
+        ("pattern", string(pattern="(" * 5000)),
+        ("pattern", string(pattern="^((a?){999}){999}$")),
+        ("pattern", string(pattern="^a+b+$", maxLength=3)),
+        ("format", string(format="color")),
+        ("oneOf", {"oneOf": [{"type": "integer"}, {"type": "number"}]}),
+        ("minimum", {"enum": [1, 2], "minimum": 2}),
+    ],
+)
+def test_strict_names_what_it_cannot_enforce(model, keyword, schema):
+    error = run(model, schema=record(field=schema))["error"]
+    assert error.startswith(f'the schema, at property "field": "{keyword}" can\'t be enforced')
+    for reply in draw(model, 5, schema=record(field=schema), strict=False):
+        assert list(json.loads(reply["answer"])) == ["field"]
+
+
+EXPLOSIVE = {"allOf": [{"anyOf": [{"minimum": n}, {"maximum": n}]} for n in range(30)]}
+
+
+@pytest.mark.parametrize(
+    "message, schema",
+    [
+        ("not JSON", "{"),
+        ("not JSON", '{"minimum": 1e999}'),
+        ("nested more than 100 deep", '{"items":' * 50000),
+        ("the limit is 1048576", {"description": "x" * 2**20}),
+        ("over 1000 keys", {"properties": dict.fromkeys(range(1001), True)}),
+        ("over 1000 alternatives", {"anyOf": [{}] * 1001}),
+        ("over 64 schemas", {"allOf": [{}] * 65}),
+        ("simplify it", EXPLOSIVE),
+        ("does not have", {"$ref": "#/$defs/missing"}),
+        ("must point into the schema", {"$ref": "other.json"}),
+        ("must be an object or a boolean", {"items": 3}),
+        ('"type" is "text"', {"type": "text"}),
+        ('"minLength" can\'t be -1', string(minLength=-1)),
+        ('"required" can\'t be true', {"required": True}),
+        ("no value meets it", record(again={"$ref": "#"})),
+        ("no value meets it", {"anyOf": [{"$ref": "#"}]}),
+        ("no value meets it", {"type": "integer", "minimum": 0.2, "maximum": 0.8}),
+        ("no value meets it", {"enum": []}),
+        ("no value meets it", False),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_hostile_schemas_are_refused(model, message, schema):
+    assert message in run(model, schema=schema, strict=False)["error"]
+
+
+TEMPLATES = {
+    "Qwen-Qwen3-0.6B": "",
+    "Qwen3.5-4B": "<think>\n",
+    "google-gemma-4-31B-it": "<channel|>",
+    "openai-gpt-oss-120b": "<|start|>assistant",
+    "meta-llama-Llama-3.1-8B-Instruct": "",
+    "mistralai-Mistral-Nemo-Instruct-2407": "",
+}
+TOOLS = {"add": PYDANTIC[0]["schema"], "grow": PYDANTIC[1]["schema"], "now": {}}
+TOOLS["set"] = {"type": "object", "additionalProperties": {"type": "array"}}
+
+
+def tools_job(template, tools=TOOLS):
+    return {
+        "template": outside(f"templates/{template}.jinja").read_text(),
+        "prompt": TEMPLATES[template],
+        "tools": [{"name": name, "parameters": json.dumps(tools[name])} for name in tools],
+    }
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_a_required_call_is_valid(model, template):
+    called = set()
+    for reply in draw(model, 100, **tools_job(template)):
+        assert reply["calls"] and not reply["content"], reply
+        for name, arguments in reply["calls"]:
+            check(arguments, TOOLS[name])
+            called.add(name)
+    assert called == set(TOOLS)
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_a_named_or_single_call_comes_once(model, template):
+    for reply in draw(model, 10, name="now", **tools_job(template)):
+        assert [(name, json.loads(text)) for name, text in reply["calls"]] == [("now", {})]
+    replies = draw(model, 10, parallel=False, **tools_job(template))
+    assert {len(reply["calls"]) for reply in replies} == {1}
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_a_reply_is_a_call_or_an_answer(model, template):
+    job = tools_job(template, {"now": {}}) | {"favoured": FAVOURED | {"7": 2, "f": 1}}
+    replies = draw(model, 100, schema={"const": 7}, **job)
+    outcomes = {(reply["content"], bool(reply["calls"])) for reply in replies}
+    assert outcomes == {("7", False), ("", True)}
+
+
+def test_errors_name_the_tool(model):
+    job = tools_job("Qwen3.5-4B", {"now": {}, "odd": record(n={"multipleOf": 2})})
+    assert 'tool "odd", at property "n": "multipleOf"' in run(model, **job)["error"]
+    assert '"later", which is not among the tools' in run(model, name="later", **job)["error"]
