@@ -72,13 +72,6 @@ void keep_common(std::vector<const SchemaJson*>& values,
   std::erase_if(values, [&](const SchemaJson* value) { return !texts.contains(text(value)); });
 }
 
-bool constants_differ(const Demands& first, const Demands& second) {
-  if (!first.has_constants() || !second.has_constants()) return false;
-  std::vector<const SchemaJson*> common = first.constants();
-  keep_common(common, second.constants());
-  return common.empty();
-}
-
 }  // namespace
 
 Types type_of(const SchemaJson& value) {
@@ -139,6 +132,11 @@ Schema::Schema(std::string_view json) {
 Schema::Schema(Schema&&) noexcept = default;
 Schema::~Schema() = default;
 
+void Schema::spend(size_t steps) const {
+  steps_ += steps;
+  if (steps_ > kMaxSteps) fail("it takes over {} steps to expand: simplify it", kMaxSteps);
+}
+
 const SchemaJson& Schema::resolve(const SchemaJson& reference) const {
   const auto& text = reference.get_ref<const std::string&>();
   try {
@@ -153,7 +151,7 @@ const SchemaJson& Schema::resolve(const SchemaJson& reference) const {
 Demands Schema::with(Demands demands, const SchemaJson& schema) const {
   std::vector<const SchemaJson*> reached = {&schema};
   for (size_t next = 0; next < reached.size(); ++next) {
-    if (++steps_ > kMaxSteps) fail("it takes over {} steps to expand: simplify it", kMaxSteps);
+    spend(1);
     const SchemaJson& part = *reached[next];
     if (part.is_boolean()) {
       demands.impossible |= !part.get<bool>();
@@ -209,9 +207,17 @@ Types Schema::types(const Demands& demands, int depth) {
   return result;
 }
 
+bool Schema::constants_differ(const Demands& first, const Demands& second) const {
+  std::vector<const SchemaJson*> common = first.constants();
+  const std::vector<const SchemaJson*> others = second.constants();
+  spend(1 + common.size() + others.size());
+  keep_common(common, others);
+  return first.has_constants() && second.has_constants() && common.empty();
+}
+
 bool Schema::exclude_each_other(const Demands& first, const Demands& second) {
   const Types common = types(first) & types(second);
-  if (common == 0 || constants_differ(first, second)) return true;
+  if (constants_differ(first, second) || common == 0) return true;
   if (common != kObjectType) return false;
   for (const SchemaJson* names : first.values("required", kArrayType)) {
     for (const SchemaJson& name : *names) {

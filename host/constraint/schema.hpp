@@ -59,6 +59,8 @@ class Schema {
   bool exclude_each_other(const Demands& first, const Demands& second);
 
  private:
+  void spend(size_t steps) const;
+  bool constants_differ(const Demands& first, const Demands& second) const;
   const SchemaJson& resolve(const SchemaJson& reference) const;
   Types types(const Demands& demands, int depth);
 

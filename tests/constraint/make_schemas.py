@@ -1,5 +1,6 @@
 """Writes schemas.json: schemas as pydantic 2 emits them, each with an instance that it dumps."""
 
+# mypy: allow-subclassing-any
 import datetime
 import enum
 import json
@@ -61,7 +62,7 @@ class Event(BaseModel):
     page: HttpUrl
 
 
-INSTANCES = [
+INSTANCES: list[BaseModel] = [
     Person(
         name='Zoë "Z" \\ 😀\n',
         age=129,

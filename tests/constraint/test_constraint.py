@@ -265,6 +265,11 @@ def test_hostile_schemas_are_refused(model, message, schema):
     assert message in run(model, schema=schema, strict=False)["error"]
 
 
+def test_comparing_alternatives_is_limited(model):
+    options = [{"enum": [*range(n, n + 100)]} for n in range(0, 50000, 100)]
+    assert "steps to expand" in run(model, schema={"oneOf": options})["error"]
+
+
 TEMPLATES = {
     "Qwen-Qwen3-0.6B": "",
     "Qwen3.5-4B": "<think>\n",

@@ -1,0 +1,38 @@
+import json
+
+import pytest
+from jsonschema import validate
+from program import LLAMA, host, refusal
+
+CITY = {
+    "type": "object",
+    "properties": {
+        "city": {"type": "string", "maxLength": 20},
+        "population": {"type": "integer", "minimum": 0, "maximum": 50_000_000},
+        "continent": {"enum": ["Asia", "Europe", "Africa"]},
+    },
+    "required": ["city", "population", "continent"],
+}
+
+
+@pytest.mark.parametrize("flags", [[], ["-temp", 1.5, "-seed", 1]])
+def test_a_small_real_model_meets_the_schema(tmp_path, flags):
+    path = tmp_path / "la città.json"
+    path.write_text(json.dumps(CITY, indent=1), encoding="utf-8-sig", newline="\r\n")
+    model = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    outcome = host("run", "-model", model, "-schema", path, "-json", *flags, "Describe Paris.")
+    assert outcome.json["finish"] == "stop"
+    validate(json.loads(outcome.json["content"]), CITY)
+
+
+def test_a_keyword_that_is_not_enforced_is_named(tmp_path):
+    (tmp_path / "even.json").write_text('{"type": "integer", "multipleOf": 2}')
+    outcome = host("run", "-model", LLAMA, "-schema", tmp_path / "even.json", "A number")
+    assert isinstance(outcome.json, int)
+    assert 'even.json: "multipleOf" can\'t be enforced' in outcome.err
+
+
+def test_a_bad_schema_is_refused_before_the_model_is_opened(tmp_path):
+    (tmp_path / "bad.json").write_text('{"type": }')
+    message = refusal("run", "-model", tmp_path / "none", "-schema", tmp_path / "bad.json", "Hi")
+    assert "bad.json: it is not JSON" in message
