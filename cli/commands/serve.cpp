@@ -68,21 +68,21 @@ AccessOptions access_options(const Arguments& arguments) {
 
 void run_server(const Arguments& arguments) {
   check_sampling_flags(arguments);
-  serve({.http = http_options(arguments),
-         .routes = {.access = access_options(arguments),
-                    .defaults = {.reply = {.max_tokens = arguments.count(kMaxTokens, 1)},
-                                 .chat = chat_options(arguments)},
-                    .aliases = every(arguments, kAlias),
-                    .embeds_token_ids = arguments.has(kEmbedIds)},
-         .model = model_options(arguments),
-         .chat_template = user_template(arguments),
-         .sampling = [&](const Model& model) { return sampling_options(arguments, model); },
-         .batch = {.parallel = arguments.count(kParallel, 1),
-                   .prefixes = arguments.count(kPrefixes, 0)},
-         .queue = arguments.count(kQueue, 0),
-         .embed_model = arguments.has(kEmbed) ? arguments.text(kEmbed) : "",
-         .embed = embed_options(arguments)},
-        make_log(arguments));
+  ServeOptions options;
+  options.http = http_options(arguments);
+  options.routes.access = access_options(arguments);
+  options.routes.defaults.reply.max_tokens = arguments.count(kMaxTokens, 1);
+  options.routes.defaults.chat = chat_options(arguments);
+  options.routes.aliases = every(arguments, kAlias);
+  options.routes.embeds_token_ids = arguments.has(kEmbedIds);
+  options.model = model_options(arguments);
+  options.chat_template = user_template(arguments);
+  options.sampling = [&](const Model& model) { return sampling_options(arguments, model); };
+  options.batch = {arguments.count(kParallel, 1), arguments.count(kPrefixes, 0)};
+  options.queue = arguments.count(kQueue, 0);
+  if (arguments.has(kEmbed)) options.embed_model = arguments.text(kEmbed);
+  options.embed = embed_options(arguments);
+  serve(std::move(options), make_log(arguments));
 }
 
 const bool kAdded = add_command(
