@@ -1,6 +1,7 @@
 #include "host/graph/op_rules.hpp"
 
 #include <array>
+#include <bit>
 #include <cmath>
 
 #include "host/support/fail.hpp"
@@ -78,6 +79,28 @@ Operand slice(const Node& node) {
   if (end > shape.back()) fail("slice: {} has no column {}", shape_text(shape), end - 1);
   shape.back() = whole(node, "count");
   return rows_of(shape);
+}
+
+// On the last axis: swaps the two outer axes of a view [a, b, rest] if `transposed` is [a, b],
+// changes the signs that the bits of `negated` mark, 32 to a number, and multiplies each run of
+// `block` by the orthonormal Walsh-Hadamard matrix. The `inverse` changes the signs last.
+Operand hadamard(const Node& node) {
+  const Operand& x = activation(node, "x");
+  const size_t block = whole(node, "block");
+  if (!std::has_single_bit(block) || x.width() % block != 0) {
+    fail("hadamard: {} has no blocks of {}", shape_text(x.shape), block);
+  }
+  if (node.has("negated") && node.numbers("negated").size() != divide_up(x.width(), 32)) {
+    fail("hadamard: negated must have a bit for each of {} values", x.width());
+  }
+  if (node.has("transposed")) {
+    const Numbers& axes = node.numbers("transposed");
+    if (axes.size() != 2 || std::ranges::min(axes) < 1 ||
+        std::fmod(x.width(), std::floor(axes[0]) * std::floor(axes[1])) != 0) {
+      fail("hadamard: transposed must be two axes that divide {}", x.width());
+    }
+  }
+  return rows_of(x.shape);
 }
 
 Operand rope(const Node& node) {
@@ -188,6 +211,7 @@ constexpr std::array kRules = {
     OpRule{"affine", unary, true},
     OpRule{"binary", binary, true},
     OpRule{"slice", slice, true},
+    OpRule{"hadamard", hadamard, true},
     OpRule{"rope", rope, true},
     OpRule{"kv_state", kv_state},
     OpRule{"kv_write", kv_write},

@@ -44,7 +44,12 @@ class Placer {
     for (const auto& [layer, nodes] : layers_) {
       passed_over_.clear();
       place_on_own_memory(nodes);
+      const auto refusals = passed_over_;
       for (const size_t node : nodes) place_in_host_memory(node);
+      // A specialist in host memory is not worth a mention where it has nothing to do.
+      std::erase_if(passed_over_, [&, &nodes = nodes](const auto& entry) {
+        return !refusals.contains(entry.first) && !runs_any(entry.first, nodes);
+      });
       record(layer, nodes);
     }
     return std::move(placement_);
@@ -65,6 +70,12 @@ class Placer {
     if (declined == nodes.end()) return true;
     passed_over_.try_emplace(device.backend, "declines " + graph_.nodes[*declined].op);
     return false;
+  }
+
+  bool runs_any(const std::string& backend, const NodeSet& nodes) const {
+    return std::ranges::any_of(nodes, [&](size_t node) {
+      return placement_.devices[placement_.node_devices[node]].backend == backend;
+    });
   }
 
   void assign(const NodeSet& nodes, const DeviceHandle& device) {

@@ -54,13 +54,10 @@ Value plain_product(Model& model) {
   return linear(Sketch::input(model, "x"), Sketch::weight(model, "w"));
 }
 
-constexpr auto kMultiplied =
-    std::span(kEncodings).first(3 + std::tuple_size_v<encodings::Quantized>);
-
 class Linear : public OnBackend {};
 
 TEST_P(Linear, EveryEncodingIsExactForAnyNumberOfRows) {
-  for (const Encoding& encoding : kMultiplied) {
+  for (const Encoding& encoding : kEncodings) {
     Sketch sketch;
     const size_t width = encoding.quantized() ? 1280 : 601;
     constexpr size_t kOutputs = 45;
@@ -76,7 +73,7 @@ TEST_P(Linear, EveryEncodingIsExactForAnyNumberOfRows) {
 }
 
 TEST_P(Linear, ExtremeWeightsAndActivationsDoNotSaturate) {
-  for (const Encoding& encoding : kMultiplied) {
+  for (const Encoding& encoding : kEncodings) {
     for (const int fill : {0x00, 0x7f, 0x80, 0xff}) {
       if (!encoding.quantized() || (fill == 0 && encoding.block_size > 32)) continue;
       Sketch sketch;
@@ -90,7 +87,7 @@ TEST_P(Linear, ExtremeWeightsAndActivationsDoNotSaturate) {
 }
 
 TEST_P(Linear, RoundingActivationsCostsLittle) {
-  for (const Encoding& encoding : kMultiplied) {
+  for (const Encoding& encoding : kEncodings) {
     Sketch sketch;
     const Doubles x = exact(sketch.add_random("x", {9, 512}));
     const Doubles weight = add_matrix(sketch, "w", encoding, {40, 512});
@@ -121,6 +118,10 @@ TEST_P(Linear, FloatsAreRoundedAtLoad) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Linear, testing::ValuesIn(kCpuBackends), test_name);
+#ifdef __x86_64__
+INSTANTIATE_TEST_SUITE_P(Ternary, Linear, testing::Values("cpu-ternary", "cpu-ternary-avx512"),
+                         test_name);
+#endif
 
 class FusedLinear : public OnBackend {};
 

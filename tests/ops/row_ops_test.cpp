@@ -136,6 +136,35 @@ TEST_P(RowOps, RopeTurnsPartOfEachHead) {
   }
 }
 
+Value rotated(const Value& x, size_t block, const Numbers& negated, bool inverse) {
+  return x.model->add(
+      "hadamard", {{"x", x}, {"block", block}, {"negated", negated}, {"inverse", inverse, false}});
+}
+
+TEST_P(RowOps, HadamardIsItsMatrixForAnyBlockAndItsInverseUndoesIt) {
+  for (const size_t block : {1, 2, 4, 8, 16, 32, 1024}) {
+    Sketch wide;
+    const size_t width = 3 * block;
+    const Doubles values = exact(wide.add_random("x", {2, 2 * width}));
+    Numbers negated(divide_up(width, 32));
+    for (double& word : negated) word = static_cast<double>(wide.random());
+    const Doubles expected = oracle::map(values, [&](double, size_t i) {
+      double sum = 0;
+      for (size_t j = i - i % block; j < i - i % block + block; ++j) {
+        const uint32_t sign = static_cast<uint32_t>(negated[j % width / 32]) >> (j % width % 32);
+        sum += (std::popcount(i & j & (block - 1)) + sign) % 2 == 0 ? values[j] : -values[j];
+      }
+      return sum / std::sqrt(block);
+    });
+    const auto forth = [&](Model& model) {
+      return rotated(Sketch::input(model, "x", {2, width}), block, negated, false);
+    };
+    const auto back = [&](Model& model) { return rotated(forth(model), block, negated, true); };
+    EXPECT_TRUE(close(wide.run(forth, GetParam(), 2), expected, 1e-5)) << block;
+    EXPECT_TRUE(close(wide.run(back, GetParam(), 2), values, 1e-5)) << block;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Cpu, RowOps, testing::ValuesIn(kCpuBackends), test_name);
 
 }  // namespace

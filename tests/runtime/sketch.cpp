@@ -56,9 +56,12 @@ Value Sketch::input(Model& model, const std::string& name, const Shape& shape) {
 
 std::string Sketch::gguf() const {
   const std::map<std::string_view, uint32_t> type_ids = {
-      {"F32", 0},   {"F16", 1},     {"Q4_0", 2},    {"Q5_0", 6},  {"Q8_0", 8}, {"Q4_K", 12},
-      {"Q5_K", 13}, {"Q6_K", 14},   {"BF16", 30},   {"Q4_1", 3},  {"Q5_1", 7}, {"Q2_K", 10},
-      {"Q3_K", 11}, {"IQ4_NL", 20}, {"IQ4_XS", 23}, {"MXFP4", 39}};
+      {"F32", 0},    {"F16", 1},      {"Q4_0", 2},    {"Q5_0", 6},     {"Q8_0", 8},
+      {"Q4_K", 12},  {"Q5_K", 13},    {"Q6_K", 14},   {"BF16", 30},    {"Q4_1", 3},
+      {"Q5_1", 7},   {"Q2_K", 10},    {"Q3_K", 11},   {"IQ4_NL", 20},  {"IQ4_XS", 23},
+      {"MXFP4", 39}, {"IQ2_XXS", 16}, {"IQ2_XS", 17}, {"IQ3_XXS", 18}, {"IQ1_S", 19},
+      {"IQ3_S", 21}, {"IQ2_S", 22},   {"IQ1_M", 29},  {"TQ1_0", 34},   {"TQ2_0", 35},
+      {"Q1_0", 41},  {"Q2_0", 42},    {"PQ2_0", 142}, {"PTQ1_0", 143}};
   constexpr uint32_t kText = 8;
   std::string out = "GGUF";
   put<uint32_t>(out, 3);

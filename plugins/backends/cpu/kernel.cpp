@@ -3,7 +3,13 @@
 namespace tensai::cpu {
 
 const Kernel* find_kernel(std::string_view encoding) {
-  for (const auto kernels : {float_kernels(), small_block_kernels(), large_block_kernels()}) {
+#ifdef TENSAI_TERNARY_ONLY
+  const std::array lists{ternary_kernels()};
+#else
+  const std::array lists{float_kernels(), small_block_kernels(), large_block_kernels(),
+                         grid_kernels(), ternary_kernels()};
+#endif
+  for (const auto kernels : lists) {
     const auto found = std::ranges::find(kernels, encoding, &Kernel::encoding);
     if (found != kernels.end()) return &*found;
   }

@@ -84,6 +84,8 @@ struct Kernel {
 std::span<const Kernel> float_kernels();
 std::span<const Kernel> small_block_kernels();
 std::span<const Kernel> large_block_kernels();
+std::span<const Kernel> grid_kernels();
+std::span<const Kernel> ternary_kernels();
 
 // Null for an encoding that has none.
 const Kernel* find_kernel(std::string_view encoding);

@@ -14,6 +14,13 @@ inline constexpr size_t kChunkBytes = size_t{kRegisters}
                                       << 10;  // CPUs with AVX-512 have more L1 cache
 inline constexpr size_t kReadAheadBytes = 4096;
 inline constexpr size_t kTilesWorthUnpacking = 10;
+template <class Format>
+inline constexpr size_t kFewestTilesToUnpack = kTilesWorthUnpacking;
+
+template <class Format>
+void pack(const std::byte* rows, size_t row_count, size_t width, std::byte* panel) {
+  Format::pack(rows, row_count, width, reinterpret_cast<typename Format::Packed*>(panel));
+}
 
 template <class Format>
 void prepare(const float* values, size_t width, size_t row, const RecordOrder& order,
@@ -88,7 +95,7 @@ void multiply(const PanelProduct& product) {
   const size_t tiles = divide_up(product.end_row - product.first_row, Format::kTileRows);
   auto* chunk = multiply_chunk<Format, typename Format::Packed>;
   if constexpr (Format::kWorthUnpacking) {
-    if (tiles >= kTilesWorthUnpacking) {
+    if (tiles >= kFewestTilesToUnpack<Format>) {
       chunk = pairing_pays() ? multiply_chunk<Format, typename Format::Paired>
                              : multiply_chunk<Format, typename Format::Unpacked>;
     }
@@ -107,10 +114,7 @@ constexpr Kernel make_kernel() {
           .tile_rows = Format::kTileRows,
           .most_chunk_slabs = kChunkBytes / sizeof(typename Format::Paired),
           .scratch_bytes = kChunkBytes,
-          .pack =
-              [](const std::byte* rows, size_t row_count, size_t width, std::byte* panel) {
-                Format::pack(rows, row_count, width, reinterpret_cast<Packed*>(panel));
-              },
+          .pack = pack<Format>,
           .prepare = prepare<Format>,
           .multiply = multiply<Format>};
 }

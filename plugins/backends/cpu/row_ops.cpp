@@ -4,6 +4,7 @@
 
 #include "activations.hpp"
 #include "experts.hpp"
+#include "hadamard.hpp"
 #include "kv_cache.hpp"
 #include "recurrent.hpp"
 #include "rope.hpp"
@@ -184,6 +185,7 @@ const RowOp* find_row_op(const Node& node) {
       {"route", route, {"x", "count", "renormalize"}},
       {"expert_sum", expert_sum, {"x", "routes"}},
       {"causal_conv", causal_conv, {"x", "weight", "state"}},
+      {"hadamard", hadamard, {"x", "block", "negated", "transposed", "inverse"}},
       {"slice", slice, {"x", "first", "count"}},
       {"rope", rope, {"x", "frequencies", "magnitude", "adjacent_pairs"}},
       {"kv_write", kv_write, {"state", "keys", "values"}},

@@ -41,6 +41,20 @@ inline U32 look_up(const std::array<uint8_t, 16>& table, U32 codes) {
       _mm512_shuffle_epi8(_mm512_broadcast_i32x4(std::bit_cast<__m128i>(table)), __m512i(codes)));
 }
 
+// A permutation picks among 64 words, and each higher bit of an index between two such picks.
+template <size_t Size>
+U32 look_up_words(const uint16_t* table, U32 indices) {
+  if constexpr (Size == 64) {
+    return U32(_mm512_permutex2var_epi16(_mm512_loadu_si512(table), __m512i(indices),
+                                         _mm512_loadu_si512(table + 32)));
+  } else {
+    const __mmask32 upper = _mm512_test_epi16_mask(__m512i(indices), _mm512_set1_epi16(Size / 2));
+    return U32(
+        _mm512_mask_blend_epi16(upper, __m512i(look_up_words<Size / 2>(table, indices)),
+                                __m512i(look_up_words<Size / 2>(table + Size / 2, indices))));
+  }
+}
+
 // Assembly, because GCC 12 copies the intrinsics' accumulator twice for every product.
 inline I32 dot_pairs(U32 a, U32 b, I32 sum) {
   asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
