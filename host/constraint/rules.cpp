@@ -121,7 +121,8 @@ std::vector<bool> Rules::satisfiable(Rule first) const {
   std::vector<size_t> lacking(count);  // how many more of its parts must prove satisfiable
   std::vector<size_t> proven;
   const auto credit = [&](size_t user) {
-    if (lacking[user] > 0 && --lacking[user] == 0) proven.push_back(user);
+    if (lacking[user] == 0) return;
+    if (--lacking[user] == 0) proven.push_back(user);
   };
   for (size_t index = 0; index < count; ++index) {
     const GrammarNode& node = nodes_[first + index];
@@ -139,9 +140,11 @@ std::vector<bool> Rules::satisfiable(Rule first) const {
     }
   }
   std::vector<bool> result(count);
-  for (size_t next = 0; next < proven.size(); ++next) {
-    result[proven[next]] = true;
-    for (const size_t user : users[proven[next]]) credit(user);
+  while (!proven.empty()) {
+    const size_t index = proven.back();
+    proven.pop_back();
+    result[index] = true;
+    for (const size_t user : users[index]) credit(user);
   }
   return result;
 }
