@@ -10,9 +10,11 @@ build_packages=(
 )
 test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev python3 python3-jinja2 python3-numpy python3-pytest
+  python3-jsonschema
+  python3-venv python3-selenium chromium chromium-driver
 )
 full_test_packages=(qemu-user)
-lint_packages=(git clang-format-19 clang-tidy-19 clang-tools-19 python3-venv shellcheck)
+lint_packages=(git clang-format-19 clang-tidy-19 clang-tools-19 shellcheck)
 
 is_debian_12() {
   grep -qsx VERSION_CODENAME=bookworm /etc/os-release

@@ -75,7 +75,7 @@ void run_server(const Arguments& arguments) {
   options.routes.defaults.chat = chat_options(arguments);
   options.routes.aliases = every(arguments, kAlias);
   options.routes.embeds_token_ids = arguments.has(kEmbedIds);
-  options.model = model_options(arguments);
+  options.model = replying_model_options(arguments);
   options.chat_template = user_template(arguments);
   options.sampling = [&](const Model& model) { return sampling_options(arguments, model); };
   options.batch = {arguments.count(kParallel, 1), arguments.count(kPrefixes, 0)};
@@ -94,7 +94,7 @@ const bool kAdded = add_command(
                embed_flags(),
                {kMaxTokens},
                chat_flags(),
-               sampling_flags(),
+               sampling_flags(), speculation_flags(),
                model_flags()},
      .run = run_server});
 

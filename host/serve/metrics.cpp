@@ -22,6 +22,8 @@ HttpResponse metrics_response(const Metrics& metrics) {
   add("cached_tokens_total", batch.cached_tokens, "Prompt tokens that needed no computing.");
   add("computed_tokens_total", batch.computed_tokens, "Tokens that went through the model.");
   add("generated_tokens_total", batch.generated_tokens, "Tokens of replies.");
+  add("drafted_tokens_total", batch.drafts.drafted, "Tokens that speculation guessed.");
+  add("accepted_tokens_total", batch.drafts.accepted, "Guessed tokens that were right.");
   add("embedded_tokens_total", metrics.embedded_tokens, "Tokens of texts to embed.");
   add("cached_prefixes", batch.prefixes, "Sequences in the prefix cache.");
   add("evictions_total", batch.evictions, "Cached prefixes dropped for lack of memory.");

@@ -28,6 +28,7 @@ void serve(ServeOptions options, const Log& log) {
                 .embedder_id = id_of(options.embed_model)};
   options.model.reference = resolve_model(options.model.reference);
   ModelOptions embed_model = options.model;
+  embed_model.most_drafts = 0;
   std::optional<Model> model;
   std::optional<Completer> completer;
   if (is_encoder(options.model)) {
@@ -39,6 +40,7 @@ void serve(ServeOptions options, const Log& log) {
   } else {
     model.emplace(options.model, log);
     options.routes.defaults.reply.sampling = options.sampling(*model);
+    options.batch.speculation = model->speculation();
     served.completer =
         &completer.emplace(*model, options.chat_template, options.batch, options.queue);
     embed_model.reference = options.embed_model;

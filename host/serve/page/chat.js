@@ -83,7 +83,8 @@ class ReplyView {
     const seconds = (this.#lastTime - this.#firstTime) / 1000;
     this.#speed.textContent = [
       this.#tokens && `${this.#tokens} tokens`,
-      seconds && `${((this.#tokens - 1) / seconds).toFixed(1)} tokens/s`,
+      // Tokens that came in one burst say nothing of the speed.
+      seconds > 0.02 && `${((this.#tokens - 1) / seconds).toFixed(1)} tokens/s`,
       this.#remark,
     ].filter(Boolean).join(" \u00B7 ");
     if (follows) scroller.scrollTop = scroller.scrollHeight;

@@ -1,0 +1,223 @@
+// The batch and its cache, against each reply computed alone by `generate`.
+#include "host/batch/batch.hpp"
+
+#include <gmock/gmock.h>
+#include <rapidcheck.h>
+
+#include <deque>
+#include <random>
+
+#include "host/generate/footprint.hpp"
+#include "tests/runtime/models.hpp"
+
+namespace tensai::test {
+namespace {
+
+using Tokens = std::vector<Token>;
+
+Tokens text(size_t count, size_t seed) {
+  return random_tokens(count, 256, static_cast<unsigned>(seed));
+}
+
+Tokens operator+(Tokens left, const Tokens& right) {
+  left.insert(left.end(), right.begin(), right.end());
+  return left;
+}
+
+// Each token and its probability, which shows a single changed bit of the logits.
+std::vector<std::pair<Token, float>> trace(const Reply& reply) {
+  std::vector<std::pair<Token, float>> steps;
+  for (const auto& [chosen, top] : reply.logprobs()) steps.emplace_back(chosen.token, chosen.value);
+  return steps;
+}
+
+struct Request {
+  Prompt prompt;
+  ReplyOptions options;
+  bool hung_up = false;
+  size_t tokens_seen = 0;
+  std::optional<Generated> result;
+};
+
+class Batching : public testing::TestWithParam<std::string> {
+ protected:
+  static ModelOptions options(size_t state_bytes) {
+    return {.reference = fixture(GetParam()),
+            .plugin_folders = {TENSAI_PLUGIN_FOLDER},
+            .plan = {.width = Width::native, .context = 2048},
+            .engine = {.threads = 1, .state_bytes = state_bytes, .chunk_rows = 200}};
+  }
+
+  // A pool in which one sequence of this length just fits.
+  Engine& cramped_engine(size_t tokens) {
+    const StateBytes bytes = state_bytes(model.plan());
+    return cramped.emplace(options(bytes.per_token * tokens + 3 * bytes.bounded), Log()).engine();
+  }
+
+  Request& add(Batch& batch, const Tokens& prompt, size_t length,
+               std::vector<size_t> boundaries = {}) {
+    Request& request = requests.emplace_back(
+        Request{{.tokens = prompt, .raw = true},
+                {.sampling = {.temperature = 1, .seed = requests.size()}, .max_tokens = length}});
+    request.options.top_logprobs = 0;
+    for (const Token end : tokenizer.end_tokens()) request.options.sampling.bias[end] = -100;
+    batch.add({.prompt = prompt,
+               .boundaries = std::move(boundaries),
+               .reply = Reply(tokenizer, request.prompt, request.options, model.plan().context),
+               .wants_stop = [&] { return request.hung_up; },
+               .on_token = [&](const Reply&, const ReplyText&) { ++request.tokens_seen; },
+               .on_done = [&](Generated done) { request.result.emplace(std::move(done)); },
+               .on_error = [](std::string_view message) { ADD_FAILURE() << message; }});
+    return request;
+  }
+
+  static void finish(Batch& batch) {
+    while (!batch.idle()) batch.step();
+  }
+
+  size_t cached_for(Batch& batch, const Tokens& prompt, std::vector<size_t> boundaries = {}) {
+    const Request& request = add(batch, prompt, 5, std::move(boundaries));
+    finish(batch);
+    return request.result->cached_tokens;
+  }
+
+  bool all_as_alone() {
+    return std::ranges::all_of(requests, [&](const Request& request) {
+      if (request.hung_up || !request.result) return request.result.has_value();
+      const Generated alone = generate(model, tokenizer, request.prompt, request.options, {});
+      return trace(alone.reply) == trace(request.result->reply);
+    });
+  }
+
+  Model model{options(0), {}};
+  std::optional<Model> cramped;
+  Tokenizer tokenizer = Tokenizer::load(model.checkpoint());
+  std::deque<Request> requests;
+};
+
+TEST_P(Batching, AnyTrafficGivesEachTheReplyItGetsAlone) {
+  Engine& engine = cramped_engine(320);
+  // A case costs too much for RapidCheck's hundred.
+  std::mt19937 random(1);
+  const auto pick = [&](size_t end) -> size_t { return random() % end; };
+  for (int round = 0; round < 12; ++round) {
+    requests.clear();
+    Batch batch(engine, {.parallel = 1 + pick(5), .prefixes = pick(4)});
+    for (int arrival = 0; arrival < 8; ++arrival) {
+      const Tokens prompt = text(pick(140), pick(2)) + text(1 + pick(70), pick(100));
+      add(batch, prompt, 1 + pick(30), {pick(prompt.size())});
+      for (size_t steps = pick(12); steps > 0; --steps) batch.step();
+      if (pick(6) == 0) requests[pick(requests.size())].hung_up = true;
+    }
+    finish(batch);
+    ASSERT_TRUE(all_as_alone()) << "round " << round;
+  }
+  EXPECT_EQ(engine.pages().used_bytes(), 0);
+}
+
+TEST_P(Batching, RepliesShareSteps) {
+  Batch batch(model.engine(), {});
+  for (size_t seed = 0; seed < 9; ++seed) add(batch, text(20, seed), 30);
+  finish(batch);
+  EXPECT_EQ(batch.stats().steps, 30);
+  EXPECT_TRUE(all_as_alone());
+}
+
+TEST_P(Batching, ALongPromptHoldsUpNeitherAReplyNorAShortPrompt) {
+  Batch batch(model.engine(), {});
+  const Request& replying = add(batch, text(5, 1), 50);
+  batch.step();
+  const Request& lengthy = add(batch, text(1000, 2), 1);
+  const Request& brief = add(batch, text(30, 3), 50);
+  for (size_t step = 1; step <= 5; ++step) {
+    batch.step();
+    EXPECT_EQ(replying.tokens_seen, step + 1);
+    EXPECT_EQ(brief.tokens_seen, step);
+    EXPECT_EQ(lengthy.tokens_seen, 0);
+  }
+}
+
+TEST_P(Batching, AFullPoolEvictsThenPausesTheNewest) {
+  Batch batch(cramped_engine(256), {});
+  ASSERT_EQ(job_context(cramped->engine()), 256);
+  cached_for(batch, text(100, 9));
+  std::vector<const Request*> four;
+  for (size_t seed = 0; seed < 4; ++seed) four.push_back(&add(batch, text(50, seed), 206, {9, 40}));
+  while (!four.front()->result) batch.step();
+  EXPECT_LT(four.back()->tokens_seen, 206);
+  finish(batch);
+  EXPECT_GT(batch.stats().evictions, 0);
+  EXPECT_GT(batch.stats().pauses, 0);
+  EXPECT_TRUE(all_as_alone());
+}
+
+TEST_P(Batching, AHangUpFreesTheWorkAtOnceAndKeepsWhatWasComputed) {
+  Batch batch(model.engine(), {.parallel = 1});
+  Request& reading = add(batch, text(900, 1), 5);
+  Request& waiting = add(batch, text(900, 2), 5);
+  batch.step();
+  reading.hung_up = waiting.hung_up = true;
+  batch.step();
+  EXPECT_TRUE(batch.idle());
+  EXPECT_EQ(batch.stats().computed_tokens, 200);
+  EXPECT_EQ(cached_for(batch, text(900, 1)), 200);
+}
+
+TEST_P(Batching, ManyConversationsGoOnFromTheirBoundaries) {
+  Batch batch(model.engine(), {});
+  const auto opening = [](size_t chat) { return Tokens{Token(chat)} + text(299, chat); };
+  for (size_t chat = 0; chat < 3; ++chat) cached_for(batch, opening(chat) + Tokens(150, 1), {300});
+  for (size_t chat = 0; chat < 3; ++chat) {
+    EXPECT_EQ(cached_for(batch, opening(chat) + Tokens(20, 2)), 300);
+  }
+  EXPECT_TRUE(all_as_alone());
+}
+
+TEST_P(Batching, AStartThatTwoPromptsShareIsKeptForTheThird) {
+  Batch batch(model.engine(), {});
+  cached_for(batch, text(300, 1) + Tokens(150, 1));
+  cached_for(batch, text(300, 1) + Tokens(150, 2));
+  EXPECT_EQ(cached_for(batch, text(300, 1) + Tokens(150, 3)), 300);
+}
+
+TEST_P(Batching, APromptThatComesSeveralTimesAtOnceIsComputedOnce) {
+  Batch batch(model.engine(), {});
+  for (int choice = 0; choice < 4; ++choice) add(batch, text(500, 1), 3, {499});
+  finish(batch);
+  EXPECT_EQ(batch.stats().cached_tokens, 3 * 499);
+  EXPECT_TRUE(all_as_alone());
+}
+
+TEST_P(Batching, TheCacheDropsWhatWasUsedLongestAgo) {
+  Batch batch(model.engine(), {.prefixes = 2});
+  for (const Token token : {1, 2, 1, 3}) cached_for(batch, Tokens(10, token), {9});
+  EXPECT_EQ(cached_for(batch, Tokens(10, 1)), 9);
+  EXPECT_EQ(cached_for(batch, Tokens(10, 2)), 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(State, Batching, testing::Values("qwen2", "gemma4", "qwen3_5"), test_name);
+
+TEST(StopStrings, EndATextWhereTheFirstIsCompleteHoweverItIsCut) {
+  const auto word = rc::gen::container<std::string>(rc::gen::element('a', 'b', 'c'));
+  const auto stop = rc::gen::resize(5, rc::gen::nonEmpty(word));
+  EXPECT_TRUE(rc::check([&] {
+    const std::vector<std::string> stops{*stop + "a", *stop + "b"};
+    const std::string whole = *rc::gen::resize(20, word);
+    std::string expected = whole;
+    for (size_t end = whole.size(); end > 0; --end) {
+      for (const std::string& each : stops) {
+        if (whole.substr(0, end).ends_with(each)) expected = whole.substr(0, end - each.size());
+      }
+    }
+    StopStrings filter(stops);
+    std::string passed;
+    for (size_t at = 0, size = 0; at < whole.size() && !filter.found(); at += size) {
+      size = *rc::gen::element<size_t>(1, 2, 5);
+      passed += filter.push(whole.substr(at, size));
+    }
+    RC_ASSERT(passed + filter.finish() == expected);
+  }));
+}
+
+}  // namespace
+}  // namespace tensai::test

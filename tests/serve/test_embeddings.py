@@ -1,0 +1,123 @@
+"""The `embed` command and /v1/embeddings."""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import openai
+import pytest
+from program import FIXTURES, LLAMA, host, refusal
+
+BERT = FIXTURES / "bert"
+TEXTS = [f"text {number} " * (1 + number % 7) for number in range(60)]
+
+
+def embed(*words, stdin=b""):
+    return [json.loads(line) for line in host("embed", *words, stdin=stdin).out.splitlines()]
+
+
+def vectors(*words):
+    return np.array([line["embedding"] for line in embed(*words)], dtype=np.float32)
+
+
+def unit(vector):
+    return vector / np.linalg.norm(vector)
+
+
+def create(server, **fields):
+    client = openai.OpenAI(base_url=server.url + "/v1", api_key="none", max_retries=0)
+    return client.embeddings.create(**{"model": "tensai", **fields})
+
+
+@pytest.mark.parametrize(("flags", "least"), [([], 0.999), (["-f32"], 0.99999)])
+def test_the_default_model_matches_transformers(flags, least):
+    expected = json.loads(Path(__file__).with_name("embeddings.json").read_text())
+    assert (vectors(*flags, *expected) * list(expected.values())).sum(axis=1).min() > least
+
+
+@pytest.mark.parametrize("file", ["", "model.gguf"])
+@pytest.mark.parametrize(
+    ("family", "flags", "rows"),
+    [
+        ("bert", [], slice(None)),
+        ("bert", ["-pooling", "last"], slice(-1, None)),
+        ("modern-bert", [], slice(1)),
+        ("qwen3_5", ["-pooling", "last", "-chunk", 7], slice(-1, None)),
+        ("qwen3_5", ["-pooling", "mean", "-chunk", 7], slice(None)),
+    ],
+)
+def test_pooling_against_transformers_rows(serve, family, file, flags, rows):
+    folder = FIXTURES / family
+    server = serve(LLAMA, "-embed", folder / file, "-embed-ids", "-f32", *flags)
+    ids = json.loads(f"[{(folder / 'ids.txt').read_text()}]")
+    expected = unit(np.load(folder / "hidden.npy")[rows].mean(axis=0))
+    assert create(server, input=ids).data[0].embedding == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("model", [[BERT], [LLAMA, "-pooling", "last", "-kv-memory", "128K"]])
+def test_each_text_gets_the_vector_it_would_get_alone(model):
+    together = vectors("-model", *model, *TEXTS)
+    for index in 0, 31, 59:
+        assert np.array_equal(together[index], vectors("-model", *model, TEXTS[index])[0])
+
+
+def test_lines_of_stdin_and_similarities():
+    lines = embed("-model", BERT, stdin="\ufeffone\r\n\r\ntwo words")
+    assert lines == embed("-model", BERT, "one", "two words")
+    assert [line["index"] for line in lines] == [0, 1]
+    cosine = np.dot(lines[0]["embedding"], lines[1]["embedding"])
+    matrix = host("embed", "-model", BERT, "-sim", "one", "two words").out
+    assert matrix == f"1.0000 {cosine:.4f}\n{cosine:.4f} 1.0000\n"
+
+
+def test_a_long_text_is_refused_unless_it_may_be_cut():
+    words = ["word"] * 600
+    assert "line 3 has 602 tokens" in refusal("embed", stdin="a\n\n" + " ".join(words))
+    cut = host("embed", "-truncate", " ".join(words))
+    assert "from 602 tokens to 512" in cut.err
+    assert [cut.json] == embed(" ".join(words[:510]))
+
+
+def test_poolings_that_are_missing_or_unsupported(tmp_path):
+    assert "-pooling" in refusal("embed", "-model", LLAMA, "a")
+    assert "mean, cls or last" in refusal("embed", "-pooling", "max", "a", status=2)
+    model = Path(shutil.copytree(BERT, tmp_path / "model"))
+    (model / "1_Pooling/config.json").write_text('{"pooling_mode_max_tokens": true}')
+    assert "max_tokens is not supported" in refusal("embed", "-model", model, "a")
+    (model / "modules.json").write_text('[{"type": "sentence_transformers.models.Dense"}]')
+    assert "Dense" in refusal("embed", "-model", model, "a")
+
+
+def test_an_encoder_alone_serves_what_the_command_prints(serve):
+    server, expected = serve(BERT), vectors("-model", BERT, *TEXTS)
+    # Unasked, the client wants base64.
+    for fields in {}, {"encoding_format": "float"}:
+        reply = create(server, model="bert", input=TEXTS * 5, **fields)
+        assert [item.index for item in reply.data] == list(range(300))
+        assert np.array_equal(np.float32([item.embedding for item in reply.data[-60:]]), expected)
+    tokens = sum(line["tokens"] for line in embed("-model", BERT, *TEXTS))
+    assert reply.usage.prompt_tokens == 5 * tokens
+    with ThreadPoolExecutor(8) as pool:
+        each = pool.map(lambda text: create(server, input=text).data[0].embedding, TEXTS[:16])
+        assert np.array_equal(np.float32(list(each)), expected[:16])
+    short = create(server, input=TEXTS[0], dimensions=5).data[0].embedding
+    assert short == pytest.approx(unit(expected[0][:5]), abs=1e-6)
+    assert "/v1/embeddings" in server.chat().refusal(400)
+
+
+def test_bad_requests_for_embeddings(serve):
+    server = serve(LLAMA, "-embed", BERT)
+    for fields, named in [
+        ({"input": [[1, 2]]}, "check_embedding_ctx_length=False"),
+        ({"input": []}, "input"),
+        ({"input": ["a", "Q " * 3000]}, "input[1]"),
+        ({"input": "a", "dimensions": 9999}, "dimensions"),
+        ({"input": "a", "encoding_format": "hex"}, "base64"),
+    ]:
+        assert named in server.request("POST", "/v1/embeddings", fields).refusal(400)
+    assert [model["id"] for model in server.request("GET", "/v1/models").json["data"]] == [
+        "llama",
+        "bert",
+    ]
