@@ -83,7 +83,8 @@ Rule Spelling::member(Rule key, Rule value) {
 
 Rule Spelling::object(std::vector<Member> members, Rule other_key, Rule other_value) {
   if (notation_.sorted_keys) {
-    std::ranges::stable_sort(members, {}, [](const Member& one) { return lowercase(one.name); });
+    std::ranges::sort(members, {},
+                      [](const Member& one) { return std::pair(lowercase(one.name), one.name); });
   }
   // From the last member back: what follows if a member has been written, and if none has.
   const Rule other = member(other_key, other_value);
