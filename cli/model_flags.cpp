@@ -9,7 +9,6 @@ constexpr Flag kQ8{"q8", "", "round float weights to int8 (chosen if that fits t
 constexpr Flag kQ4{"q4", "", "round float weights to int4"};
 constexpr Flag kNative{"native", "", "keep the stored values"};
 constexpr Flag kF32{"f32", "", "keep the stored values, and activations and KV in f32"};
-constexpr Flag kThreads{"threads", "N", "threads to compute on (default: usable physical cores)"};
 constexpr Flag kContext{"ctx", "N", "tokens that a sequence may hold (default: the model's own)"};
 constexpr Flag kBackend{"backend", "A,B", "try these backends in order, and then cpu-generic"};
 constexpr Flag kKvMemory{
@@ -41,7 +40,7 @@ ModelOptions model_options(const Arguments& arguments, Width unasked) {
                        .engine = {.chunk_rows = arguments.count(kChunk, 1)}};
   if (arguments.has(kContext)) options.plan.context = arguments.count(kContext, 1);
   if (arguments.has(kBackend)) options.plan.backends = arguments.list(kBackend);
-  if (arguments.has(kThreads)) options.engine.threads = arguments.count(kThreads, 1, kMostThreads);
+  options.engine.threads = thread_count(arguments);
   if (arguments.has(kKvMemory)) options.engine.state_bytes = arguments.bytes(kKvMemory);
   return options;
 }
@@ -49,6 +48,10 @@ ModelOptions model_options(const Arguments& arguments, Width unasked) {
 std::vector<std::filesystem::path> plugin_folders(const Arguments& arguments) {
   const std::span<const std::string> folders = arguments.all(kPlugins);
   return {folders.begin(), folders.end()};
+}
+
+size_t thread_count(const Arguments& arguments) {
+  return arguments.has(kThreads) ? arguments.count(kThreads, 1, kMostThreads) : 0;
 }
 
 Log make_log(const Arguments& arguments) {

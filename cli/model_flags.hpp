@@ -10,6 +10,8 @@ inline constexpr Flag kModel{
     "model", "REF", "a folder, a .gguf file, a cached name, org/repo or org/repo/file.gguf",
     "Qwen/Qwen2.5-0.5B-Instruct"};
 inline constexpr Flag kPlugins{"plugins", "DIR", "look here first for plugins; may be repeated"};
+inline constexpr Flag kThreads{"threads", "N",
+                               "threads to compute on (default: usable physical cores)"};
 inline constexpr Flag kVerbose{"v", "", "tell on stderr what is being done"};
 inline constexpr Flag kJson{"json", "", "print one JSON value"};
 
@@ -19,6 +21,8 @@ FlagList model_flags();
 // `unasked` is the width if no flag names one.
 ModelOptions model_options(const Arguments& arguments, Width unasked = Width::automatic);
 std::vector<std::filesystem::path> plugin_folders(const Arguments& arguments);
+// 0 if the flag is not given.
+size_t thread_count(const Arguments& arguments);
 Log make_log(const Arguments& arguments);
 
 }  // namespace tensai::cli

@@ -99,7 +99,10 @@ void Checkpoint::read_gguf() {
   container_ = Container::gguf;
   std::vector<GgufFile> parts = read_gguf_parts(path_);
   config_ = std::move(parts.front().metadata);
-  architecture_ = required_string(config_, "general.architecture");
+  encoded_settings_ = std::move(parts.front().encoded);
+  architecture_ = config_.string("general.type") == "imatrix"
+                      ? "imatrix"
+                      : required_string(config_, "general.architecture");
   for (GgufFile& part : parts) add_weights(std::move(part.weights));
 }
 

@@ -33,6 +33,7 @@ class Checkpoint {
  public:
   using Settings = SettingsFile::Values;
   using Tensors = std::map<std::string, Tensor, std::less<>>;
+  using EncodedSettings = std::vector<std::pair<std::string_view, std::string_view>>;
 
   // Takes a folder, a GGUF file, or any part of a split GGUF.
   static Checkpoint open(const std::filesystem::path& path);
@@ -41,13 +42,15 @@ class Checkpoint {
 
   Container container() const { return container_; }
   const std::filesystem::path& path() const { return path_; }
-  // `general.architecture` or `model_type`.
+  // `general.architecture` or `model_type`. An importance matrix has "imatrix".
   std::string_view architecture() const { return architecture_; }
 
   // GGUF metadata, or config.json with nested objects as dotted keys and nulls left out.
   const Settings& settings() const { return config_.values(); }
   // The same, with calls that check a value's type.
   const SettingsFile& config() const { return config_; }
+  // A GGUF's keys, each with the bytes of its type and value.
+  const EncodedSettings& encoded_settings() const { return encoded_settings_; }
   const Tensors& tensors() const { return tensors_; }
   // Null when absent.
   const Setting* find_setting(std::string_view key) const { return config_.find(key); }
@@ -66,6 +69,7 @@ class Checkpoint {
   std::filesystem::path path_;
   std::string_view architecture_;
   SettingsFile config_;
+  EncodedSettings encoded_settings_;
   Tensors tensors_;
   Tensors byte_tensors_;                                        // of type U8, with no encoding
   std::map<std::string, std::string, std::less<>> unreadable_;  // name to reason

@@ -1,6 +1,7 @@
 #include <bit>
 #include <utility>
 
+#include "host/checkpoint/gguf_format.hpp"
 #include "host/checkpoint/model_file.hpp"
 #include "host/support/fail.hpp"
 #include "tensai/encodings.hpp"
@@ -9,24 +10,13 @@ namespace tensai {
 namespace {
 
 namespace fs = std::filesystem;
+using namespace gguf;
 
 static_assert(std::endian::native == std::endian::little);
 
 constexpr size_t kMaxNameBytes = 1024;
 constexpr size_t kMaxCount = size_t{1} << 24;  // of keys, of tensors, of a list's items
 constexpr size_t kMaxDimensions = 4;
-constexpr int64_t kDefaultAlignment = 32;
-
-constexpr std::pair<uint32_t, std::string_view> kTensorTypes[] = {
-    {0, "F32"},      {1, "F16"},       {2, "Q4_0"},      {3, "Q4_1"},      {4, "Q4_2"},
-    {5, "Q4_3"},     {6, "Q5_0"},      {7, "Q5_1"},      {8, "Q8_0"},      {9, "Q8_1"},
-    {10, "Q2_K"},    {11, "Q3_K"},     {12, "Q4_K"},     {13, "Q5_K"},     {14, "Q6_K"},
-    {15, "Q8_K"},    {16, "IQ2_XXS"},  {17, "IQ2_XS"},   {18, "IQ3_XXS"},  {19, "IQ1_S"},
-    {20, "IQ4_NL"},  {21, "IQ3_S"},    {22, "IQ2_S"},    {23, "IQ4_XS"},   {24, "I8"},
-    {25, "I16"},     {26, "I32"},      {27, "I64"},      {28, "F64"},      {29, "IQ1_M"},
-    {30, "BF16"},    {31, "Q4_0_4_4"}, {32, "Q4_0_4_8"}, {33, "Q4_0_8_8"}, {34, "TQ1_0"},
-    {35, "TQ2_0"},   {39, "MXFP4"},    {40, "NVFP4"},    {41, "Q1_0"},     {42, "Q2_0"},
-    {43, "F8_E4M3"}, {142, "PQ2_0"},   {143, "PTQ1_0"}};
 
 std::string tensor_type_name(uint32_t id) {
   for (const auto& [known, name] : kTensorTypes) {
@@ -34,22 +24,6 @@ std::string tensor_type_name(uint32_t id) {
   }
   return fmt::format("number {}", id);
 }
-
-enum class ValueType : uint32_t {
-  u8,
-  i8,
-  u16,
-  i16,
-  u32,
-  i32,
-  f32,
-  flag,
-  string,
-  list,
-  u64,
-  i64,
-  f64
-};
 
 // Reads a header from front to back. Errors name the file and what was being read.
 class HeaderReader {
@@ -87,9 +61,11 @@ class HeaderReader {
     return count;
   }
 
-  void read_setting(SettingsFile& metadata) {
+  void read_setting(GgufFile& file) {
     const std::string_view key = read_name("key");
-    metadata.add(key, read_value());
+    const char* start = rest_.data();
+    file.metadata.add(key, read_value());
+    file.encoded.emplace_back(key, std::string_view(start, rest_.data()));
   }
 
   TensorEntry read_tensor(size_t alignment) {
@@ -218,7 +194,7 @@ GgufFile read_file(const fs::path& path) {
   reader.read_preamble();
   const size_t tensors = reader.read_count("tensors", 25);
   const size_t keys = reader.read_count("keys", 13);
-  for (size_t i = 0; i < keys; ++i) reader.read_setting(file.metadata);
+  for (size_t i = 0; i < keys; ++i) reader.read_setting(file);
 
   const int64_t stated = file.metadata.integer("general.alignment").value_or(kDefaultAlignment);
   const auto alignment = static_cast<size_t>(stated);

@@ -35,6 +35,7 @@ struct WeightFile {
 struct GgufFile {
   SettingsFile metadata;
   WeightFile weights;
+  Checkpoint::EncodedSettings encoded;
 };
 
 // All parts of the split that `path` belongs to, in order, or the file alone.

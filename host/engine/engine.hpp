@@ -53,6 +53,9 @@ class Engine {
   Logits step(std::span<const Feed> feeds);
   Logits step(const Feed& feed) { return step({&feed, 1}); }
 
+  // The last step's rows of one of the graph's exposed values.
+  std::span<const float> exposed(const Operand& value) const { return executable_.rows_of(value); }
+
   // Appends any number of tokens, a chunk at a time, and returns the last one's logits. If `stop`
   // says so between chunks, the result is empty and the sequence keeps the chunks that were read.
   std::span<float> read(Sequence& sequence, std::span<const Token> tokens,

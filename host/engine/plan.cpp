@@ -23,6 +23,12 @@ Plan make_plan(const Checkpoint& checkpoint, Registry& registry, const PlanOptio
   Plan plan{family.manifest.name, choose_width(checkpoint, options.width, free_memory())};
   plan.graph =
       build_graph(family.family(), checkpoint, {plan.width.width, options.context, options.entry});
+  for (const Node& node : plan.graph.nodes) {
+    if (!options.exposes_products || !is_product(node)) continue;
+    for (const Operand* input : node.inputs()) {
+      if (input->is_activation()) plan.graph.exposed.push_back(*input);
+    }
+  }
 
   plan.context = options.context != 0 ? options.context : plan.graph.context_length;
   const size_t limit = std::min<size_t>(plan.graph.position_limit, INT32_MAX);

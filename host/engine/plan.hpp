@@ -16,6 +16,7 @@ struct PlanOptions {
   size_t context = 0;                 // 0: the model's own
   std::vector<std::string> backends;  // empty: the registry's order
   std::string entry = "logits";       // or "hidden", or a cross-encoder's "scores"
+  bool exposes_products = false;      // lets `Engine::exposed` read the inputs of each product
 };
 
 // How a model would run. Making one reads no weights.

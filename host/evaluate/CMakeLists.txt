@@ -1,1 +1,1 @@
-tensai_add_library(evaluate PUBLIC tensai_generate)
+tensai_add_library(evaluate PUBLIC tensai_generate tensai_quantize)

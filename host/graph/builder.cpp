@@ -18,6 +18,11 @@ struct tensai_builder {
   Argument answer;
 
   const Operand& add_node(Node node) {
+    const bool is_note = node.op.starts_with("gguf_");
+    if (options.notes != nullptr && (is_note || node.op == "weight")) {
+      options.notes->push_back(node);
+      if (is_note) return add_value({});
+    }
     if (node.op == "weight") {
       const Weight& weight = declared[next_id()] = reader.weight(node);
       return add_value({.kind = Kind::weight, .shape = weight.shape});
@@ -92,7 +97,7 @@ struct tensai_builder {
   // A tied table is read from the file by `embed` and rounded and packed for `linear`: two weights.
   Operand use_weight(const Node& node, std::string_view role, const Operand& operand) {
     Weight weight = declared.at(operand.id);
-    if (role == "weight" && (node.op == "linear" || node.op == "expert_linear")) {
+    if (role == "weight" && is_product(node)) {
       weight.encoding = &matrix_encoding(weight, options.width);
     } else if (node.op != "embed") {
       weight.encoding = find_encoding("F32");
@@ -140,8 +145,9 @@ Graph build_graph(const tensai_family_interface& family, const Checkpoint& check
                   const BuildOptions& options) {
   tensai_builder builder{CheckpointReader(checkpoint), options, {.vocabulary = SIZE_MAX}};
   const std::string architecture(checkpoint.architecture());
-  const tensai_model model{sizeof model, builder.reader.is_gguf(), architecture.c_str(),
-                           options.context, &builder};
+  const tensai_model model{
+      sizeof model, builder.reader.is_gguf(), architecture.c_str(), options.context,
+      &builder,     options.notes != nullptr};
   try {
     check(family.describe(&model));
     return builder.finish();

@@ -10,6 +10,8 @@ struct BuildOptions {
   Width width = Width::native;
   size_t context = 0;            // that the user asked for
   std::string entry = "logits";  // or "hidden", or a cross-encoder's "scores"
+  // If set, gets every `weight` node, and the notes on how a GGUF would state the model.
+  std::vector<Node>* notes = nullptr;
 };
 
 // Has a family describe a checkpoint, which must outlive the graph.

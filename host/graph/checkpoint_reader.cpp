@@ -112,6 +112,7 @@ Weight CheckpointReader::weight(const Node& node) {
   const std::string container = is_gguf() ? "gguf" : "hf";
   const Numbers& dims = node.numbers("shape");
   Weight weight{.name = node.word(container),
+                .gguf_name = std::string(node.word("gguf", "")),
                 .shape = {dims.begin(), dims.end()},
                 .transposed = node.number(container + "_transposed", false),
                 .least_bits = node.number("least_bits", 0)};

@@ -22,6 +22,7 @@ class CheckpointReader {
 
   // Counts the tensors whose names start so as read.
   void ignore_tensors(std::string_view prefix);
+  bool has_read(const Tensor& tensor) const { return read_.contains(&tensor); }
   // A GGUF holds only what its model needs, so a tensor left over means that it would run wrongly.
   void refuse_unread_tensors() const;
 

@@ -1,6 +1,6 @@
 #include "host/graph/weight.hpp"
 
-#include "host/graph/rounding.hpp"
+#include "host/rounding/rounding.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai {
@@ -134,9 +134,9 @@ std::span<const std::byte> Weight::rows(size_t first, size_t count,
   scratch.resize(count * row_bytes());
   std::vector<float> values(width());
   for (size_t row = 0; row < count; ++row) {
-    stored.decode(input + row * stored.bytes(width()), width(), values.data());
+    widen(stored, input + row * stored.bytes(width()), values);
     if (function != nullptr) std::ranges::transform(values, values.begin(), function);
-    if (!round_row(values, *encoding, &scratch[row * row_bytes()])) {
+    if (!round_rows(values, *encoding, &scratch[row * row_bytes()])) {
       fail("the tensor {} holds a value that is not finite or too large for {}", name,
            encoding->name);
     }

@@ -24,6 +24,7 @@ struct Selection {
 // The way from a checkpoint's tensors to a weight. Nothing is read until its rows are asked for.
 struct Weight {
   std::string name;
+  std::string gguf_name;
   Shape shape;
   const Encoding* encoding = nullptr;  // in which rows are delivered
   const Tensor* source = nullptr;

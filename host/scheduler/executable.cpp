@@ -34,6 +34,7 @@ std::vector<size_t> find_last_readers(const Graph& graph) {
     for (const Operand* input : graph.nodes[index].inputs()) readers[input->id] = index;
   }
   readers[graph.output.id] = graph.nodes.size();
+  for (const Operand& value : graph.exposed) readers[value.id] = graph.nodes.size();
   return readers;
 }
 
@@ -89,6 +90,7 @@ Executable::Executable(const Graph& graph, const Placement& placement, const Pac
                                 std::span(graph.nodes).subspan(begin, end - begin), compiler));
   }
   arena_.use(output_.id, steps_.size());
+  for (const Operand& value : graph.exposed) arena_.use(value.id, steps_.size());
   arena_.assign_slots();
   task_counts_.resize(steps_.size());
 }
@@ -106,7 +108,13 @@ std::span<float> Executable::run(tensai_batch batch, ThreadPool& pool) {
     const tensai_step& step = steps_[index];
     check(step.run(step.context, &batch, static_cast<uint32_t>(task), arena_.scratch(thread)));
   });
-  return {static_cast<float*>(batch.buffers[output_.id]), batch.outputs * output_.size()};
+  last_batch_ = batch;
+  return rows_of(output_);
+}
+
+std::span<float> Executable::rows_of(const Operand& value) const {
+  const size_t rows = value.kind == Kind::outputs ? last_batch_.outputs : last_batch_.rows;
+  return {static_cast<float*>(last_batch_.buffers[value.id]), rows * value.size()};
 }
 
 }  // namespace tensai

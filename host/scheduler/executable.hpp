@@ -17,6 +17,8 @@ class Executable {
 
   // The output's rows, valid until the next run. Fills in the batch's threads and buffers.
   std::span<float> run(tensai_batch batch, ThreadPool& pool);
+  // Of the output or an exposed value, after a run.
+  std::span<float> rows_of(const Operand& value) const;
 
  private:
   Arena arena_;
@@ -24,6 +26,7 @@ class Executable {
   std::vector<tensai_step> steps_;
   std::vector<uint32_t> task_counts_;
   Operand output_;
+  tensai_batch last_batch_{};  // only its counts and buffers stay valid
 };
 
 // The table behind TENSAI_COMPILER_ID.

@@ -39,6 +39,15 @@ struct Definition {
   void add_token(AddedToken token);
 };
 
+// What a value of `tokenizer.ggml.pre` stands for.
+struct NamedSplit {
+  std::string_view name;
+  std::vector<PreTokenizer> steps;
+  bool nfc;
+  bool ignores_merges;
+};
+std::vector<NamedSplit> byte_level_splits(bool adds_space);
+
 Definition read_gguf_definition(const Checkpoint& checkpoint);
 // tokenizer.json, and the files beside it that name special tokens.
 Definition read_folder_definition(const Checkpoint& checkpoint);

@@ -27,6 +27,14 @@ struct ByteLevelRecipe {
   bool nfc = false;
   bool ignore_merges = false;
   bool adds_bos = false;  // in files that do not say
+
+  std::vector<PreTokenizer> steps(bool adds_space) const {
+    std::vector<PreTokenizer> list;
+    if (single_digits) list.push_back(split(Pattern::regex(R"(\p{N})")));
+    if (adds_space) list.push_back(add_prefix(" ", Prefix::always));
+    list.push_back(pattern.empty() ? split_as_gpt2() : split(Pattern::regex(pattern)));
+    return list;
+  }
 };
 
 std::vector<ByteLevelRecipe> byte_level_recipes() {
@@ -200,11 +208,7 @@ class GgufReader {
     const Vocabulary& vocabulary = read_vocabulary({.byte_level = true});
     if (recipe.nfc && file_.find(key("normalizer.nfc")) == nullptr)
       result_.normalizers.push_back(normal_form({.compose = true}));
-    auto& steps = result_.pre_tokenizers;
-    if (recipe.single_digits) steps.push_back(split(Pattern::regex(R"(\p{N})")));
-    if (flag("add_space_prefix", false)) steps.push_back(add_prefix(" ", Prefix::always));
-    steps.push_back(recipe.pattern.empty() ? split_as_gpt2()
-                                           : split(Pattern::regex(recipe.pattern)));
+    result_.pre_tokenizers = recipe.steps(flag("add_space_prefix", false));
     result_.model = bpe_from_merges(vocabulary, merges(), {.ignore_merges = recipe.ignore_merges});
     read_markers({.bos = recipe.adds_bos});
   }
@@ -284,6 +288,14 @@ class GgufReader {
 };
 
 }  // namespace
+
+std::vector<NamedSplit> byte_level_splits(bool adds_space) {
+  std::vector<NamedSplit> splits;
+  for (const ByteLevelRecipe& recipe : byte_level_recipes()) {
+    splits.push_back({recipe.names[0], recipe.steps(adds_space), recipe.nfc, recipe.ignore_merges});
+  }
+  return splits;
+}
 
 Definition read_gguf_definition(const Checkpoint& checkpoint) {
   Definition definition;

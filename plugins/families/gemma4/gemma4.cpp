@@ -41,6 +41,7 @@ LayerType read_full_type(Decoder decoder) {
   const Name head_dim =
       full_layer_key(decoder, {"attention.key_length", "head_dim"}, "global_head_dim");
   decoder.head_dim = model.count(head_dim.hf == "head_dim" ? Name{head_dim.gguf} : head_dim, 512);
+  model.note(head_dim.gguf, decoder.head_dim);
   const Name kv_heads =
       full_layer_key(decoder, kKvHeads, keys_are_values ? "num_global_key_value_heads" : "");
   decoder.kv_heads = model.count_for_layer(kv_heads, decoder.layers - 1);
@@ -99,7 +100,7 @@ Value per_layer_branch(const Decoder& decoder, const Scope& layer, const Value& 
 size_t read_per_layer_size(const Model& model) {
   const Name key{"embedding_length_per_layer_input", "hidden_size_per_layer_input"};
   const bool has_none = model.is_gguf() || model.architecture().starts_with("gemma4_unified");
-  return model.has(key) || has_none ? model.count_or_zero(key) : 256;
+  return model.has(key) || has_none ? model.count_or_zero(key) : model.count(key, 256);
 }
 
 void describe(Model& model) {
@@ -129,8 +130,12 @@ void describe(Model& model) {
     const Value attended =
         attention(slides ? sliding : full, layer, decoder.norm_before_attention(layer, x), shares);
     const size_t hidden =
-        model.count_for_layer({"feed_forward_length", "intermediate_size"}, index);
-    x = gemma::finish_layer(decoder, layer, x, attended, shares ? widening * hidden : hidden);
+        model.count_for_layer({"feed_forward_length", "intermediate_size"}, index) *
+        (shares ? widening : 1);
+    model.note_for_layer("feed_forward_length", hidden);
+    model.note_for_layer(kKvHeads.gguf, (slides ? sliding : full).decoder.kv_heads);
+    model.note_for_layer(LayerPattern{}.gguf_list, slides);
+    x = gemma::finish_layer(decoder, layer, x, attended, hidden);
     if (input_size != 0) {
       x = x + per_layer_branch(decoder, layer, x, slice(inputs, index * input_size, input_size));
     }

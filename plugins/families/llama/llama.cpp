@@ -15,6 +15,7 @@ void describe(Model& model) {
   Value x = embed(decoder.table);
   for (size_t index = 0; index < decoder.layers; ++index) {
     const Scope layer = decoder.begin_layer(index);
+    decoder.note_adjacent_pairs(layer);
     const Heads heads = decoder.project_heads(layer, decoder.norm_before_attention(layer, x));
     x = x + decoder.project_attended(layer, rotary_attention(heads, rope, window));
     x = x + decoder.feed_forward(layer, decoder.norm_before_feed_forward(layer, x));

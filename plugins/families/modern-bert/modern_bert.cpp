@@ -42,12 +42,13 @@ struct Encoder {
   // A cross-encoder's head, whose first row is the score. One that reads the mean of the rows
   // cannot be applied to each, so it is left out.
   void declare_scores(const Value& x) const {
-    constexpr double kGgufFirstRow = 2;
+    constexpr size_t kGgufFirstRow = 2;
     const Scope top{model};
     const Name classifier{"cls.output", "classifier"};
     const Name pooling{"classifier.pooling_type", "classifier_pooling"};
-    const bool reads_first_row = model.is_gguf() ? model.number(pooling, 0) == kGgufFirstRow
+    const bool reads_first_row = model.is_gguf() ? model.count_or_zero(pooling) == kGgufFirstRow
                                                  : model.word(pooling, "cls") == "cls";
+    if (reads_first_row) model.note(pooling.gguf, kGgufFirstRow);
     model.ignore_gguf_tensors("cls.");
     if (!top.has(classifier) || !reads_first_row) return;
     const std::string function =

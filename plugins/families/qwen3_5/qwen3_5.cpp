@@ -33,6 +33,22 @@ struct DeltaNet {
   size_t value_dim = model.is_gguf() ? model.count({"ssm.inner_size"}) / value_heads
                                      : model.count({"", "linear_value_head_dim"}, 128);
 
+  // Hugging Face keeps a key head's value heads together. A GGUF has each one's first, and so on.
+  void note_tiled_heads(const Name& prefix) const {
+    const auto tile = [&](const char* name, GgufOrder order) {
+      order.outer = key_heads;
+      order.inner = value_heads / key_heads;
+      model.note_order(prefix + name, order);
+    };
+    for (const char* name : {"ssm_alpha", "ssm_beta", "ssm_a", "ssm_dt"}) tile(name, {});
+    for (const char* name : {"attn_qkv", "ssm_conv1d"}) {
+      tile(name, {.first = 2 * key_heads * key_dim, .run = value_dim});
+    }
+    tile("attn_gate", {.run = value_dim});
+    tile("ssm_out", {.inputs = true, .run = value_dim});
+    model.note("ssm.inner_size", value_heads * value_dim);
+  }
+
   Value operator()(const Scope& layer, const Value& x) const {
     const Scope scope = layer / Name{"", "linear_attn."};
     const size_t key_size = key_heads * key_dim;
@@ -45,6 +61,7 @@ struct DeltaNet {
         Pair{{"ssm_beta", "in_proj_b"}, {"ssm_alpha", "in_proj_a"}, "ssm_beta_alpha"}.project(
             scope, x, {value_heads, value_heads});
 
+    note_tiled_heads(scope.prefix);
     const Value filter = scope.weight({"ssm_conv1d", "conv1d"}, {channels, taps});
     const Value mixed = unary(decoder.activation, causal_conv(wide[0], filter));
     const auto unit_heads = [&](size_t first) {
@@ -87,6 +104,7 @@ Value gated_attention(const Decoder& decoder, const Scope& layer, const Value& x
 Value feed_forward(const Decoder& decoder, const Scope& layer, const Value& x) {
   if (decoder.model.architecture().find("moe") == std::string_view::npos)
     return decoder.feed_forward(layer, x);
+  decoder.model.note_word("architecture", "qwen35moe");
   const Experts experts{.decoder = decoder, .renormalize = true};
   return experts.mix_with_shared(layer, x);
 }
@@ -105,7 +123,17 @@ size_t read_layers(Model& model) {
   return layers;
 }
 
+// Settings that only other readers of a GGUF need.
+void note_unused_settings(const Model& model) {
+  const Name key{"", "rope_parameters.mrope_section"};
+  Numbers sections = model.has(key) ? model.numbers(key) : Numbers{11, 11, 10};
+  sections.resize(4);
+  model.note_counts("rope.dimension_sections", sections);
+  model.count(kRecurrent.period, kRecurrent.usual_period);
+}
+
 void describe(Model& model) {
+  note_unused_settings(model);
   const Decoder decoder{.model = model,
                         .usual = {.head_dim = 256},
                         .layers = read_layers(model),
@@ -119,8 +147,9 @@ void describe(Model& model) {
   for (size_t index = 0; index < decoder.layers; ++index) {
     const Scope layer = decoder.begin_layer(index);
     const Value normed = decoder.norm_before_attention(layer, x);
-    x = x + (kRecurrent.includes(model, index) ? delta_net(layer, normed)
-                                               : gated_attention(decoder, layer, normed, rope));
+    const bool recurrent = kRecurrent.includes(model, index);
+    model.note_for_layer(kRecurrent.gguf_list, recurrent);
+    x = x + (recurrent ? delta_net(layer, normed) : gated_attention(decoder, layer, normed, rope));
     x = x + feed_forward(decoder, layer, decoder.norm_before_feed_forward(layer, x));
   }
   decoder.finish(x);

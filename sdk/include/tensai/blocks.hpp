@@ -85,6 +85,7 @@ inline Scope find_root(Model& model, const std::string& module,
 // The `unary` function that a Hugging Face activation setting names.
 inline std::string read_activation(const Model& model, const Name& key, const std::string& usual) {
   std::string name = model.word(key, usual);
+  model.note_word(key.gguf, name);
   if (name == "gelu_new" || name == "gelu_pytorch_tanh") return "gelu_tanh";
   if (name == "swish") return "silu";
   if (name != "silu" && name != "gelu" && name != "relu") model.unsupported(key, name);
@@ -197,6 +198,13 @@ struct Decoder {
     return {project_to_heads(layer, kQueries, x, heads),
             project_to_heads(layer, kKeys, x, kv_heads),
             project_to_heads(layer, kValues, x, kv_heads)};
+  }
+
+  // For the families with `RopeOptions::gguf_permutes`.
+  void note_adjacent_pairs(const Scope& layer) const {
+    for (const Name& module : {kQueries, kKeys}) {
+      model.note_order(layer.prefix + module, {.outer = 2, .inner = head_dim / 2});
+    }
   }
 
   Heads norm_heads(const Scope& layer, const Heads& from) const {

@@ -20,6 +20,7 @@ struct Experts {
   // A router keeps its floats: rounding would change which experts are chosen.
   Value choose(const Scope& layer, const Name& router, const Value& x,
                bool needs_bias = false) const {
+    model.count({"feed_forward_length", "intermediate_size"}, hidden);  // for its note alone
     return route(layer.project(router, x, count, {needs_bias, {.least_bits = 16}}), used,
                  renormalize);
   }
@@ -32,7 +33,9 @@ struct Experts {
     const auto stack = [&](const Name& separate, size_t first) {
       const Shape shape{count, hidden, decoder.width};
       const Part part{.first = first, .run = hidden, .period = 2 * hidden, .axis = 1};
-      return fused ? scope.tensor(both, shape, {part, part}) : scope.weight(separate, shape);
+      if (!fused) return scope.weight(separate, shape);
+      if (model.is_gguf()) return scope.tensor(both, shape, {.gguf_part = part});
+      return scope.tensor({separate.gguf + ".weight", both.hf}, shape, {.hf_part = part});
     };
     const Value routes = choose(layer, {"ffn_gate_inp", "mlp.gate"}, x);
     const Value gate = expert_linear(x, routes, stack({"ffn_gate_exps", "*.gate_proj"}, 0));

@@ -69,9 +69,19 @@ struct WeightOptions {
   int least_bits = 0;
 };
 
+// From `first` on, a tensor's outputs or inputs are [..., outer, inner, run] in Hugging Face, and
+// [..., inner, outer, run] in a GGUF.
+struct GgufOrder {
+  bool inputs = false;
+  size_t first = 0;
+  size_t outer = 1;
+  size_t inner = 1;
+  size_t run = 1;
+};
+
 class Model {
  public:
-  explicit Model(const tensai_model& model) : model_(model) {}
+  explicit Model(const tensai_model& model) : model_(model), wants_notes_(model.wants_notes != 0) {}
 
   bool is_gguf() const { return model_.is_gguf != 0; }
   std::string_view architecture() const { return model_.architecture; }
@@ -83,23 +93,25 @@ class Model {
   bool has(const Name& key) const { return !setting(key).absent(); }
   Numbers numbers(const Name& key) const { return get<Numbers>(key, "numbers"); }
   double number(const Name& key, std::optional<double> otherwise = {}) const {
-    if (otherwise && !has(key)) return *otherwise;
-    const Numbers list = get<Numbers>(key, "a number");
-    if (list.size() != 1 || !std::isfinite(list[0])) reject(key, "a number");
-    return list[0];
+    const double value = read_number(key, otherwise);
+    return value == 0 ? 0 : noted(key, value);
   }
   size_t count(const Name& key, std::optional<size_t> otherwise = {}) const {
-    if (otherwise && !has(key)) return *otherwise;
-    return whole(key, number(key));
+    if (otherwise && !has(key)) return *otherwise == 0 ? 0 : noted(key, *otherwise);
+    return noted(key, whole(key, read_number(key)));
   }
   // For what a model may lack, which files state as 0 or not at all.
-  size_t count_or_zero(const Name& key) const { return number(key, 0) == 0 ? 0 : count(key); }
+  size_t count_or_zero(const Name& key) const {
+    return read_number(key, 0) == 0 ? noted(key, size_t{0}) : count(key);
+  }
   // For a setting that is one number for all layers, or a list.
   size_t count_for_layer(const Name& key, size_t layer) const {
     return whole(key, for_layer(key, layer));
   }
   bool flag_for_layer(const Name& key, size_t layer) const { return for_layer(key, layer) != 0; }
-  bool flag(const Name& key, bool otherwise) const { return number(key, otherwise ? 1 : 0) != 0; }
+  bool flag(const Name& key, bool otherwise) const {
+    return noted(key, read_number(key, otherwise ? 1 : 0) != 0);
+  }
   std::string word(const Name& key, const std::string& otherwise) const {
     return has(key) ? get<std::string>(key, "text") : otherwise;
   }
@@ -140,6 +152,45 @@ class Model {
                           {"hf_transposed", options.hf_transposed, false},
                           {"hf_function", options.hf_function},
                           {"least_bits", options.least_bits, 0}});
+  }
+
+  // Notes tell `quantize` how to write a Hugging Face checkpoint as a GGUF, and do nothing at other
+  // times. Weights note themselves, as do numbers, counts and flags read with both spellings. The
+  // C++ type decides the GGUF's. The key "architecture" overrides the plugin's first.
+  void note(const std::string& key, double value) const { note_setting(key, "number", value); }
+  void note(const std::string& key, size_t value) const { note_setting(key, "count", value); }
+  void note(const std::string& key, bool value) const { note_setting(key, "flag", value); }
+  void note_word(const std::string& key, const std::string& value) const {
+    note_setting(key, "text", value);
+  }
+  void note_counts(const std::string& key, const Numbers& values) const {
+    note_setting(key, "counts", values);
+  }
+  // Call these once for each layer, in order.
+  void note_for_layer(const std::string& key, size_t value) const {
+    note_setting(key, "layer_count", value);
+  }
+  void note_for_layer(const std::string& key, bool value) const {
+    note_setting(key, "layer_flag", value);
+  }
+  // A vector that only the GGUF has.
+  void note_tensor(const std::string& name, const Numbers& values) const {
+    add_note("gguf_tensor", {{"name", name}, {"values", values}});
+  }
+  // For a tensor, or for a module's weight and bias.
+  void note_order(const Name& name, const GgufOrder& order) const {
+    add_note("gguf_order", {{"name", name.gguf},
+                            {"inputs", order.inputs, false},
+                            {"first", order.first},
+                            {"outer", order.outer},
+                            {"inner", order.inner},
+                            {"run", order.run}});
+  }
+  // For reading settings that the GGUF states in another way.
+  Model without_notes() const {
+    Model quiet = *this;
+    quiet.wants_notes_ = false;
+    return quiet;
   }
 
   // Nodes added from now on belong to this layer, which is placed as a whole.
@@ -186,6 +237,25 @@ class Model {
     return *found.get<Content>();
   }
 
+  double read_number(const Name& key, std::optional<double> otherwise = {}) const {
+    if (otherwise && !has(key)) return *otherwise;
+    const Numbers list = get<Numbers>(key, "a number");
+    if (list.size() != 1 || !std::isfinite(list[0])) reject(key, "a number");
+    return list[0];
+  }
+
+  template <class Number>
+  Number noted(const Name& key, Number value) const {
+    if (!key.hf.empty()) note(key.gguf, value);
+    return value;
+  }
+  void note_setting(const std::string& key, const std::string& type, const auto& value) const {
+    if (!key.empty()) add_note("gguf_setting", {{"key", key}, {"type", type}, {"value", value}});
+  }
+  void add_note(const char* op, std::initializer_list<With> arguments) const {
+    if (wants_notes_) without_notes().add(op, arguments);
+  }
+
   double for_layer(const Name& key, size_t layer) const {
     const Numbers list = numbers(key);
     if (list.size() != 1 && layer >= list.size()) reject(key, "a number for each layer");
@@ -206,6 +276,7 @@ class Model {
   }
 
   tensai_model model_;
+  bool wants_notes_;
   uint32_t layer_ = 0;
 };
 

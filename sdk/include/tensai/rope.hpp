@@ -43,8 +43,9 @@ inline void divide(Rope& rope, const Numbers& factors) {
 
 // The RoPE settings of one kind of layer.
 struct RopeReader {
-  const Model& model;
+  const Model& noting;
   RopeOptions options;
+  const Model model = noting.without_notes();  // since GGUFs state scalings in their own ways
   bool sliding = options.layer_type == "sliding_attention";
   std::string gguf_suffix = sliding ? "_swa" : "";
   // transformers 5 moved the base and the scaling here.
@@ -86,9 +87,28 @@ struct RopeReader {
     for (size_t i = 0; i < rope.frequencies.size(); ++i) {
       rope.frequencies[i] = std::pow(base, -2 * static_cast<double>(i) / rotated);
     }
+    noting.note("rope.freq_base" + gguf_suffix, base);
+    noting.note("rope.dimension_count" + gguf_suffix, static_cast<size_t>(rotated));
     const Name factors{"rope_freqs.weight"};
     if (!sliding && model.has_tensor(factors)) divide(rope, model.read_tensor(factors));
     return rope;
+  }
+
+  // For the scalings that GGUFs state as a divisor for each frequency.
+  void note_divisors(const Rope& rope, double share) const {
+    constexpr double kStill = 1e30;
+    Numbers divisors = plain(share).frequencies;
+    for (size_t i = 0; i < divisors.size(); ++i) {
+      divisors[i] = rope.frequencies[i] == 0 ? kStill : divisors[i] / rope.frequencies[i];
+    }
+    if (!sliding) noting.note_tensor("rope_freqs.weight", divisors);
+  }
+  void note_scaling(const std::string& type) const {
+    noting.note_word(key("type", "").gguf, type);
+    noting.note(key("factor", "").gguf, factor());
+  }
+  void note_original_length() const {
+    noting.note(key("original_context_length", "").gguf, static_cast<size_t>(original_length()));
   }
 
   // The frequencies of a whole head, of which the slower ones stand still.
@@ -99,6 +119,7 @@ struct RopeReader {
     for (size_t i = 0; i < rope.frequencies.size(); ++i) {
       rope.frequencies[i] = static_cast<double>(i) < turning ? rope.frequencies[i] / slowing : 0;
     }
+    note_divisors(rope, 1);
     return rope;
   }
 
@@ -111,7 +132,9 @@ struct RopeReader {
   }
   void long_rope(Rope& rope) const {
     const auto factors = [&](const char* gguf, const char* hf) {
-      return model.is_gguf() ? model.read_tensor({gguf}) : model.numbers(key("", hf));
+      Numbers values = model.is_gguf() ? model.read_tensor({gguf}) : model.numbers(key("", hf));
+      noting.note_tensor(gguf, values);
+      return values;
     };
     const Numbers for_long = factors("rope_factors_long.weight", "long_factor");
     const Numbers for_short = factors("rope_factors_short.weight", "short_factor");
@@ -121,6 +144,9 @@ struct RopeReader {
     rope.magnitude =
         model.number(key("attn_factor", "attention_factor"),
                      std::sqrt(1 + std::log(std::max(growth, 1.0)) / std::log(original_length())));
+    noting.note(key("attn_factor", "").gguf, rope.magnitude);
+    noting.note("context_length", full_length());
+    note_original_length();
   }
 
   void llama3(Rope& rope) const {
@@ -130,6 +156,7 @@ struct RopeReader {
     stretch(rope, factor(), [&](size_t i) {
       return (high - rope.frequencies[i] * turns_per_radian) / (high - low);
     });
+    note_divisors(rope, share());
   }
 
   void yarn(Rope& rope) const {
@@ -140,9 +167,13 @@ struct RopeReader {
     const auto pair_making = [&](double turns) {
       return pairs * std::log(original_length() / (2 * std::numbers::pi * turns)) / std::log(base);
     };
-    double low = pair_making(model.number(key("yarn_beta_fast", "beta_fast"), 32));
-    double high = pair_making(model.number(key("yarn_beta_slow", "beta_slow"), 1));
-    if (model.flag(key("yarn_truncate", "truncate"), options.yarn_truncates)) {
+    // Readers have their own defaults, so only what is stated gets a note.
+    const auto stated = [&](const Name& name, double otherwise) {
+      return model.has(name) ? noting.number(name) : otherwise;
+    };
+    double low = pair_making(stated(key("yarn_beta_fast", "beta_fast"), 32));
+    double high = pair_making(stated(key("yarn_beta_slow", "beta_slow"), 1));
+    if (noting.flag(key("yarn_truncate", "truncate"), options.yarn_truncates)) {
       low = std::floor(low);
       high = std::ceil(high);
     }
@@ -150,8 +181,10 @@ struct RopeReader {
     high = std::min(high, 2 * pairs - 1);
     const double span = high == low ? 0.001 : high - low;
     stretch(rope, factor(), [&](size_t i) { return (static_cast<double>(i) - low) / span; });
-    rope.magnitude = model.number(key("yarn_attn_factor", "attention_factor"),
-                                  1 + 0.1 * std::log(std::max(factor(), 1.0)));
+    rope.magnitude = stated(key("yarn_attn_factor", "attention_factor"),
+                            1 + 0.1 * std::log(std::max(factor(), 1.0)));
+    note_scaling("yarn");
+    note_original_length();
   }
 };
 
@@ -175,6 +208,7 @@ inline Rope read_rope(const Model& model, const RopeOptions& options) {
     reader.long_rope(rope);
   } else if (type == "linear") {
     detail::stretch(rope, reader.factor(), [](size_t) { return 1.0; });
+    reader.note_scaling(type);
   } else if (type == "llama3") {
     reader.llama3(rope);
   } else if (type == "yarn") {

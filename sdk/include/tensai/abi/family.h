@@ -22,6 +22,8 @@ typedef struct tensai_model {
   const char* architecture;
   uint64_t context;  // that the user asked for, or 0
   tensai_builder* builder;
+  // The host is converting, and takes the nodes `gguf_setting`, `gguf_tensor` and `gguf_order`.
+  uint64_t wants_notes;
 } tensai_model;
 
 // A host service. Call it only inside `describe`, on that thread. What it returns stays valid

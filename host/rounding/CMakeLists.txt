@@ -1,0 +1,4 @@
+tensai_add_library(rounding PUBLIC tensai_support)
+# Without fused multiply-adds, every CPU writes the same bytes.
+target_compile_options(tensai_rounding PRIVATE
+  -O3 -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=off)

@@ -1,0 +1,1 @@
+tensai_add_tests(rounding tensai_rounding rapidcheck)
