@@ -95,6 +95,15 @@ struct BlockFormat {
     }
   }
 
+  // A tile reads large records in strides, which the hardware does not foresee.
+  static void read_records_ahead(const Record* records, size_t run) {
+    constexpr size_t kRunBytes = kTileRows * sizeof(Record) / kRuns;
+    constexpr size_t kDistance = 2048;
+    ReadAhead ahead{reinterpret_cast<const std::byte*>(records) + run * kRunBytes + kDistance,
+                    kCacheLine};
+    ahead.advance<lines_in(kRunBytes)>();
+  }
+
   // The products of one run, or of one part of it.
   template <size_t Rows, size_t Part, class Slab>
   static void add_products(const Slab& slab, size_t run, const Record* records, Dots* dots) {
@@ -138,7 +147,10 @@ struct BlockFormat {
     });
 #pragma GCC unroll 1
     for (size_t run = first_run; run < first_run + kGroupRuns; ++run) {
-      if constexpr (Part == 0) read_ahead<BlockFormat, Slab>(ahead);
+      if constexpr (Part == 0) {
+        read_ahead<BlockFormat, Slab>(ahead);
+        if constexpr (Traits::kTwoLevel && Rows == kTileRows) read_records_ahead(records, run);
+      }
       add_products<Rows, Part>(slab, run, records, dots);
     }
     each<Rows>([&](size_t row, size_t v) {

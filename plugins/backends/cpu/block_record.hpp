@@ -39,18 +39,22 @@ struct BlockRecord {
   static constexpr int kLowest = Traits::kPairs ? 128 : 127;
   static constexpr int kHighest = Traits::kPairs ? 128 - (1 << Form.level_bits()) : 127;
 
+  // Loads come in bursts here, which the hardware does not foresee.
+  static constexpr size_t kValuesAhead = 1024;
+
   // Floats are compared as integers, so that a NaN wins and reaches the result through the scale.
   static F32 choose_scales(const float* values, size_t blocks) {
-    I32 highs[kLanes] = {};
-    U32 lows[kLanes] = {};
-    for (size_t block = 0; block < blocks; ++block) {
+    I32 highs[kLanes];
+    U32 lows[kLanes];
+    for (size_t block = 0; block < kLanes; ++block) {
       I32 high{};
       U32 low = U32{} + 0x80000000;
-      repeat<Form.size / kLanes>([&](size_t vector) {
-        const F32 part = load(values + block * Form.size + vector * kLanes);
-        high = max(high, I32(part));
-        low = max(low, U32(part));
-      });
+      if (block < blocks)
+        repeat<Form.size / kLanes>([&](size_t vector) {
+          const F32 part = load(values + block * Form.size + vector * kLanes);
+          high = max(high, I32(part));
+          low = max(low, U32(part));
+        });
       highs[block] = high;
       lows[block] = low;
     }
@@ -69,22 +73,24 @@ struct BlockRecord {
     };
     for (size_t first = 0; first < groups; first += kLanes) {
       const size_t count = std::min(kLanes, groups - first);
-      U32 sums[kLanes] = {};
-      U32 products[kLanes] = {};
-      for (size_t i = 0; i < count; ++i) {
+      U32 sums[kLanes];
+      U32 products[kLanes];
+      for (size_t i = 0; i < kLanes; ++i) {
         const size_t group = first + i;
         I32 codes[Form.group / kLanes];
         U32 sum{};
         U32 product{};
-        repeat<Form.group / kLanes>([&](size_t vector) {
-          codes[vector] = nearest_integers(load(values + group * Form.group + vector * kLanes) *
-                                           inverses[group / Form.groups()]);
-          narrow(codes[vector],
-                 &record_of(group).codes[group % Form.groups() * Form.group + vector * kLanes]);
-          sum += U32(codes[vector]);
-          if (Traits::kPairs && vector % 2 == 1)
-            product += U32(codes[vector - 1]) * (U32(codes[vector]) + 128);
-        });
+        if (i < count)
+          repeat<Form.group / kLanes>([&](size_t vector) {
+            __builtin_prefetch(values + group * Form.group + vector * kLanes + kValuesAhead);
+            codes[vector] = nearest_integers(load(values + group * Form.group + vector * kLanes) *
+                                             inverses[group / Form.groups()]);
+            narrow(codes[vector],
+                   &record_of(group).codes[group % Form.groups() * Form.group + vector * kLanes]);
+            sum += U32(codes[vector]);
+            if (Traits::kPairs && vector % 2 == 1)
+              product += U32(codes[vector - 1]) * (U32(codes[vector]) + 128);
+          });
         sums[i] = sum;
         products[i] = product;
       }

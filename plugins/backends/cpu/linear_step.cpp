@@ -33,44 +33,41 @@ class Epilogue final : public TileSink {
  public:
   Epilogue(const Batch& batch, const Projection& projection, const Share& share, size_t panel,
            Sums* first_sums)
-      : batch_(batch),
-        projection_(projection),
+      : projection_(projection),
         share_(share),
         column_(panel * kPanelWidth),
         columns_(std::min(kPanelWidth, projection.out.size - column_)),
         first_bias_(bias_of(projection.first)),
         second_bias_(projection.second ? bias_of(*projection.second) : Sums{}),
-        first_sums_(first_sums) {}
+        first_sums_(first_sums),
+        stride_(projection.out.size),
+        out_(projection.out(batch, 0) + column_),
+        residual_(projection.residual ? (*projection.residual)(batch, 0) + column_ : nullptr) {}
 
-  void approach(size_t first_row, size_t rows) const override {
+  [[gnu::flatten]] void approach(size_t first_row, size_t rows) const override {
     for (size_t row = first_row; row < first_row + rows; ++row) {
-      prefetch(out_of(row), sizeof(Sums));
-      if (projection_.residual)
-        prefetch((*projection_.residual)(batch_, row) + column_, sizeof(Sums));
+      prefetch(out_ + offset_of(row), sizeof(Sums));
+      if (residual_ != nullptr) prefetch(residual_ + offset_of(row), sizeof(Sums));
     }
   }
 
-  void finish(size_t first_row, size_t rows, const Sums* last_sums) const override {
+  [[gnu::flatten]] void finish(size_t first_row, size_t rows,
+                               const Sums* last_sums) const override {
     Sums* results = first_sums_ + (first_row - share_.first_row);
-    for (size_t row = 0; row < rows; ++row) {
-      unrolled<kPanelVectors>([&](auto v) { results[row][v] += first_bias_[v]; });
+    if (projection_.first.bias != nullptr) {
+      for (size_t row = 0; row < rows; ++row) {
+        repeat<kPanelVectors>([&](size_t v) { results[row][v] += first_bias_[v]; });
+      }
     }
     if (projection_.activation != nullptr) {
       auto* values = reinterpret_cast<float*>(results);
       projection_.activation(values, rows * kPanelWidth, values);
     }
-    for (size_t row = 0; row < rows; ++row) {
-      float* out = out_of(first_row + row);
-      const float* residual = projection_.residual
-                                  ? (*projection_.residual)(batch_, first_row + row) + column_
-                                  : nullptr;
-      for_each_vector(columns_, [&](size_t i, auto lanes) {
-        const size_t v = i / kLanes;
-        F32 result = results[row][v];
-        if (projection_.second) result *= last_sums[row][v] + second_bias_[v];
-        if (residual != nullptr) result += load(residual + i, lanes);
-        store(result, out + i, lanes);
-      });
+    // The constant lets a whole panel's loop unroll.
+    if (columns_ == kPanelWidth) {
+      write(first_row, rows, Index<kPanelWidth>{}, results, last_sums);
+    } else {
+      write(first_row, rows, columns_, results, last_sums);
     }
   }
 
@@ -80,11 +77,27 @@ class Epilogue final : public TileSink {
     return load_panel(matrix.bias == nullptr ? nullptr : matrix.bias + offset, columns_);
   }
 
-  float* out_of(size_t row) const {
-    return projection_.out(batch_, share_.members == nullptr ? row : share_.members[row]) + column_;
+  size_t offset_of(size_t row) const {
+    return (share_.members == nullptr ? row : share_.members[row]) * stride_;
   }
 
-  const Batch& batch_;
+  void write(size_t first_row, size_t rows, auto columns, const Sums* results,
+             const Sums* last_sums) const {
+    const bool gated = projection_.second.has_value();
+    const float* residual = residual_;
+    float* out = out_;
+    for (size_t row = 0; row < rows; ++row) {
+      const size_t offset = offset_of(first_row + row);
+      for_each_vector(columns, [&](size_t i, auto lanes) {
+        const size_t v = i / kLanes;
+        F32 result = results[row][v];
+        if (gated) result *= last_sums[row][v] + second_bias_[v];
+        if (residual != nullptr) result += load(residual + offset + i, lanes);
+        store(result, out + offset + i, lanes);
+      });
+    }
+  }
+
   const Projection& projection_;
   const Share& share_;
   size_t column_;
@@ -92,6 +105,9 @@ class Epilogue final : public TileSink {
   Sums first_bias_;
   Sums second_bias_;
   Sums* first_sums_;
+  size_t stride_;
+  float* out_;
+  const float* residual_;
 };
 
 }  // namespace
