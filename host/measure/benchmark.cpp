@@ -1,7 +1,7 @@
 #include "host/measure/benchmark.hpp"
 
+#include <map>
 #include <random>
-#include <set>
 
 #include "host/generate/stopwatch.hpp"
 #include "host/support/fail.hpp"
@@ -9,15 +9,23 @@
 namespace tensai {
 namespace {
 
+// The part of a node's weight, of this size, that one token uses.
+size_t used_part(const Node& node, size_t size) {
+  if (node.op != "expert_linear") return size;
+  return size / node.input("weight").shape[0] * node.input("routes").width();
+}
+
 size_t bytes_read_per_pass(const Plan& plan) {
-  std::set<uint32_t> tables;  // of which a pass reads a row a token
+  std::map<uint32_t, const Node*> readers;
   for (const Node& node : plan.graph.nodes) {
-    if (node.op == "embed") tables.insert(node.input("table").id);
+    for (const Operand* input : node.inputs()) readers[input->id] = &node;
   }
   size_t bytes = 0;
   for (const PlacedWeight& placed : plan.placement.weights) {
-    if (tables.contains(placed.id)) continue;
-    bytes += placed.bytes != 0 ? placed.bytes : plan.graph.weights.at(placed.id).bytes();
+    const Node& reader = *readers.at(placed.id);
+    if (reader.op == "embed") continue;  // a row a token
+    bytes += used_part(reader,
+                       placed.bytes != 0 ? placed.bytes : plan.graph.weights.at(placed.id).bytes());
   }
   return bytes;
 }
@@ -25,8 +33,8 @@ size_t bytes_read_per_pass(const Plan& plan) {
 size_t ops_per_token(const Graph& graph) {
   size_t ops = 0;
   for (const Node& node : graph.nodes) {
-    if (node.op == "linear" && node.result.kind == Kind::tokens) {
-      ops += 2 * node.input("weight").size();
+    if (node.op.ends_with("linear") && node.result.kind == Kind::tokens) {
+      ops += 2 * used_part(node, node.input("weight").size());
     }
   }
   return ops;
