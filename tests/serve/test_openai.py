@@ -1,6 +1,7 @@
 """The official client against the real program."""
 
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
@@ -77,7 +78,6 @@ def thinker(serve_for_all):
 
 @pytest.fixture(scope="module")
 def real(serve_for_all):
-    host("tokenize", "-model", REAL_MODEL, "")
     return serve_for_all(REAL_MODEL, *TEMPLATE, "-n", 80)
 
 
@@ -252,6 +252,34 @@ def test_a_tool_round_trip_on_a_real_model(real, choice):
     second = ask(real, max_tokens=8, **fields)
     assert second.usage.completion_tokens > 0
     assert second.usage.prompt_tokens_details.cached_tokens > 100
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Qwen-Qwen3-0.6B",
+        "Qwen3.5-4B",
+        "google-gemma-4-31B-it",
+        "openai-gpt-oss-120b",
+        "meta-llama-Llama-3.1-8B-Instruct",
+        "mistralai-Mistral-Nemo-Instruct-2407",
+    ],
+)
+def test_a_tool_round_trip_in_each_convention(serve, name):
+    data = os.environ.get("TENSAI_TEST_DATA") or pytest.skip("TENSAI_TEST_DATA is not set")
+    server = serve(
+        LLAMA, "-chat-template", f"{data}/templates/{name}.jinja", "-nothink", "-ctx", 8192, "-v"
+    )
+    fields = {"messages": user("Weather?"), "tools": TOOLS, "parallel_tool_calls": False}
+    # Towards the c of harmony's commentary channel: a random model's analysis would never end.
+    fields["logit_bias"] = {ord("c") - ord("!"): 100}
+    (first,) = streamed(server, tool_choice="required", max_tokens=300, **fields)[0].choices
+    (call,) = first.message.tool_calls
+    assert isinstance(call.function.parsed_arguments, Weather)
+    result = {"role": "tool", "tool_call_id": call.id, "content": "Snowfall"}
+    fields["messages"] += [first.message, result]
+    assert ask(server, max_tokens=1, **fields).usage.prompt_tokens > 100
+    assert "Snowfall" in last_prompt(server)
 
 
 def test_a_real_model_answers(serve):
