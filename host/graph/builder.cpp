@@ -3,6 +3,7 @@
 #include "host/graph/checkpoint_reader.hpp"
 #include "host/graph/narrowing.hpp"
 #include "host/graph/op_rules.hpp"
+#include "host/graph/rotation.hpp"
 #include "host/support/fail.hpp"
 #include "tensai/status.hpp"
 
@@ -65,7 +66,7 @@ struct tensai_builder {
     }
   }
 
-  Graph finish() {
+  Graph finish(const Checkpoint& checkpoint) {
     if (graph.output.kind != Kind::tokens) {
       fail("this model gives no {}{}", options.entry,
            graph.causal || options.entry != "logits" ? "" : ": it is an encoder, for `embed`");
@@ -73,6 +74,8 @@ struct tensai_builder {
     if (graph.context_length == 0) fail("the family declared no context_length");
     reader.refuse_unread_tensors();
     graph.value_count = next_id();
+    graph.checkpoint = &checkpoint;
+    apply_stored_rotation(graph, checkpoint);
     drop_unused_nodes(graph);
     narrow_to_outputs(graph);
     return std::move(graph);
@@ -150,7 +153,7 @@ Graph build_graph(const tensai_family_interface& family, const Checkpoint& check
       &builder,     options.notes != nullptr};
   try {
     check(family.describe(&model));
-    return builder.finish();
+    return builder.finish(checkpoint);
   } catch (const Error& error) {
     const std::string path = checkpoint.path().string();
     if (std::string_view(error.what()).starts_with(path)) throw;

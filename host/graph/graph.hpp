@@ -10,6 +10,7 @@ namespace tensai {
 
 // A model as its family described it. Its weights point into the checkpoint.
 struct Graph {
+  const Checkpoint* checkpoint = nullptr;
   std::vector<Node> nodes;             // in an order in which they can run
   std::map<uint32_t, Weight> weights;  // by value id
   uint32_t value_count = 0;            // ids are below this
