@@ -1,6 +1,7 @@
 #include "cli/model_flags.hpp"
 
 #include "cli/output.hpp"
+#include "host/catalog/catalog.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -9,6 +10,8 @@ constexpr Flag kQ8{"q8", "", "round float weights to int8 (chosen if that fits t
 constexpr Flag kQ4{"q4", "", "round float weights to int4"};
 constexpr Flag kNative{"native", "", "keep the stored values"};
 constexpr Flag kF32{"f32", "", "keep the stored values, and activations and KV in f32"};
+constexpr Flag kRequant{"requant", "", "round a quantized file again, to int8 or int4"};
+constexpr Flag kNoCache{"nocache", "", "neither read nor write the repack cache"};
 constexpr Flag kContext{"ctx", "N", "tokens that a sequence may hold (default: the model's own)"};
 constexpr Flag kBackend{"backend", "A,B", "try these backends in order, and then cpu-generic"};
 constexpr Flag kKvMemory{
@@ -29,19 +32,22 @@ Width width(const Arguments& arguments, Width unasked) {
 }  // namespace
 
 FlagList model_flags() {
-  return {kModel,   kQ8,      kQ4,      kNative,   kF32,   kThreads,
-          kContext, kBackend, kPlugins, kKvMemory, kChunk, kVerbose};
+  return {kModel,   kQ8,      kQ4,      kNative,  kF32,      kRequant, kNoCache,
+          kThreads, kContext, kBackend, kPlugins, kKvMemory, kChunk,   kVerbose};
 }
 
 ModelOptions model_options(const Arguments& arguments, Width unasked) {
-  ModelOptions options{.reference = arguments.text(kModel),
-                       .plugin_folders = plugin_folders(arguments),
-                       .plan = {.width = width(arguments, unasked)},
-                       .engine = {.chunk_rows = arguments.count(kChunk, 1)}};
+  ModelOptions options{
+      .reference = arguments.text(kModel),
+      .plugin_folders = plugin_folders(arguments),
+      .plan = {.width = width(arguments, unasked), .requantize = arguments.has(kRequant)},
+      .engine = {.chunk_rows = arguments.count(kChunk, 1)}};
   if (arguments.has(kContext)) options.plan.context = arguments.count(kContext, 1);
   if (arguments.has(kBackend)) options.plan.backends = arguments.list(kBackend);
   options.engine.threads = thread_count(arguments);
   if (arguments.has(kKvMemory)) options.engine.state_bytes = arguments.bytes(kKvMemory);
+  if (!arguments.has(kNoCache)) options.plan.cache = user_pack_cache();
+  options.plan.cache.detail = make_log(arguments).detail;
   return options;
 }
 

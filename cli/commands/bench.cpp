@@ -33,7 +33,9 @@ void bench(const Arguments& arguments) {
   if (options.prompt_tokens + options.decoded_tokens == 0) {
     fail_usage("-p 0 with -n 0 leaves nothing to time");
   }
-  Model model(model_options(arguments), make_log(arguments));
+  ModelOptions uncached = model_options(arguments);
+  uncached.plan.cache = {};  // writing it would compete with the timed runs
+  Model model(uncached, make_log(arguments));
   const BenchmarkResult result = run_benchmark(model, options);
   const std::string backend = model.plan().placement.backends();
   const size_t threads = model.engine().threads();

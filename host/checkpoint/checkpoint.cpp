@@ -140,7 +140,11 @@ void Checkpoint::add_weights(WeightFile file) {
       unreadable_.emplace(entry.name, "is empty");
       continue;
     }
-    if (entry.offset < used) fail("{}: tensor {} overlaps another", where, entry.name);
+    if (entry.offset < used) {
+      const bool has_q2 = std::ranges::count(file.entries, "Q2_0", &TensorEntry::type) != 0;
+      fail("{}: tensor {} overlaps another{}", where, entry.name,
+           has_q2 ? "; if this is one of PrismML's early Q2_0 files, use its PQ2_0 one" : "");
+    }
     used = entry.offset + size;
     if (encoding == nullptr) {
       unreadable_.emplace(entry.name, unsupported_type(entry));

@@ -52,6 +52,8 @@ class Checkpoint {
   // A GGUF's keys, each with the bytes of its type and value.
   const EncodedSettings& encoded_settings() const { return encoded_settings_; }
   const Tensors& tensors() const { return tensors_; }
+  // Those that hold the weights.
+  std::span<const Mapping> files() const { return files_; }
   // Null when absent.
   const Setting* find_setting(std::string_view key) const { return config_.find(key); }
   const Tensor* find_tensor(std::string_view name) const;

@@ -20,7 +20,8 @@ const tensai_host& host_services() {
 
 Plan make_plan(const Checkpoint& checkpoint, Registry& registry, const PlanOptions& options) {
   const Plugin& family = registry.family_for(checkpoint.architecture());
-  Plan plan{family.manifest.name, choose_width(checkpoint, options.width, free_memory())};
+  Plan plan{family.manifest.name,
+            choose_width(checkpoint, options.width, free_memory(), options.requantize)};
   plan.graph =
       build_graph(family.family(), checkpoint, {plan.width.width, options.context, options.entry});
   for (const Node& node : plan.graph.nodes) {
@@ -37,6 +38,7 @@ Plan make_plan(const Checkpoint& checkpoint, Registry& registry, const PlanOptio
   }
   DeviceOrder order(registry, options.backends);
   plan.placement = place(plan.graph, order, plan.context);
+  plan.placement.cache = options.cache;
   return plan;
 }
 

@@ -17,6 +17,8 @@ struct PlanOptions {
   std::vector<std::string> backends;  // empty: the registry's order
   std::string entry = "logits";       // or "hidden", or a cross-encoder's "scores"
   bool exposes_products = false;      // lets `Engine::exposed` read the inputs of each product
+  bool requantize = false;            // apply the width to a quantized file too
+  PackCacheOptions cache;
 };
 
 // How a model would run. Making one reads no weights.

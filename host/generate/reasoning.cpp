@@ -46,6 +46,12 @@ std::string_view without_final_space(std::string_view text) {
 
 }  // namespace
 
+bool ReasoningSplitter::is_opened_in(std::string_view chat_template) {
+  return std::ranges::any_of(Marker::all(), [&](const Marker& marker) {
+    return marker.next == State::reasoning && chat_template.find(marker.text) != kNowhere;
+  });
+}
+
 ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, IsToken is_token)
     : is_token_(std::move(is_token)) {
   const std::string_view ending = without_final_space(template_ending(prompt));

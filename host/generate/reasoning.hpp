@@ -34,6 +34,9 @@ class ReasoningSplitter {
   // The prompt may have opened the reasoning, or closed it.
   ReasoningSplitter(const MarkedText& prompt, IsToken is_token);
 
+  // Whether a chat template spells a marker that opens reasoning.
+  static bool is_opened_in(std::string_view chat_template);
+
   // Takes one token's text. Holds back only what may still turn out to be dropped.
   ReplyText push(std::string_view piece);
   // What was held back, at the end of the reply.

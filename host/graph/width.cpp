@@ -3,16 +3,29 @@
 #include <fmt/core.h>
 
 namespace tensai {
+namespace {
 
-WidthChoice choose_width(const Checkpoint& checkpoint, Width requested, size_t free_bytes) {
+bool is_ternary(const Encoding& encoding) {
+  return std::apply([&](auto... type) { return ((encoding.name == type.kName) || ...); },
+                    encodings::Ternary{});
+}
+
+}  // namespace
+
+WidthChoice choose_width(const Checkpoint& checkpoint, Width requested, size_t free_bytes,
+                         bool requantize) {
   size_t parameters = 0;
   bool quantized = false;
+  bool ternary = false;
   for (const auto& [name, tensor] : checkpoint.tensors()) {
     parameters += element_count(tensor.shape);
     quantized |= tensor.encoding->quantized();
+    ternary |= is_ternary(*tensor.encoding);
   }
   if (requested == Width::f32) return {requested, "exact values and f32 arithmetic, as asked"};
-  if (quantized) return {Width::native, "as stored, since the file is already quantized"};
+  if (ternary) return {Width::native, "as stored, since the file is ternary"};
+  if (quantized && !requantize)
+    return {Width::native, "as stored, since the file is already quantized"};
   if (requested == Width::native) return {requested, "as stored"};
   if (requested == Width::q8) return {requested, "int8, as asked"};
   if (requested == Width::q4) return {requested, "int4, as asked"};

@@ -20,8 +20,10 @@ struct WidthChoice {
   bool forced_by_memory = false;  // int4 that nobody asked for, which the user must be told
 };
 
-// A quantized file is never rounded again. A float one becomes int8 if that fits, else int4.
-WidthChoice choose_width(const Checkpoint& checkpoint, Width requested, size_t free_bytes);
+// A float file becomes int8 if that fits, else int4. A quantized one is rounded again only with
+// `requantize`, and a ternary one never.
+WidthChoice choose_width(const Checkpoint& checkpoint, Width requested, size_t free_bytes,
+                         bool requantize = false);
 
 // The encoding in which a matrix is multiplied.
 const Encoding& matrix_encoding(const Weight& weight, Width width);

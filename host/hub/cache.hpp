@@ -20,6 +20,8 @@ inline constexpr char kIndexFile[] = "model.safetensors.index.json";
 inline constexpr char kOriginFile[] = ".tensai-origin";
 // Holds the commit. Beside config.json it also says that the repository has no other small files.
 inline constexpr char kRevisionFile[] = ".tensai-revision";
+// Locked during a download into its folder.
+inline constexpr char kLockFile[] = ".tensai-lock";
 
 // The shards that the folder's index lists; none if it has no index.
 std::set<std::string> shard_names(const std::filesystem::path& folder);

@@ -14,7 +14,8 @@ bool is_repo_character(unsigned char character) {
          std::string_view("-_./").find(character) != std::string::npos;
 }
 
-// Every part of the split that `file` belongs to, or the file alone.
+}  // namespace
+
 std::vector<std::string> split_parts(const std::string& file) {
   const size_t stem = file.size() - std::min(file.size(), sizeof "-00001-of-00002.gguf" - 1);
   const auto part_name = [&](unsigned part, unsigned count) {
@@ -30,8 +31,6 @@ std::vector<std::string> split_parts(const std::string& file) {
   for (part = 1; part <= count; ++part) parts.push_back(part_name(part, count));
   return parts;
 }
-
-}  // namespace
 
 bool is_confined(std::string_view name) {
   const std::string padded = fmt::format("/{}/", name);

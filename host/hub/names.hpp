@@ -16,6 +16,9 @@ struct HubName {
 // Empty unless `reference` has the form org/repo or org/repo/file.gguf.
 std::optional<HubName> parse_hub_name(std::string_view reference);
 
+// Every part of the split that `file` belongs to, or the file alone.
+std::vector<std::string> split_parts(const std::string& file);
+
 // Whether `name` is a relative path that stays inside any folder it is joined to, and is neither
 // hidden nor unprintable.
 bool is_confined(std::string_view name);

@@ -27,7 +27,7 @@ constexpr const char* kOptionalFiles[] = {
 
 // Held until the file is closed or the process dies.
 File lock_folder(const fs::path& folder, const HubOptions& options) {
-  const fs::path path = folder / ".tensai-lock";
+  const fs::path path = folder / kLockFile;
   File lock = open_to_write(path, "ae");
   if (flock(fileno(lock.get()), LOCK_EX | LOCK_NB) == 0) return lock;
   if (options.notice) {

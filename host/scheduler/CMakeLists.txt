@@ -1,1 +1,2 @@
-tensai_add_library(scheduler PUBLIC tensai_graph tensai_registry)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+tensai_add_library(scheduler PUBLIC tensai_graph tensai_registry PRIVATE PkgConfig::XXHASH)

@@ -48,7 +48,7 @@ std::vector<DeviceHandle> open_devices(Registry& registry, Plugin& plugin) {
   }
   std::vector<DeviceHandle> devices;
   for (const tensai_device* table : std::span(list, count)) {
-    devices.push_back({plugin.manifest.name, table});
+    devices.push_back({plugin.manifest.name, table, plugin.path});
   }
   return devices;
 }

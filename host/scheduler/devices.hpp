@@ -12,6 +12,7 @@ namespace tensai {
 struct DeviceHandle {
   std::string backend;
   const tensai_device* table;
+  std::filesystem::path library;
 
   bool has_own_memory() const { return table->memory_bytes != 0; }
   bool claims(const Node& node) const;

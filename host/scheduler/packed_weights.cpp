@@ -1,5 +1,7 @@
 #include "host/scheduler/packed_weights.hpp"
 
+#include <fmt/format.h>
+
 #include "tensai/status.hpp"
 
 namespace tensai {
@@ -54,24 +56,75 @@ void convert(const Piece& piece, const tensai_device& device) {
   weight.release(piece.first_row, piece.row_count);
 }
 
-}  // namespace
-
-PackedWeights::PackedWeights(const Graph& graph, const Placement& placement, ThreadPool& pool)
-    : memory_(Mapping::anonymous(placement.weight_bytes() +
-                                 placement.weights.size() * TENSAI_ALIGNMENT)) {
+void pack(const Graph& graph, const Placement& placement, ThreadPool& pool, std::byte* next) {
   std::vector<Piece> pieces;
-  std::byte* next = memory_.data();
   for (const PlacedWeight& placed : placement.weights) {
-    const Weight& weight = graph.weights.at(placed.id);
-    addresses_[{placed.id, placed.device}] =
-        placed.bytes == 0 ? weight.stored_bytes().data() : next;
-    if (placed.bytes != 0) cut_into_pieces({&placed, &weight, 0, 0, next}, pieces);
+    if (placed.bytes != 0)
+      cut_into_pieces({&placed, &graph.weights.at(placed.id), 0, 0, next}, pieces);
     next += round_up(placed.bytes, TENSAI_ALIGNMENT);
   }
   const auto count = static_cast<uint32_t>(pieces.size());
   pool.run({&count, 1}, [&](size_t, size_t index, size_t) {
     convert(pieces[index], *placement.devices[pieces[index].placed->device].table);
   });
+}
+
+std::string describe_recipe(const Weight& weight) {
+  const auto part = [](const Selection& kept) {
+    return fmt::format("{}+{}/{}", kept.first, kept.run, kept.period);
+  };
+  return fmt::format("{} {} {} {} {} {} {}", weight.name, fmt::join(weight.shape, "x"),
+                     weight.encoding->name, weight.transposed, part(weight.kept_rows),
+                     part(weight.kept_columns),
+                     weight.function != nullptr ? weight.function(2) : 2);
+}
+
+// Nothing if the cache would gain little: packing floats is hardly more than a copy.
+std::optional<PackCacheEntry> cache_entry(const Graph& graph, const Placement& placement) {
+  const PackCacheOptions& options = placement.cache;
+  if (options.folder.empty()) return std::nullopt;
+  PackKey key{graph.checkpoint->path(), placement.backends()};
+  size_t quantized_bytes = 0;
+  for (const PlacedWeight& placed : placement.weights) {
+    const Weight& weight = graph.weights.at(placed.id);
+    if (weight.encoding->quantized()) quantized_bytes += placed.bytes;
+    key.variant += weight.encoding->name;
+    key.contents += fmt::format("{} {} {} {};", describe_recipe(weight), placed.device,
+                                placed.layout.name, placed.bytes);
+  }
+  if (quantized_bytes < options.least_bytes) return std::nullopt;
+  for (const Mapping& file : graph.checkpoint->files()) key.contents += file.stamp();
+  // Another build of this program or of a backend may round or pack differently.
+  try {
+    key.contents += Mapping::of_file("/proc/self/exe").stamp();
+    for (const DeviceHandle& device : placement.devices) {
+      key.contents += Mapping::of_file(device.library).stamp();
+    }
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return PackCacheEntry(options, key);
+}
+
+}  // namespace
+
+PackedWeights::PackedWeights(const Graph& graph, const Placement& placement, ThreadPool& pool) {
+  const size_t bytes = placement.weight_bytes() + placement.weights.size() * TENSAI_ALIGNMENT;
+  const std::optional<PackCacheEntry> entry = cache_entry(graph, placement);
+  if (std::optional<Mapping> cached = entry ? entry->map(bytes) : std::nullopt) {
+    memory_ = *std::move(cached);
+  } else {
+    memory_ = Mapping::anonymous(bytes);
+    pack(graph, placement, pool, memory_.data());
+    if (entry)
+      writer_ = std::jthread([entry = *entry, all = memory_.bytes()] { entry.write(all); });
+  }
+  const std::byte* next = memory_.data();
+  for (const PlacedWeight& placed : placement.weights) {
+    addresses_[{placed.id, placed.device}] =
+        placed.bytes == 0 ? graph.weights.at(placed.id).stored_bytes().data() : next;
+    next += round_up(placed.bytes, TENSAI_ALIGNMENT);
+  }
 }
 
 const void* PackedWeights::find(uint32_t id, size_t device) const {

@@ -11,6 +11,8 @@ namespace tensai {
 // stored model never has to fit in memory.
 class PackedWeights {
  public:
+  // Weights that the cache lacks are written to it while they are in use, and the destructor waits
+  // for that.
   PackedWeights(const Graph& graph, const Placement& placement, ThreadPool& pool);
 
   const void* find(uint32_t id, size_t device) const;
@@ -18,6 +20,7 @@ class PackedWeights {
  private:
   Mapping memory_;
   std::map<std::pair<uint32_t, size_t>, const void*> addresses_;
+  std::jthread writer_;
 };
 
 }  // namespace tensai

@@ -6,6 +6,7 @@
 
 #include "host/graph/graph.hpp"
 #include "host/scheduler/devices.hpp"
+#include "host/scheduler/pack_cache.hpp"
 
 namespace tensai {
 
@@ -38,6 +39,7 @@ struct Placement {
   std::vector<PlacedLayer> layers;
   std::vector<PlacedWeight> weights;
   std::vector<PlacedState> states;
+  PackCacheOptions cache;  // where the packed weights stay between starts
 
   size_t weight_bytes() const;
   size_t page_bytes() const;

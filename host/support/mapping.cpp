@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -13,10 +14,12 @@
 
 namespace tensai {
 
-Mapping::Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+Mapping::Mapping(Mapping&& other) noexcept
+    : bytes_(std::exchange(other.bytes_, {})), stamp_(std::move(other.stamp_)) {}
 
 Mapping& Mapping::operator=(Mapping&& other) noexcept {
   std::swap(bytes_, other.bytes_);
+  std::swap(stamp_, other.stamp_);
   return *this;
 }
 
@@ -30,12 +33,17 @@ Mapping Mapping::of_file(const std::filesystem::path& path) {
   if (error) fail("cannot read {}: {}", path.string(), error.message());
   if (size == 0) return {};
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) fail("cannot read {}: {}", path.string(), std::strerror(errno));
+  struct stat status{};
+  if (file < 0 || fstat(file, &status) != 0)
+    fail("cannot read {}: {}", path.string(), std::strerror(errno));
   void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
   const int reason = errno;
   close(file);
   if (address == MAP_FAILED) fail("cannot map {}: {}", path.string(), std::strerror(reason));
-  return Mapping({static_cast<std::byte*>(address), size});
+  return Mapping(
+      {static_cast<std::byte*>(address), size},
+      fmt::format("{} {} {}.{} {}.{};", status.st_ino, size, status.st_mtim.tv_sec,
+                  status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec));
 }
 
 Mapping Mapping::anonymous(size_t bytes) {

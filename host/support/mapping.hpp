@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace tensai {
@@ -24,11 +25,15 @@ class Mapping {
   size_t size() const { return bytes_.size(); }
   std::span<const std::byte> bytes() const { return bytes_; }
   std::string_view text() const { return {reinterpret_cast<const char*>(data()), size()}; }
+  // Differs for any other file, and for this one once it is changed.
+  const std::string& stamp() const { return stamp_; }
 
  private:
-  explicit Mapping(std::span<std::byte> bytes) : bytes_(bytes) {}
+  explicit Mapping(std::span<std::byte> bytes, std::string stamp = {})
+      : bytes_(bytes), stamp_(std::move(stamp)) {}
 
   std::span<std::byte> bytes_;
+  std::string stamp_;
 };
 
 // Stops counting part of a mapped file as this process's memory. It stays readable.

@@ -5,3 +5,8 @@ import pytest
 def only_built_plugins(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     monkeypatch.delenv("TENSAI_PLUGIN_PATH", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def no_repack_cache(monkeypatch):
+    monkeypatch.setenv("TENSAI_REPACK_GIB", "0")

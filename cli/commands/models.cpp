@@ -1,0 +1,78 @@
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include "cli/command.hpp"
+#include "cli/json.hpp"
+#include "cli/model_flags.hpp"
+#include "cli/output.hpp"
+#include "host/catalog/catalog.hpp"
+#include "host/generate/describe.hpp"
+
+namespace tensai::cli {
+namespace {
+
+std::string date_of(const ListedModel& model) {
+  return fmt::format("{:%F}", fmt::localtime(model.modified));
+}
+
+Json to_json(const ListedModel& model) {
+  return Json::object({{"name", model.name},
+                       {"bytes", model.bytes},
+                       {"kind", model.kind},
+                       {"abilities", model.abilities},
+                       {"date", date_of(model)},
+                       {"hugging_face_cache", model.borrowed},
+                       {"problem", model.problem}});
+}
+
+std::vector<std::string> to_row(const ListedModel& model) {
+  std::string date = date_of(model);
+  if (model.borrowed) date += "  in Hugging Face's cache";
+  if (!model.problem.empty()) date += "  does not load; -v says why";
+  return {model.name, describe_bytes(model.bytes), model.kind,
+          model.abilities.empty() ? "-" : fmt::to_string(fmt::join(model.abilities, " ")), date};
+}
+
+void list(const Arguments& arguments) {
+  const Catalog catalog = list_models(plugin_folders(arguments));
+  std::vector<Json> objects;
+  Table table;
+  for (const ListedModel& model : catalog.models) {
+    objects.push_back(to_json(model));
+    table.push_back(to_row(model));
+    if (!model.problem.empty()) make_log(arguments).detail(model.name + ": " + model.problem);
+  }
+  if (arguments.has(kJson)) {
+    print_line(Json(objects).text());
+  } else if (table.empty()) {
+    remark("there are no models yet; `tensai-host models pull org/repo` fetches one");
+  } else {
+    print_table(table);
+  }
+  if (catalog.packed_bytes != 0) remark("repack cache: " + describe_bytes(catalog.packed_bytes));
+  if (!catalog.others.empty()) {
+    remark(fmt::format("not models, or unfinished: {}", fmt::join(catalog.others, ", ")));
+  }
+}
+
+void models(const Arguments& arguments) {
+  const std::vector<std::string>& words = arguments.operands();
+  if (words.empty()) return list(arguments);
+  if (words[0] != "pull" && words[0] != "rm")
+    fail_usage("models has pull and rm, but no '{}'", words[0]);
+  if (words.size() != 2) fail_usage("models {} takes one model", words[0]);
+  if (words[0] == "pull") {
+    print_line(resolve_model(words[1]).string());
+  } else {
+    print_line(fmt::format("removed {} ({})", words[1], describe_bytes(remove_model(words[1]))));
+  }
+}
+
+const bool kAdded = add_command({.name = "models",
+                                 .operands = "[pull REF | rm NAME]",
+                                 .summary = "List, download or remove cached models.",
+                                 .flags = {{kJson, kPlugins, kVerbose}},
+                                 .run = models});
+
+}  // namespace
+}  // namespace tensai::cli

@@ -1,0 +1,128 @@
+#include "host/catalog/catalog.hpp"
+
+#include <charconv>
+#include <cstdlib>
+
+#include "host/checkpoint/stored.hpp"
+#include "host/embed/pooling.hpp"
+#include "host/engine/plan.hpp"
+#include "host/generate/reasoning.hpp"
+#include "host/hub/contents.hpp"
+#include "host/support/fail.hpp"
+#include "host/tools/tools.hpp"
+
+namespace tensai {
+namespace {
+
+namespace fs = std::filesystem;
+using Form = CachedItem::Form;
+using Paths = std::vector<fs::path>;
+
+// Hidden, so that it is no organization's name.
+fs::path pack_folder(const HubOptions& hub) {
+  return hub.cache.empty() ? "" : hub.cache / ".packed";
+}
+
+size_t bytes_of(const Paths& paths) {
+  size_t bytes = 0;
+  std::error_code unreadable;
+  const auto add = [&](const fs::path& path) {
+    const size_t size = fs::file_size(path, unreadable);
+    if (!unreadable) bytes += size;
+  };
+  for (const fs::path& path : paths) {
+    add(path);
+    for (const auto& entry : fs::recursive_directory_iterator(
+             path, fs::directory_options::skip_permission_denied, unreadable)) {
+      add(entry.path());
+    }
+  }
+  return bytes;
+}
+
+bool declares_pooling(const Checkpoint& checkpoint) {
+  try {
+    declared_pooling(checkpoint);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::vector<std::string> abilities_of(const Checkpoint& checkpoint, Registry& registry) {
+  if (!make_plan(checkpoint, registry, {.entry = "hidden"}).graph.causal) return {"embed"};
+  const StoredTemplates templates = stored_chat_templates(checkpoint);
+  const std::string standard = templates.standard.value_or("");
+  std::vector<std::string> abilities;
+  if (find_convention(templates.tool_use.value_or(standard)) != nullptr)
+    abilities.emplace_back("tools");
+  if (ReasoningSplitter::is_opened_in(standard)) abilities.emplace_back("think");
+  if (declares_pooling(checkpoint)) abilities.emplace_back("embed");
+  return abilities;
+}
+
+ListedModel describe(const CachedItem& item, const HubOptions& hub, Registry& registry) {
+  const auto modified = std::chrono::file_clock::to_sys(fs::last_write_time(item.path));
+  ListedModel model{
+      .name = item.name,
+      .kind = item.form == Form::gguf ? "gguf" : "-",
+      .bytes = bytes_of(item.parts) + bytes_of(packed_files(pack_folder(hub), item.path)),
+      .modified = std::chrono::system_clock::to_time_t(modified),
+      .borrowed = item.borrowed};
+  if (item.form == Form::diffusers || item.form == Form::comfyui) {
+    model.kind = item.form == Form::diffusers ? "diffusers" : "comfyui";
+    model.abilities = {"image"};
+    return model;
+  }
+  try {
+    if (item.form == Form::folder)
+      model.kind = Checkpoint::open_without_weights(item.path).architecture();
+    model.abilities = abilities_of(Checkpoint::open(item.path), registry);
+  } catch (const Error& error) {
+    model.problem = error.what();
+  }
+  return model;
+}
+
+}  // namespace
+
+PackCacheOptions user_pack_cache() {
+  PackCacheOptions options{.folder = pack_folder(HubOptions::from_environment())};
+  const char* variable = std::getenv("TENSAI_REPACK_GIB");
+  if (const std::string_view limit = variable != nullptr ? variable : ""; !limit.empty()) {
+    uint32_t gibibytes = 0;
+    const auto [end, error] = std::from_chars(limit.begin(), limit.end(), gibibytes);
+    if (error != std::errc() || end != limit.end()) {
+      fail("TENSAI_REPACK_GIB should be a whole number, not '{}'", limit);
+    }
+    options.most_bytes = size_t{gibibytes} << 30;
+    if (gibibytes == 0) options.folder.clear();
+  }
+  return options;
+}
+
+Catalog list_models(std::span<const fs::path> first_plugin_folders) {
+  const HubOptions hub = HubOptions::from_environment();
+  Registry registry(plugin_folders(first_plugin_folders), host_services());
+  Catalog catalog{.packed_bytes = bytes_of({pack_folder(hub)})};
+  for (const CachedItem& item : cached_items(hub)) {
+    if (item.form == Form::other) {
+      catalog.others.push_back(item.name);
+    } else {
+      catalog.models.push_back(describe(item, hub, registry));
+    }
+  }
+  return catalog;
+}
+
+size_t remove_model(std::string_view name) {
+  const HubOptions hub = HubOptions::from_environment();
+  const CachedItem item = removable_item(name, hub);
+  const Paths packed = packed_files(pack_folder(hub), item.path);
+  const size_t bytes = bytes_of(packed) + (fs::is_symlink(item.path) ? 0 : bytes_of(item.parts));
+  for (const fs::path& file : packed) fs::remove(file);
+  remove_item(item, hub);
+  return bytes;
+}
+
+}  // namespace tensai

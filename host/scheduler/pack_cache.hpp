@@ -1,0 +1,52 @@
+// Packed weights on disk, so that a later start only maps them. No fault of the cache is an error:
+// it costs the time to pack again.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/support/mapping.hpp"
+
+namespace tensai {
+
+struct PackCacheOptions {
+  std::filesystem::path folder;  // empty: nothing is read or written
+  size_t most_bytes = size_t{32} << 30;
+  size_t least_bytes = size_t{64} << 20;  // smaller models are packed in a moment
+  // Told what the cache did, perhaps on another thread. May be empty.
+  std::function<void(std::string_view)> detail;
+};
+
+struct PackKey {
+  std::filesystem::path model;
+  std::string variant;   // a model has one entry for each
+  std::string contents;  // all that decides the bytes
+};
+
+// One model's place in the cache.
+class PackCacheEntry {
+ public:
+  PackCacheEntry(PackCacheOptions options, const PackKey& key);
+
+  // Nothing unless the file was written whole, with this length and for the same contents.
+  std::optional<Mapping> map(size_t bytes) const;
+  // Makes room by removing the entries that were used longest ago.
+  void write(std::span<const std::byte> bytes) const;
+
+ private:
+  void make_room(size_t bytes) const;
+  void tell(std::string_view what) const;
+
+  PackCacheOptions options_;
+  std::filesystem::path path_;
+  std::string trailer_;
+};
+
+// The entries of one model, or of all if `model` is empty.
+std::vector<std::filesystem::path> packed_files(const std::filesystem::path& folder,
+                                                const std::filesystem::path& model = {});
+
+}  // namespace tensai
