@@ -1,6 +1,7 @@
 #include "cli/reply_flags.hpp"
 
 #include "cli/input.hpp"
+#include "cli/model_flags.hpp"
 #include "host/generate/sampling.hpp"
 #include "host/support/fail.hpp"
 
@@ -21,6 +22,9 @@ constexpr Flag kRepeatLast{"repeat-last", "N", "tokens that -repeat looks at; -1
 constexpr Flag kFrequency{"frequency", "X", "penalty for each use of a token in the reply", "0"};
 constexpr Flag kPresence{"presence", "X", "penalty for any use of a token in the reply", "0"};
 constexpr Flag kSampling{"sampling", "model", "start from the settings stored with the model"};
+
+constexpr Flag kSpec{"spec", "N", "the most tokens to draft a step; 0 is off (default: adaptive)"};
+constexpr Flag kDraft{"draft", "REF", "a small model of the same vocabulary, to draft tokens"};
 
 bool asks_for_stored(const Arguments& arguments) {
   if (arguments.has(kSampling) && arguments.text(kSampling) != "model") {
@@ -71,6 +75,18 @@ std::optional<TemplateSource> user_template(const Arguments& arguments) {
   if (source.empty()) fail("the template {} is empty", path);
   if (source.find('\0') != std::string::npos) fail("{} has zero bytes: save it as UTF-8", path);
   return TemplateSource{path, {.standard = std::move(source)}};
+}
+
+FlagList speculation_flags() { return {kSpec, kDraft}; }
+
+ModelOptions replying_model_options(const Arguments& arguments) {
+  ModelOptions options = model_options(arguments);
+  if (arguments.has(kSpec)) options.most_drafts = arguments.count(kSpec, 0);
+  if (arguments.has(kDraft)) {
+    options.draft = arguments.text(kDraft);
+    if (options.draft.empty()) fail_usage("-draft is empty");
+  }
+  return options;
 }
 
 FlagList sampling_flags() {

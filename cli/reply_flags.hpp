@@ -16,6 +16,10 @@ FlagList chat_flags();
 ChatOptions chat_options(const Arguments& arguments);
 std::optional<TemplateSource> user_template(const Arguments& arguments);
 
+FlagList speculation_flags();
+// `model_options`, with what those flags say.
+ModelOptions replying_model_options(const Arguments& arguments);
+
 FlagList sampling_flags();
 // Throws the UsageError that `sampling_options` would, so that it comes before any download.
 void check_sampling_flags(const Arguments& arguments);

@@ -29,7 +29,7 @@ void converse_at_terminal(const Turn& take_turn) {
 
 void chat(const Arguments& arguments) {
   check_sampling_flags(arguments);
-  const ModelOptions options = model_options(arguments);
+  const ModelOptions options = replying_model_options(arguments);
   const ChatOptions chat = chat_options(arguments);
   const size_t most = arguments.count(kMaxTokens, 0);
   const std::optional<TemplateSource> source = user_template(arguments);
@@ -53,11 +53,11 @@ void chat(const Arguments& arguments) {
   }
 }
 
-const bool kAdded =
-    add_command({.name = "chat",
-                 .summary = "Hold a dialogue, with one turn for each line of stdin.",
-                 .flags = {{kMaxTokens}, chat_flags(), sampling_flags(), model_flags()},
-                 .run = chat});
+const bool kAdded = add_command(
+    {.name = "chat",
+     .summary = "Hold a dialogue, with one turn for each line of stdin.",
+     .flags = {{kMaxTokens}, chat_flags(), sampling_flags(), speculation_flags(), model_flags()},
+     .run = chat});
 
 }  // namespace
 }  // namespace tensai::cli

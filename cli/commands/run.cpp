@@ -48,7 +48,9 @@ Json to_json(const Generated& generated, bool shows_reasoning) {
       {"completion_tokens", reply.tokens().size()},
       {"prefill_ms", std::lround(generated.prefill_seconds * 1000)},
       {"total_ms", std::lround(generated.total_seconds * 1000)},
-      {"tok_per_sec", generated.tokens_per_second()}};
+      {"tok_per_sec", generated.tokens_per_second()},
+      {"drafted_tokens", generated.drafts.drafted},
+      {"accepted_tokens", generated.drafts.accepted}};
   if (shows_reasoning) fields.emplace_back("reasoning_content", reply.text().reasoning);
   return Json::object(fields);
 }
@@ -58,7 +60,7 @@ void run(const Arguments& arguments) {
   const bool json = arguments.has(kJson);
   for (const Flag& flag : chat_flags()) arguments.allow_one_of({kRaw, flag});
   check_sampling_flags(arguments);
-  const ModelOptions options = model_options(arguments);
+  const ModelOptions options = replying_model_options(arguments);
   const ChatOptions chat = chat_options(arguments);
   const size_t most =
       raw && !arguments.has(kMaxTokens) ? kRawTokens : arguments.count(kMaxTokens, 0);
@@ -94,6 +96,7 @@ const bool kAdded = add_command(
      .flags = {{kPrompt, kRaw, kSchema, kMaxTokens, kJson},
                chat_flags(),
                sampling_flags(),
+               speculation_flags(),
                model_flags()},
      .run = run});
 

@@ -94,7 +94,8 @@ const bool kAdded = add_command(
                embed_flags(),
                {kMaxTokens},
                chat_flags(),
-               sampling_flags(), speculation_flags(),
+               sampling_flags(),
+               speculation_flags(),
                model_flags()},
      .run = run_server});
 

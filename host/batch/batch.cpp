@@ -26,7 +26,8 @@ Batch::Batch(Engine& engine, const BatchOptions& options)
     : engine_(engine),
       parallel_(options.parallel),
       forgets_(state_bytes(engine.plan()).bounded != 0),
-      cache_(options.prefixes) {}
+      cache_(options.prefixes),
+      speculator_(engine, options.speculation) {}
 
 void Batch::add(Job job) {
   std::vector<Token> tokens = job.prompt;
@@ -43,7 +44,12 @@ void Batch::step() {
   admit();
   for (Step step = plan(); !step.feeds.empty(); step = plan()) {
     try {
-      run(step);
+      if (std::ranges::all_of(step.tasks, &Task::replying)) {
+        decode(step.tasks);
+      } else {
+        run(step);
+      }
+      ++stats_.steps;
       break;
     } catch (const OutOfPages& error) {
       make_room(error);
@@ -70,20 +76,23 @@ void Batch::retire() {
       cache_.keep(std::move(*task.sequence));
       crowded_ = false;
     }
-    if (task.error) {
-      task.job.on_error(*task.error);
-      return true;
+    try {
+      if (!task.error) task.job.on_done(result_of(task));
+    } catch (const std::exception& error) {
+      task.error = error.what();
     }
-    const size_t length = task.job.reply.tokens().size();
-    const bool last_was_read = task.job.reply.finish() == Finish::end_token;
-    task.job.on_done({.reply = std::move(task.job.reply),
-                      .prompt_tokens = task.job.prompt.size(),
-                      .cached_tokens = task.cached_tokens.value_or(0),
-                      .decode_steps = last_was_read || length == 0 ? length : length - 1,
-                      .prefill_seconds = task.prefill_seconds,
-                      .total_seconds = task.watch.seconds()});
+    if (task.error) task.job.on_error(*task.error);
     return true;
   });
+}
+
+Generated Batch::result_of(Task& task) {
+  return {.reply = std::move(task.job.reply),
+          .prompt_tokens = task.job.prompt.size(),
+          .cached_tokens = task.cached_tokens.value_or(0),
+          .drafts = task.drafter.counts,
+          .prefill_seconds = task.prefill_seconds,
+          .total_seconds = task.watch.seconds()};
 }
 
 void Batch::admit() {
@@ -170,36 +179,46 @@ size_t Batch::readable(const Task& task) const {
 
 void Batch::run(const Step& step) {
   const Logits logits = engine_.step(step.feeds);
-  ++stats_.steps;
-  std::span<float> rest = logits.values;
+  size_t row = 0;
   for (size_t index = 0; index < step.feeds.size(); ++index) {
-    const Feed& feed = step.feeds[index];
-    const Logits own{rest.first(feed.outputs * logits.width), logits.width};
-    rest = rest.subspan(own.values.size());
-    stats_.computed_tokens += feed.tokens.size();
-    try {
-      advance(*step.tasks[index], own);
-    } catch (const std::exception& error) {
-      step.tasks[index]->error = error.what();
+    Task& task = *step.tasks[index];
+    stats_.computed_tokens += step.feeds[index].tokens.size();
+    if (!task.frugal && std::ranges::count(task.job.boundaries, task.sequence->size()) != 0) {
+      task.sequence->checkpoint();
     }
+    if (step.feeds[index].outputs != 0) take(task, logits[row++]);
   }
 }
 
-// Takes the rows of logits that the task's feed asked for.
-void Batch::advance(Task& task, const Logits& logits) {
-  if (!task.frugal && std::ranges::count(task.job.boundaries, task.sequence->size()) != 0) {
-    task.sequence->checkpoint();
+// A step without prompts, which may have rows to spare for drafts.
+void Batch::decode(std::span<Task* const> tasks) {
+  std::vector<Decoding> replies;
+  for (Task* task : tasks) {
+    replies.push_back({&*task->sequence, task->tokens.back(), task->job.reply.tokens_left(),
+                       &task->drafter,
+                       [this, task](std::span<float> logits) { return take(*task, logits); }});
   }
+  const DraftCounts drafts = speculator_.step(replies);
+  stats_.computed_tokens += tasks.size() + drafts.drafted;
+  stats_.drafts += drafts;
+}
+
+// Returns the token chosen, if the job goes on.
+std::optional<Token> Batch::take(Task& task, std::span<float> logits) {
   Reply& reply = task.job.reply;
-  for (size_t row = 0; row < logits.rows() && !reply.finished(); ++row) {
+  try {
     if (reply.tokens().empty()) task.prefill_seconds = task.watch.seconds();
-    const ReplyText piece = reply.take(logits[row]);
+    const ReplyText piece = reply.take(logits);
     if (reply.finish() != Finish::end_token) {
       task.tokens.push_back(reply.tokens().back());
       ++stats_.generated_tokens;
     }
     task.job.on_token(reply, piece);
+    if (!reply.finished()) return task.tokens.back();
+  } catch (const std::exception& error) {
+    task.error = error.what();
   }
+  return std::nullopt;
 }
 
 // Gives up the cheapest thing first: a cached prefix, the newest job's state, and last the

@@ -12,6 +12,7 @@ namespace tensai {
 struct BatchOptions {
   size_t parallel = 32;  // jobs that run at once
   size_t prefixes = 64;  // sequences that the cache keeps
+  SpeculationOptions speculation;
 };
 
 struct BatchStats {
@@ -29,6 +30,7 @@ struct BatchStats {
   size_t cancelled = 0;
   size_t evictions = 0;  // for lack of memory
   size_t pauses = 0;
+  DraftCounts drafts;
 };
 
 // The most tokens, prompt and reply, that a job may come to: with that many, it can finish alone.
@@ -43,7 +45,7 @@ class Batch {
 
   void add(Job job);
   bool idle() const { return tasks_.empty(); }
-  // One pass over the weights: a token for each job that is replying, and chunks of prompts.
+  // One pass over the weights: tokens for each job that is replying, and chunks of prompts.
   void step();
 
   BatchStats stats() const;
@@ -58,8 +60,10 @@ class Batch {
     double prefill_seconds = 0;
     bool frugal = false;  // it has run out of memory alone
     std::optional<std::string> error;
+    Drafter drafter;
 
     size_t unread() const { return tokens.size() - sequence->size(); }
+    bool replying() const { return unread() == 1 && !job.reply.tokens().empty(); }
   };
 
   struct Step {
@@ -68,19 +72,22 @@ class Batch {
   };
 
   void retire();
+  static Generated result_of(Task& task);
   void admit();
   bool follows_another(const Task& task) const;
   void start(Task& task);
   Step plan();
   size_t readable(const Task& task) const;
   void run(const Step& step);
-  void advance(Task& task, const Logits& logits);
+  void decode(std::span<Task* const> tasks);
+  std::optional<Token> take(Task& task, std::span<float> logits);
   void make_room(const OutOfPages& error);
 
   Engine& engine_;
   size_t parallel_;
   bool forgets_;  // whether the model has windowed or recurrent state
   PrefixCache cache_;
+  Speculator speculator_;
   std::list<Task> tasks_;  // the oldest first
   bool crowded_ = false;   // a job was paused, and none has left since
   BatchStats stats_;

@@ -73,7 +73,9 @@ Engine::Engine(Plan plan, const EngineOptions& options)
     : plan_(std::move(plan)),
       chunk_rows_(options.chunk_rows),
       state_bytes_(choose_state_bytes(plan_.placement, options.state_bytes)),
-      pool_(options.threads != 0 ? options.threads : usable_cores()),
+      pool_(options.pool != nullptr
+                ? *options.pool
+                : own_pool_.emplace(options.threads != 0 ? options.threads : usable_cores())),
       weights_(plan_.graph, plan_.placement, pool_),
       states_(plan_.graph, plan_.placement, state_bytes_),
       pages_(states_.tables(), state_bytes_),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 
 #include "host/engine/plan.hpp"
@@ -13,6 +14,7 @@ struct EngineOptions {
   size_t threads = 0;       // 0: the usable physical cores
   size_t state_bytes = 0;   // for all sequences; 0: most of the memory that the weights leave free
   size_t chunk_rows = 512;  // that `read` gives to one step
+  ThreadPool* pool = nullptr;  // another engine's, to use in place of `threads`
 };
 
 // One sequence's part of a step.
@@ -72,7 +74,8 @@ class Engine {
   Plan plan_;
   size_t chunk_rows_;
   size_t state_bytes_;
-  ThreadPool pool_;
+  std::optional<ThreadPool> own_pool_;
+  ThreadPool& pool_;
   PackedWeights weights_;
   States states_;
   PagePool pages_;

@@ -30,4 +30,8 @@ size_t Sequence::rewind(size_t position) {
   return position;
 }
 
+void Sequence::forget_history() {
+  for (PageTable& table : tables_) table.forget_history(size());
+}
+
 }  // namespace tensai

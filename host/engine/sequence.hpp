@@ -29,6 +29,8 @@ class Sequence {
   // Forgets the tokens from `position` on, or from an earlier one if that position's state is gone.
   // Returns the new size. The last step's start and its undoable tokens are always reached.
   size_t rewind(size_t position);
+  // Frees the state that was kept only for undoing the last step.
+  void forget_history();
 
  private:
   friend class Engine;

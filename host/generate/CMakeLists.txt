@@ -1,3 +1,3 @@
 tensai_add_library(generate
-  PUBLIC tensai_chat tensai_constraint tensai_engine tensai_sampler tensai_tokenizer
+  PUBLIC tensai_chat tensai_constraint tensai_engine tensai_sampler tensai_speculate tensai_tokenizer
   PRIVATE tensai_hub tensai_jinja)

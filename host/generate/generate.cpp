@@ -22,8 +22,9 @@ std::span<float> prefill(Engine& engine, Sequence& sequence, const Prompt& promp
 }  // namespace
 
 double Generated::tokens_per_second() const {
-  if (decode_steps == 0) return 0;
-  return static_cast<double>(decode_steps) / (total_seconds - prefill_seconds);
+  const size_t chosen = reply.tokens().size() + (reply.finish() == Finish::end_token ? 1 : 0);
+  if (chosen < 2) return 0;
+  return static_cast<double>(chosen - 1) / (total_seconds - prefill_seconds);
 }
 
 Generated generate(Model& model, const Tokenizer& tokenizer, const Prompt& prompt,
@@ -39,25 +40,34 @@ Generated generate(Model& model, Sequence& sequence, const Prompt& prompt, Reply
   model.log().detail(fmt::format("seed: {}\nprompt of {} tokens:\n{}", reply.seed(),
                                  prompt.tokens.size(), prompt.marked.text));
   Generated result{std::move(reply), prompt.tokens.size()};
+  Speculator& speculator = model.speculator();
   const Stopwatch watch;
-  std::span<float> logits = prefill(engine, sequence, prompt, result.cached_tokens, listener);
+  const std::span<float> first = prefill(engine, sequence, prompt, result.cached_tokens, listener);
   result.prefill_seconds = watch.seconds();
-  while (!result.reply.finished()) {
+  const auto take = [&](std::span<float> logits) {
     const bool stop = logits.empty() || listener.wants_stop();
     listener.on_text(stop ? result.reply.cancel() : result.reply.take(logits));
-    if (result.reply.finished()) break;
-    logits = engine.step({&sequence, result.reply.tokens().last(1)}).values;
-    ++result.decode_steps;
+    return result.reply.finished() ? std::nullopt : std::optional(result.reply.tokens().back());
+  };
+  if (!result.reply.finished()) take(first);
+  Drafter drafter;
+  while (!result.reply.finished()) {
+    const Decoding decoding{&sequence, result.reply.tokens().back(), result.reply.tokens_left(),
+                            &drafter, take};
+    speculator.step({&decoding, 1});
   }
+  result.drafts = drafter.counts;
   result.total_seconds = watch.seconds();
   return result;
 }
 
 std::string describe_cost(const Generated& generated) {
-  return fmt::format("{} prompt tokens ({} cached) in {:.0f} ms; {} tokens at {:.1f} tokens/s",
-                     generated.prompt_tokens, generated.cached_tokens,
-                     generated.prefill_seconds * 1000, generated.reply.tokens().size(),
-                     generated.tokens_per_second());
+  return fmt::format(
+      "{} prompt tokens ({} cached) in {:.0f} ms; {} tokens at {:.1f} tokens/s; {} drafted, {} "
+      "accepted",
+      generated.prompt_tokens, generated.cached_tokens, generated.prefill_seconds * 1000,
+      generated.reply.tokens().size(), generated.tokens_per_second(), generated.drafts.drafted,
+      generated.drafts.accepted);
 }
 
 std::string describe_cut(const Generated& generated) {

@@ -19,11 +19,11 @@ struct Generated {
   Reply reply;
   size_t prompt_tokens = 0;
   size_t cached_tokens = 0;  // of the prompt, which the sequence held already
-  size_t decode_steps = 0;   // the first token needs none: it comes with the prefill
+  DraftCounts drafts;
   double prefill_seconds = 0;
   double total_seconds = 0;
 
-  // Of the decode; 0 if there was none.
+  // Of the tokens after the first, which comes with the prefill; 0 if there were none.
   double tokens_per_second() const;
 };
 

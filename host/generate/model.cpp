@@ -1,10 +1,14 @@
 #include "host/generate/model.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <utility>
 
 #include "host/generate/describe.hpp"
 #include "host/generate/stopwatch.hpp"
 #include "host/hub/hub.hpp"
+#include "host/support/fail.hpp"
+#include "host/tokenizer/tokenizer.hpp"
 
 namespace tensai {
 namespace {
@@ -19,13 +23,32 @@ Plan plan_with_plugins(const Checkpoint& checkpoint, const ModelOptions& options
   return make_plan(checkpoint, registry, options.plan);
 }
 
+// Models of one family differ in their control tokens and padding, which costs only a few drafts.
+void check_same_vocabulary(const Checkpoint& large, const Checkpoint& draft,
+                           std::string_view draft_name) {
+  const Tokenizer wanted = Tokenizer::load(large);
+  const Tokenizer found = Tokenizer::load(draft);
+  for (Token token = 0; std::cmp_less(token, std::min(wanted.size(), found.size())); ++token) {
+    const auto is_text = [&](const Tokenizer& of) {
+      return !of.is_control(token) && !of.piece(token).empty();
+    };
+    if (!is_text(wanted) || !is_text(found) || wanted.piece(token) == found.piece(token)) continue;
+    fail(
+        "the draft model {} has another vocabulary: its token {} is {:?}, and the model's is {:?}; "
+        "give -draft a smaller model of the same family",
+        draft_name, token, found.piece(token), wanted.piece(token));
+  }
+}
+
 }  // namespace
 
 Model::Model(const ModelOptions& options, Log log)
     : log_(std::move(log)),
       engine_options_(options.engine),
       checkpoint_(described(Checkpoint::open(resolve_model(options.reference)), log_)),
-      plan_(plan_with_plugins(checkpoint_, options)) {
+      plan_(plan_with_plugins(checkpoint_, options)),
+      most_drafts_(options.most_drafts.value_or(
+          plan_.placement.batch_invariant() || !options.draft.empty() ? kMostRows : 0)) {
   if (plan_.width.forced_by_memory) {
     log_.notice(fmt::format("using {}; this costs accuracy, and -q8 or -q4 makes the choice",
                             plan_.width.reason));
@@ -34,6 +57,19 @@ Model::Model(const ModelOptions& options, Log log)
     log_.notice(fmt::format("the context of {} tokens is longer than the model's own {}",
                             plan_.context, plan_.graph.context_length));
   }
+  if (most_drafts_ == 0) return;
+  if (!plan_.placement.batch_invariant()) {
+    log_.notice(fmt::format("{} is not batch-invariant, so speculation may change the reply",
+                            plan_.placement.backends()));
+  }
+  if (options.draft.empty()) return;
+  const ModelOptions small{.reference = options.draft,
+                           .plugin_folders = options.plugin_folders,
+                           .plan = {.width = options.plan.width, .backends = options.plan.backends},
+                           .engine = options.engine,
+                           .most_drafts = 0};
+  draft_ = std::make_unique<Model>(small, log_);
+  check_same_vocabulary(checkpoint_, draft_->checkpoint(), options.draft);
 }
 
 Engine& Model::engine() {
@@ -45,6 +81,17 @@ Engine& Model::engine() {
                           loading.seconds() * 1000, engine_->threads(),
                           describe_bytes(engine_->pages().budget_bytes())));
   return *engine_;
+}
+
+SpeculationOptions Model::speculation() {
+  if (!draft_) return {most_drafts_};
+  draft_->engine_options_.pool = &engine().pool();
+  draft_->engine_options_.state_bytes = engine().pages().budget_bytes() / 4;
+  return {most_drafts_, &draft_->engine()};
+}
+
+Speculator& Model::speculator() {
+  return speculator_ ? *speculator_ : speculator_.emplace(engine(), speculation());
 }
 
 Checkpoint open_for_text(std::string_view reference, const Log& log) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -8,6 +9,7 @@
 
 #include "host/engine/engine.hpp"
 #include "host/generate/log.hpp"
+#include "host/speculate/speculator.hpp"
 
 namespace tensai {
 
@@ -16,6 +18,10 @@ struct ModelOptions {
   std::vector<std::filesystem::path> plugin_folders;  // searched first
   PlanOptions plan;
   EngineOptions engine;
+  // For one reply in one step. Nothing: no limit with a draft model or batch-invariant backends,
+  // and otherwise 0.
+  std::optional<size_t> most_drafts;
+  std::string draft;  // a small model of the same vocabulary, as `reference`; empty for none
 };
 
 // A model that has been found, validated and planned. Its weights are read only when the engine is
@@ -30,6 +36,9 @@ class Model {
   const Plan& plan() const { return engine_ ? engine_->plan() : plan_; }
   const Log& log() const { return log_; }
   Engine& engine();
+  // These read the weights too, and the draft model's.
+  SpeculationOptions speculation();
+  Speculator& speculator();
 
  private:
   Log log_;
@@ -37,6 +46,9 @@ class Model {
   Checkpoint checkpoint_;
   Plan plan_;  // until the engine takes it
   std::optional<Engine> engine_;
+  size_t most_drafts_;
+  std::unique_ptr<Model> draft_;
+  std::optional<Speculator> speculator_;
 };
 
 // Enough for a model's tokenizer and template: no plugin, and no download of a folder's weights.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -39,6 +40,8 @@ class Reply {
 
   Finish finish() const { return finish_; }
   bool finished() const { return finish_ != Finish::not_yet; }
+  // That it may still take, by its limit and the context.
+  size_t tokens_left() const { return std::min(max_tokens_, room_) - tokens_.size(); }
   // Without the end token.
   std::span<const Token> tokens() const { return tokens_; }
   // One for each of those tokens, if they were asked for.

@@ -24,6 +24,8 @@ def test_json(tmp_path):
         "finish": "stop",
         "prompt_tokens": len(host("template", "-model", model, "-ids", stdin=request("hi")).json),
         "completion_tokens": 2,
+        "drafted_tokens": 0,
+        "accepted_tokens": 0,
     }
 
 

@@ -1,0 +1,1 @@
+tensai_add_library(speculate PUBLIC tensai_engine)
