@@ -25,10 +25,14 @@ class ChatFormat {
   explicit ChatFormat(const TemplateSource& source, const Tokenizer* tokenizer = nullptr);
 
   MarkedText render(const ChatRequest& request) const;
+  // The control token with which the template closes the model's last turn, if it has one.
+  std::optional<Token> turn_end() const { return turn_end_; }
 
  private:
+  std::optional<Token> find_turn_end(const Tokenizer& tokenizer) const;
   std::optional<ChatTemplate> standard_;
   std::optional<ChatTemplate> tool_use_;
+  std::optional<Token> turn_end_;
 };
 
 }  // namespace tensai

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct Prompt {
   // How many of the tokens the next turn's prompt will start with, whatever the template does to
   // past replies. 0 if no turn follows.
   size_t lasting_tokens = 0;
+  // Ends the reply as the declared end tokens do, which in some files leave it out.
+  std::optional<Token> turn_end;
 };
 
 // What a template wrote after the last text of the request. It ends with the generation prompt.

@@ -35,7 +35,7 @@ Prompt Prompter::chat(const ChatRequest& request) {
     }
     format_.emplace(source, &tokenizer());
   }
-  Prompt prompt{format_->render(request)};
+  Prompt prompt{.marked = format_->render(request), .turn_end = format_->turn_end()};
   prompt.tokens = tokenizer().encode(prompt.marked);
   return prompt;
 }

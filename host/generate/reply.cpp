@@ -28,6 +28,7 @@ Reply::Reply(const Tokenizer& tokenizer, const Prompt& prompt, const ReplyOption
       decoder_(tokenizer, {.continues_text = prompt.raw}),
       stop_(options.stop),
       top_logprobs_(options.top_logprobs),
+      turn_end_(prompt.turn_end),
       max_tokens_(options.max_tokens),
       room_(room_after(prompt, context)),
       finish_(max_tokens_ == 0 ? Finish::max_tokens : Finish::not_yet) {
@@ -47,8 +48,9 @@ ReplyText Reply::take(std::span<float> logits) {
   if (top_logprobs_) untouched.assign(logits.begin(), logits.end());
   if (matcher_) matcher_->mask(logits);
   const Token token = sampler_.sample(logits);
-  if (std::ranges::count(tokenizer_.end_tokens(), token) != 0)
+  if (token == turn_end_ || std::ranges::count(tokenizer_.end_tokens(), token) != 0) {
     return record(end(Finish::end_token));
+  }
   tokens_.push_back(token);
   if (matcher_) matcher_->advance(token);
   if (top_logprobs_) logprobs_.push_back(log_probabilities(untouched, token, *top_logprobs_));

@@ -63,6 +63,7 @@ class Reply {
   std::optional<Matcher> matcher_;
   StopStrings stop_;
   std::optional<size_t> top_logprobs_;
+  std::optional<Token> turn_end_;
   size_t max_tokens_;
   size_t room_;
   Finish finish_;

@@ -198,7 +198,8 @@ Prompt Completer::chat_prompt(const Completion& completion) const {
            "this model's chat template has no tools in a form that is known here: leave them out, "
            "or serve with -chat-template FILE");
   }
-  Prompt prompt{chat_->format.render(*completion.chat)};
+  Prompt prompt{.marked = chat_->format.render(*completion.chat),
+                .turn_end = chat_->format.turn_end()};
   if (chat_->convention != nullptr) complete_prompt(*chat_->convention, prompt.marked);
   prompt.tokens = tokenizer_.encode(prompt.marked);
   return prompt;

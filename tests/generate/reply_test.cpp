@@ -51,6 +51,21 @@ TEST_F(Generating, AReplyGivesWholeCharactersUpToItsEndToken) {
   EXPECT_EQ(reply.text().answer, "😀Z");
 }
 
+TEST_F(Generating, TheTokenThatClosesATurnEndsAReplyEvenIfUndeclared) {
+  const Token closer = prompter.tokenizer().encode({"<|im_start|>"}).at(0);
+  ASSERT_THAT(prompter.tokenizer().end_tokens(), Not(testing::Contains(closer)));
+  const auto finish_with = [&](const char* source) {
+    Prompter own(model, TemplateSource{"test", {.standard = source}});
+    Reply reply(own.tokenizer(), own.chat(ChatRequest({{"user", "hi"}})), {}, 100);
+    take(reply, closer);
+    return reply.finish();
+  };
+  EXPECT_EQ(finish_with("{% for m in messages %}{{ m.content }}<|im_start|>{% endfor %}"),
+            Finish::end_token);
+  EXPECT_EQ(finish_with("{% for m in messages %}<|im_start|>{{ m.content }}{% endfor %}"),
+            Finish::not_yet);
+}
+
 TEST_F(Generating, AReplyCutInsideACharacterIsStillUtf8) {
   Reply reply = start(2);
   EXPECT_THAT(take_all(reply, "😀"), ElementsAre("", "\uFFFD"));
