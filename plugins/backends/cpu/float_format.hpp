@@ -60,7 +60,8 @@ struct FloatFormat {
                                                    const Record* records, Sums* sums,
                                                    ReadAhead ahead) {
     SmallProduct<F32, Rows, kPanelVectors> product;
-    product.load_from(reinterpret_cast<float*>(sums), kPanelWidth);
+    // Summing each chunk apart keeps the rounding error of long rows small.
+    product.clear();
     for (const Slab* slab = slabs; slab != slabs + count; ++slab, records += Rows) {
       read_ahead<FloatFormat, Slab>(ahead);
 #pragma GCC unroll 4
@@ -68,7 +69,7 @@ struct FloatFormat {
         product.add(records->data() + input, kInputs, slab->values[input]);
       }
     }
-    product.store_to(reinterpret_cast<float*>(sums), kPanelWidth);
+    product.each([&](F32& sum, size_t row, size_t v) { sums[row][v] += sum; });
   }
 };
 
