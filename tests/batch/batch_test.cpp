@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
+#include <array>
 #include <deque>
 #include <random>
 
@@ -141,8 +142,8 @@ TEST_P(Batching, AFullPoolEvictsThenPausesTheNewest) {
   Batch batch(cramped_engine(256), {});
   ASSERT_EQ(job_context(cramped->engine()), 256);
   cached_for(batch, text(100, 9));
-  std::vector<const Request*> four;
-  for (size_t seed = 0; seed < 4; ++seed) four.push_back(&add(batch, text(50, seed), 206, {9, 40}));
+  std::array<const Request*, 4> four{};
+  for (size_t seed = 0; seed < 4; ++seed) four[seed] = &add(batch, text(50, seed), 206, {9, 40});
   while (!four.front()->result) batch.step();
   EXPECT_LT(four.back()->tokens_seen, 206);
   finish(batch);
