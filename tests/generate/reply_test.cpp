@@ -56,7 +56,8 @@ TEST_F(Generating, TheTokenThatClosesATurnEndsAReplyEvenIfUndeclared) {
   ASSERT_THAT(prompter.tokenizer().end_tokens(), Not(testing::Contains(closer)));
   const auto finish_with = [&](const char* source) {
     Prompter own(model, TemplateSource{"test", {.standard = source}});
-    Reply reply(own.tokenizer(), own.chat(ChatRequest({{"user", "hi"}})), {}, 100);
+    Reply reply(own.tokenizer(), own.chat(ChatRequest(std::vector<ChatMessage>{{"user", "hi"}})),
+                {}, 100);
     take(reply, closer);
     return reply.finish();
   };
