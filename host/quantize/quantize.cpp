@@ -105,7 +105,7 @@ class Quantizer {
       fail("{} holds no weights", checkpoint.path().string());
     }
     if (!model_.left_out.empty()) {
-      result_.remarks["left out, since the text model does not use them"] = model_.left_out;
+      result_.remarks["left out as unused by the text model"] = model_.left_out;
     }
     const auto choices = choose_encodings(model_, *options.mix, importance_.has_value());
     for (size_t index = 0; index < choices.size(); ++index) {
@@ -157,7 +157,7 @@ class Quantizer {
             checkpoint_.path().string(), tensor.name(), stored.name);
       }
       choice = {&stored, &stored};
-      remark(fmt::format("kept as {}, in which they were published", stored.name));
+      remark(fmt::format("kept as {}, as published", stored.name));
     }
     if (choice.encoding != choice.wanted) {
       remark(fmt::format("fell back from {} to {}, since rows of {} are no multiple of {}",
@@ -168,7 +168,7 @@ class Quantizer {
     if (importance_) {
       job.importance = importance_->for_tensor(tensor);
       if (job.importance.empty() && job.encoding.quantized() && layer_of(tensor.name())) {
-        remark("are not in the importance matrix");
+        remark("missing from the importance matrix");
       }
     }
     result_.totals.add(job.encoding, element_count(tensor.weight.shape));

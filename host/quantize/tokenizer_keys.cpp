@@ -169,9 +169,11 @@ class Exporter {
     for (size_t token = 0; token < tokens_.size(); ++token) {
       std::string& spelling = tokens_[token];
       if (types_[token] == kControl) continue;
-      spelling = spelling.starts_with(notation_.continuation)
-                     ? spelling.substr(notation_.continuation.size())
-                     : std::string(kSpaceSign) + spelling;
+      if (spelling.starts_with(notation_.continuation)) {
+        spelling.erase(0, notation_.continuation.size());
+      } else {
+        spelling.insert(0, kSpaceSign);
+      }
     }
     set("model", "bert");
     set("normalizer.lowercase", normalize("A") == "a");

@@ -67,6 +67,10 @@ def test_tensors_and_settings_equal_the_converters(family, tmp_path):
     assert differences == {}
 
     expected = expected_tensors(theirs, ours, settings[f"{architecture}.block_count"][1])
+    if family == "gemma4":
+        # The last two layers share earlier keys and values, and nothing reads their own.
+        unread = tuple(f"blk.{layer}.attn_{part}" for layer in (4, 5) for part in "kv")
+        expected = {name: each for name, each in expected.items() if not name.startswith(unread)}
     # The converter drops BERT's pooler, without which a cross-encoder's scores are wrong.
     assert set(ours.tensors) - {"cls.weight", "cls.bias"} <= set(expected) <= set(ours.tensors)
     for name, wanted in expected.items():

@@ -68,7 +68,10 @@ def test_the_mix_of_a_deep_model_with_narrow_rows(tmp_path):
     edit_json(model / "config.json", model_type="qwen2", tie_word_embeddings=True, **sizes, **heads)
     layer = {f"{name}_layernorm.weight": [32] for name in ("input", "post_attention")}
     for name, rows in {"q": 32, "k": 16, "v": 16}.items():
-        layer |= {f"self_attn.{name}_proj.weight": [rows, 32], f"self_attn.{name}_proj.bias": [rows]}
+        layer |= {
+            f"self_attn.{name}_proj.weight": [rows, 32],
+            f"self_attn.{name}_proj.bias": [rows],
+        }
     layer |= {"self_attn.o_proj.weight": [32, 32], "mlp.down_proj.weight": [32, 256]}
     layer |= {f"mlp.{name}_proj.weight": [256, 32] for name in ("gate", "up")}
     shapes = {f"layers.{n}.{name}": shape for n in range(24) for name, shape in layer.items()}

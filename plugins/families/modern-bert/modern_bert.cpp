@@ -62,6 +62,7 @@ struct Encoder {
 
 void describe(Model& model) {
   const Encoder encoder{model};
+  model.note("attention.layer_norm_epsilon", encoder.epsilon);
   for (const Name& scaling : {Name{"", "rope_scaling.rope_type"}, Name{"", "rope_scaling.type"}}) {
     if (model.has(scaling)) model.unsupported(scaling, model.word(scaling, ""));
   }
