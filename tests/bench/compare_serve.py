@@ -113,6 +113,7 @@ def measure(port: int, seed: int, clients: int, length: int) -> Round:
 def commands(options: argparse.Namespace) -> dict[str, list[object]]:
     slot = max(1024, SHORT_PROMPT + options.tokens + 64)
     host = [options.host, "serve", "-model", options.model, "-threads", options.threads]
+    host.append("-nocache")
     peer = [options.llama / "llama-server", "-m", options.model, "--host", "127.0.0.1"]
     peer += ["--port", "{port}", "-t", options.threads, "-tb", options.threads]
     peer += ["-np", options.clients, "-c", options.clients * slot]

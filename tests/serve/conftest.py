@@ -10,6 +10,7 @@ def clean_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         patch.setenv("no_proxy", "127.0.0.1,localhost")
+        patch.setenv("TENSAI_REPACK_GIB", "0")
         for name in ("TENSAI_PLUGIN_PATH", "TENSAI_API_KEY", "TENSAI_ADDR"):
             patch.delenv(name, raising=False)
         yield
