@@ -74,7 +74,8 @@ class Rotation {
            key("sign_widths"));
     };
     for (const double width : config_.numbers(key("sign_widths"))) {
-      if (!(width >= 1 && width <= static_cast<double>(values.size()))) refuse();
+      const bool fits = width >= 1 && width <= static_cast<double>(values.size());
+      if (!fits) refuse();
       if (signs_.contains(width)) fail("{} lists {} twice", key("sign_widths"), width);
       const auto count = static_cast<size_t>(width);
       Numbers& words = signs_[width] = Numbers(divide_up(count, 32));

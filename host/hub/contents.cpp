@@ -116,8 +116,9 @@ std::vector<CachedItem> cached_items(const HubOptions& options) {
     add_items(entry, entry.filename(), 1, items);
   for (const fs::path& entry : entries_of(options.hugging_face_cache))
     add_borrowed(entry, options, items);
-  std::ranges::stable_sort(items, [](const CachedItem& a, const CachedItem& b) {
-    return strcasecmp(a.name.c_str(), b.name.c_str()) < 0;
+  std::ranges::sort(items, [](const CachedItem& a, const CachedItem& b) {
+    const int order = strcasecmp(a.name.c_str(), b.name.c_str());
+    return order != 0 ? order < 0 : a.path < b.path;
   });
   return items;
 }

@@ -152,6 +152,7 @@ class Placer {
       }
     }
     std::vector<std::string> reasons;
+    reasons.reserve(passed_over_.size());
     for (const auto& [backend, why] : passed_over_) reasons.push_back(text(backend, " ", why));
     layer.reason = reasons.empty() ? "first in order" : fmt::to_string(fmt::join(reasons, "; "));
     placement_.layers.push_back(std::move(layer));
