@@ -114,6 +114,7 @@ def commands(options: argparse.Namespace) -> dict[str, list[object]]:
     slot = max(1024, SHORT_PROMPT + options.tokens + 64)
     host = [options.host, "serve", "-model", options.model, "-threads", options.threads]
     host.append("-nocache")
+    host += ["-spec", 0]  # Drafts would guess every forced token.
     peer = [options.llama / "llama-server", "-m", options.model, "--host", "127.0.0.1"]
     peer += ["--port", "{port}", "-t", options.threads, "-tb", options.threads]
     peer += ["-np", options.clients, "-c", options.clients * slot]
