@@ -63,9 +63,9 @@ class HeaderReader {
 
   void read_setting(GgufFile& file) {
     const std::string_view key = read_name("key");
-    const char* start = rest_.data();
+    const std::string_view before = rest_;
     file.metadata.add(key, read_value());
-    file.encoded.emplace_back(key, std::string_view(start, rest_.data()));
+    file.encoded.emplace_back(key, before.substr(0, before.size() - rest_.size()));
   }
 
   TensorEntry read_tensor(size_t alignment) {
