@@ -132,6 +132,7 @@ TEST_F(PackCache, WritersAtOnceNeverMixTheirBytes) {
   };
   auto other = std::async(std::launch::async, race, 'a');
   race('b');
+  other.get();
 }
 
 TEST_F(PackCache, TheEntryUsedLongestAgoMakesRoom) {
