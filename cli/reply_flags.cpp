@@ -99,7 +99,7 @@ void check_sampling_flags(const Arguments& arguments) {
   with_flags(arguments, {});
 }
 
-SamplingOptions sampling_options(const Arguments& arguments, const Model& model) {
+SamplingOptions sampling_options(const Arguments& arguments, const OpenedModel& model) {
   const SamplingOptions options =
       with_flags(arguments, base_sampling(model, asks_for_stored(arguments)));
   model.log().detail("sampling: " + describe_sampling(options));

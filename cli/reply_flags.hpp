@@ -23,6 +23,6 @@ ModelOptions replying_model_options(const Arguments& arguments);
 FlagList sampling_flags();
 // Throws the UsageError that `sampling_options` would, so that it comes before any download.
 void check_sampling_flags(const Arguments& arguments);
-SamplingOptions sampling_options(const Arguments& arguments, const Model& model);
+SamplingOptions sampling_options(const Arguments& arguments, const OpenedModel& model);
 
 }  // namespace tensai::cli

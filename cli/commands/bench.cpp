@@ -35,7 +35,7 @@ void bench(const Arguments& arguments) {
   }
   ModelOptions uncached = model_options(arguments);
   uncached.plan.cache = {};  // writing it would compete with the timed runs
-  Model model(uncached, make_log(arguments));
+  OpenedModel model(uncached, make_log(arguments));
   const BenchmarkResult result = run_benchmark(model, options);
   const std::string backend = model.plan().placement.backends();
   const size_t threads = model.engine().threads();

@@ -34,7 +34,7 @@ void chat(const Arguments& arguments) {
   const size_t most = arguments.count(kMaxTokens, 0);
   const std::optional<TemplateSource> source = user_template(arguments);
 
-  Model model(options, make_log(arguments));
+  OpenedModel model(options, make_log(arguments));
   Prompter prompter(model, source);
   Dialogue dialogue(model, prompter, chat, {sampling_options(arguments, model), most});
   const Turn take_turn = [&](const std::string& line) {

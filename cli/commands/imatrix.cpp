@@ -17,7 +17,7 @@ void imatrix(const Arguments& arguments) {
   const std::filesystem::path output = arguments.text(kOutput);
   const std::filesystem::path text_file = arguments.text(kTextFile);
   const std::string text = read_as_typed(text_file);
-  Model model(options, make_log(arguments));
+  OpenedModel model(options, make_log(arguments));
   check_output_path(output, {text_file, model.checkpoint().path()});
   const Chunks chunks = cut_into_chunks(model.checkpoint(), text, chunk_options(arguments));
 

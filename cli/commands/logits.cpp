@@ -13,7 +13,7 @@ void logits(const Arguments& arguments) {
   for (const std::string& id : arguments.list(kIds))
     tokens.push_back(parse_number<Token>(kIds, id));
   const std::string path = arguments.text(kOutput);
-  Model model(model_options(arguments, Width::native), make_log(arguments));
+  OpenedModel model(model_options(arguments, Width::native), make_log(arguments));
   write_logits(model, tokens, path);
 }
 

@@ -47,9 +47,9 @@ Table to_table(const PerplexityResult& result, const Chunks& chunks) {
 void perplexity(const Arguments& arguments) {
   ModelOptions options = text_model_options(arguments);
   const std::string text = read_as_typed(arguments.text(kTextFile));
-  Model model(options, make_log(arguments));
+  OpenedModel model(options, make_log(arguments));
   const Chunks chunks = cut_into_chunks(model.checkpoint(), text, chunk_options(arguments));
-  std::optional<Model> base;
+  std::optional<OpenedModel> base;
   if (arguments.has(kBase)) {
     options.reference = arguments.text(kBase);
     options.plan = {.width = options.plan.width == Width::f32 ? Width::f32 : Width::native,

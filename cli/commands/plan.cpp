@@ -44,7 +44,7 @@ Json to_json(const Checkpoint& checkpoint, const Plan& plan) {
 }
 
 void plan(const Arguments& arguments) {
-  const Model model(model_options(arguments), make_log(arguments));
+  const OpenedModel model(model_options(arguments), make_log(arguments));
   print_line(arguments.has(kJson)
                  ? to_json(model.checkpoint(), model.plan()).text()
                  : fmt::format("model: {}\n{}", describe_checkpoint(model.checkpoint()),

@@ -70,7 +70,7 @@ void run(const Arguments& arguments) {
   // A raw prompt may be a BOS alone.
   if (text.empty() && !raw) fail_usage("the prompt is empty: give it as an argument or on stdin");
 
-  Model model(options, make_log(arguments));
+  OpenedModel model(options, make_log(arguments));
   Prompter prompter(model, source);
   ReplyOptions reply{sampling_options(arguments, model), most};
   const Prompt prompt = raw ? prompter.raw(text) : prompter.chat(make_request(chat, {}, text));

@@ -77,7 +77,7 @@ void run_server(const Arguments& arguments) {
   options.routes.embeds_token_ids = arguments.has(kEmbedIds);
   options.model = replying_model_options(arguments);
   options.chat_template = user_template(arguments);
-  options.sampling = [&](const Model& model) { return sampling_options(arguments, model); };
+  options.sampling = [&](const OpenedModel& model) { return sampling_options(arguments, model); };
   options.batch = {arguments.count(kParallel, 1), arguments.count(kPrefixes, 0)};
   options.queue = arguments.count(kQueue, 0);
   if (arguments.has(kEmbed)) options.embed_model = arguments.text(kEmbed);

@@ -118,7 +118,7 @@ void Embedder::pool(const Logits& rows, size_t start, size_t length, Embedding& 
 
 bool is_encoder(const ModelOptions& model) {
   try {
-    return !Model(for_hidden_rows(model), {}).plan().graph.causal;
+    return !OpenedModel(for_hidden_rows(model), {}).plan().graph.causal;
   } catch (const Error&) {
     // A family need not declare hidden rows. Any other fault shows again when the model is loaded.
     return false;

@@ -42,7 +42,7 @@ class Embedder {
   // `rows` are those of a text of `length` tokens, from position `start` on.
   void pool(const Logits& rows, size_t start, size_t length, Embedding& sum) const;
 
-  Model model_;
+  OpenedModel model_;
   Pooling pooling_;
   bool truncate_;
   Tokenizer tokenizer_;

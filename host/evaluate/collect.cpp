@@ -74,7 +74,7 @@ void reorder_for_gguf(const SourceModel& model, ImportanceMatrix& matrix) {
 
 }  // namespace
 
-ImportanceMatrix collect_importance(Model& model, const Chunks& chunks,
+ImportanceMatrix collect_importance(OpenedModel& model, const Chunks& chunks,
                                     std::span<const std::filesystem::path> plugin_folders,
                                     const std::function<void(size_t)>& progress) {
   Engine& engine = model.engine();

@@ -11,7 +11,7 @@ namespace tensai {
 // Reads the chunks, and sums the squares of what each layer's matrices are multiplied with. Names
 // and orders are a GGUF's, for either container. The model must have been planned with
 // `exposes_products`. `progress` gets the number of chunks that are done.
-ImportanceMatrix collect_importance(Model& model, const Chunks& chunks,
+ImportanceMatrix collect_importance(OpenedModel& model, const Chunks& chunks,
                                     std::span<const std::filesystem::path> plugin_folders,
                                     const std::function<void(size_t)>& progress);
 

@@ -74,9 +74,10 @@ struct Reader {
   }
 };
 
-std::vector<Score> score_chunk(Model& model, Model* base, std::span<const Token> chunk) {
+std::vector<Score> score_chunk(OpenedModel& model, OpenedModel* base,
+                               std::span<const Token> chunk) {
   std::vector<Reader> readers;
-  for (Model* each : {&model, base}) {
+  for (OpenedModel* each : {&model, base}) {
     if (each == nullptr) continue;
     Reader& reader = readers.emplace_back(Reader{each->engine()});
     reader.engine.read(reader.sequence, chunk.first(chunk.size() / 2));
@@ -95,7 +96,7 @@ std::vector<Score> score_chunk(Model& model, Model* base, std::span<const Token>
   return scores;
 }
 
-void check_models(const Model& model, const Model* base, const Chunks& chunks) {
+void check_models(const OpenedModel& model, const OpenedModel* base, const Chunks& chunks) {
   const size_t width = model.plan().graph.output.size();
   if (const Token last = std::ranges::max(chunks.tokens); static_cast<size_t>(last) >= width) {
     fail("the text has the token {}, outside the model's vocabulary of {}", last, width);
@@ -108,7 +109,7 @@ void check_models(const Model& model, const Model* base, const Chunks& chunks) {
 
 }  // namespace
 
-PerplexityResult measure_perplexity(Model& model, Model* base, const Chunks& chunks,
+PerplexityResult measure_perplexity(OpenedModel& model, OpenedModel* base, const Chunks& chunks,
                                     const std::function<void(const PerplexityResult&)>& progress) {
   check_models(model, base, chunks);
   PerplexityResult result;
@@ -119,7 +120,7 @@ PerplexityResult measure_perplexity(Model& model, Model* base, const Chunks& chu
   while (result.chunks < chunks.count()) {
     for (const Score& score : score_chunk(model, base, chunks[result.chunks++])) {
       if (!std::isfinite(score.loss + score.base_loss)) {
-        const Model* broken = base != nullptr && std::isfinite(score.loss) ? base : &model;
+        const OpenedModel* broken = base != nullptr && std::isfinite(score.loss) ? base : &model;
         fail("{} gives logits that are not finite in chunk {}: its weights are damaged",
              broken->checkpoint().path().string(), result.chunks);
       }

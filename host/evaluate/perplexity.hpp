@@ -32,7 +32,7 @@ inline constexpr size_t kShortestChunk = 5;
 
 // Scores the second half of each chunk, so that every prediction has context. `base` may be null.
 // `progress` gets the result so far after each chunk.
-PerplexityResult measure_perplexity(Model& model, Model* base, const Chunks& chunks,
+PerplexityResult measure_perplexity(OpenedModel& model, OpenedModel* base, const Chunks& chunks,
                                     const std::function<void(const PerplexityResult&)>& progress);
 
 }  // namespace tensai

@@ -10,7 +10,7 @@
 namespace tensai {
 namespace {
 
-Sequence start_if_usable(Model& model, Prompter& prompter, const ChatOptions& chat,
+Sequence start_if_usable(OpenedModel& model, Prompter& prompter, const ChatOptions& chat,
                          const ReplyOptions& options) {
   const Prompt shortest = prompter.chat(make_request(chat, {}, "."));
   const Reply accepted(prompter.tokenizer(), shortest, options, model.plan().context);
@@ -28,7 +28,8 @@ ChatRequest make_request(const ChatOptions& options, std::span<const ChatMessage
   return ChatRequest(messages, options.think);
 }
 
-Dialogue::Dialogue(Model& model, Prompter& prompter, ChatOptions chat, const ReplyOptions& reply)
+Dialogue::Dialogue(OpenedModel& model, Prompter& prompter, ChatOptions chat,
+                   const ReplyOptions& reply)
     : model_(model),
       prompter_(prompter),
       chat_(std::move(chat)),

@@ -23,7 +23,7 @@ ChatRequest make_request(const ChatOptions& options, std::span<const ChatMessage
 class Dialogue {
  public:
   // Tries the template, and then reads the weights. Model and prompter must outlive it.
-  Dialogue(Model& model, Prompter& prompter, ChatOptions chat, const ReplyOptions& reply);
+  Dialogue(OpenedModel& model, Prompter& prompter, ChatOptions chat, const ReplyOptions& reply);
 
   // Drops the oldest turns, with a notice, if the context is nearly full. A turn that fails, or is
   // stopped before its answer starts, leaves the dialogue as it was.
@@ -33,7 +33,7 @@ class Dialogue {
   Prompt prompt_for(std::string_view text, size_t dropped_turns);
   size_t turns_to_drop(std::string_view text, size_t prompt_tokens);
 
-  Model& model_;
+  OpenedModel& model_;
   Prompter& prompter_;
   ChatOptions chat_;
   ReplyOptions reply_;

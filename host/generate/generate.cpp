@@ -27,14 +27,14 @@ double Generated::tokens_per_second() const {
   return static_cast<double>(chosen - 1) / (total_seconds - prefill_seconds);
 }
 
-Generated generate(Model& model, const Tokenizer& tokenizer, const Prompt& prompt,
+Generated generate(OpenedModel& model, const Tokenizer& tokenizer, const Prompt& prompt,
                    const ReplyOptions& options, const Listener& listener) {
   Reply reply(tokenizer, prompt, options, model.plan().context);
   Sequence sequence = model.engine().start();
   return generate(model, sequence, prompt, std::move(reply), listener);
 }
 
-Generated generate(Model& model, Sequence& sequence, const Prompt& prompt, Reply reply,
+Generated generate(OpenedModel& model, Sequence& sequence, const Prompt& prompt, Reply reply,
                    const Listener& listener) {
   Engine& engine = model.engine();
   model.log().detail(fmt::format("seed: {}\nprompt of {} tokens:\n{}", reply.seed(),

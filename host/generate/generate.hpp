@@ -28,11 +28,11 @@ struct Generated {
 };
 
 // Replies to a prompt on its own. The weights are read only once the prompt is accepted.
-Generated generate(Model& model, const Tokenizer& tokenizer, const Prompt& prompt,
+Generated generate(OpenedModel& model, const Tokenizer& tokenizer, const Prompt& prompt,
                    const ReplyOptions& options, const Listener& listener);
 
 // The same for a reply that was made for this prompt, reusing what `sequence` shares with it.
-Generated generate(Model& model, Sequence& sequence, const Prompt& prompt, Reply reply,
+Generated generate(OpenedModel& model, Sequence& sequence, const Prompt& prompt, Reply reply,
                    const Listener& listener);
 
 std::string describe_cost(const Generated& generated);

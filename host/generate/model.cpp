@@ -42,7 +42,7 @@ void check_same_vocabulary(const Checkpoint& large, const Checkpoint& draft,
 
 }  // namespace
 
-Model::Model(const ModelOptions& options, Log log)
+OpenedModel::OpenedModel(const ModelOptions& options, Log log)
     : log_(std::move(log)),
       engine_options_(options.engine),
       checkpoint_(described(Checkpoint::open(resolve_model(options.reference)), log_)),
@@ -68,11 +68,11 @@ Model::Model(const ModelOptions& options, Log log)
                            .plan = {.width = options.plan.width, .backends = options.plan.backends},
                            .engine = options.engine,
                            .most_drafts = 0};
-  draft_ = std::make_unique<Model>(small, log_);
+  draft_ = std::make_unique<OpenedModel>(small, log_);
   check_same_vocabulary(checkpoint_, draft_->checkpoint(), options.draft);
 }
 
-Engine& Model::engine() {
+Engine& OpenedModel::engine() {
   if (engine_) return *engine_;
   log_.detail(describe_plan(plan_));
   const Stopwatch loading;
@@ -83,14 +83,14 @@ Engine& Model::engine() {
   return *engine_;
 }
 
-SpeculationOptions Model::speculation() {
+SpeculationOptions OpenedModel::speculation() {
   if (!draft_) return {most_drafts_};
   draft_->engine_options_.pool = &engine().pool();
   draft_->engine_options_.state_bytes = engine().pages().budget_bytes() / 4;
   return {most_drafts_, &draft_->engine()};
 }
 
-Speculator& Model::speculator() {
+Speculator& OpenedModel::speculator() {
   return speculator_ ? *speculator_ : speculator_.emplace(engine(), speculation());
 }
 

@@ -26,11 +26,11 @@ struct ModelOptions {
 
 // A model that has been found, validated and planned. Its weights are read only when the engine is
 // first asked for, so that bad input can be refused before that.
-class Model {
+class OpenedModel {
  public:
-  Model(const ModelOptions& options, Log log);
-  Model(const Model&) = delete;
-  Model& operator=(const Model&) = delete;
+  OpenedModel(const ModelOptions& options, Log log);
+  OpenedModel(const OpenedModel&) = delete;
+  OpenedModel& operator=(const OpenedModel&) = delete;
 
   const Checkpoint& checkpoint() const { return checkpoint_; }
   const Plan& plan() const { return engine_ ? engine_->plan() : plan_; }
@@ -47,7 +47,7 @@ class Model {
   Plan plan_;  // until the engine takes it
   std::optional<Engine> engine_;
   size_t most_drafts_;
-  std::unique_ptr<Model> draft_;
+  std::unique_ptr<OpenedModel> draft_;
   std::optional<Speculator> speculator_;
 };
 

@@ -16,7 +16,7 @@ std::optional<MarkedText> rehearse(const TemplateSource& source, const ChatReque
 
 }  // namespace
 
-Prompter::Prompter(Model& model, std::optional<TemplateSource> from_user)
+Prompter::Prompter(OpenedModel& model, std::optional<TemplateSource> from_user)
     : model_(model),
       from_user_(std::move(from_user)),
       tokenizer_(std::async(std::launch::async, Tokenizer::load, std::cref(model.checkpoint()))) {}

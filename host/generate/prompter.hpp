@@ -14,7 +14,7 @@ namespace tensai {
 class Prompter {
  public:
   // The model must outlive it.
-  Prompter(Model& model, std::optional<TemplateSource> from_user);
+  Prompter(OpenedModel& model, std::optional<TemplateSource> from_user);
 
   const Tokenizer& tokenizer() const { return tokenizer_.get(); }
 
@@ -25,7 +25,7 @@ class Prompter {
   bool loading() const;
   void read_weights_if_fits(std::string_view prompt);
 
-  Model& model_;
+  OpenedModel& model_;
   std::optional<TemplateSource> from_user_;
   std::shared_future<Tokenizer> tokenizer_;
   std::optional<ChatFormat> format_;

@@ -7,7 +7,7 @@
 
 namespace tensai {
 
-SamplingOptions base_sampling(const Model& model, bool use_stored) {
+SamplingOptions base_sampling(const OpenedModel& model, bool use_stored) {
   StoredSampling stored = stored_sampling(model.checkpoint());
   // Some publishers turn top_k off with -1.
   if (stored.top_k) stored.top_k = std::clamp<int64_t>(*stored.top_k, 0, INT32_MAX);

@@ -9,7 +9,7 @@ namespace tensai {
 
 // The defaults, with the model's stored settings over them only if `use_stored`. The log is told
 // what is stored either way.
-SamplingOptions base_sampling(const Model& model, bool use_stored);
+SamplingOptions base_sampling(const OpenedModel& model, bool use_stored);
 
 std::string describe_sampling(const SamplingOptions& options);
 

@@ -102,7 +102,7 @@ class Benchmark {
 
 }  // namespace
 
-BenchmarkResult run_benchmark(Model& model, const BenchmarkOptions& options) {
+BenchmarkResult run_benchmark(OpenedModel& model, const BenchmarkOptions& options) {
   const auto check_fits = [&](std::string_view work, size_t tokens, std::string_view flags) {
     if (tokens <= model.plan().context) return;
     fail("the {} needs {} tokens and the context holds {}: lower {}, or raise -ctx", work, tokens,

@@ -29,6 +29,6 @@ struct BenchmarkResult {
 };
 
 // Feeds the same random ids on every run, and samples nothing.
-BenchmarkResult run_benchmark(Model& model, const BenchmarkOptions& options);
+BenchmarkResult run_benchmark(OpenedModel& model, const BenchmarkOptions& options);
 
 }  // namespace tensai

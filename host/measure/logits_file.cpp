@@ -34,7 +34,8 @@ void check_tokens(std::span<const Token> tokens, const Plan& plan) {
 
 }  // namespace
 
-void write_logits(Model& model, std::span<const Token> tokens, const std::filesystem::path& path) {
+void write_logits(OpenedModel& model, std::span<const Token> tokens,
+                  const std::filesystem::path& path) {
   check_tokens(tokens, model.plan());
   Engine& engine = model.engine();
   std::ofstream file(path, std::ios::binary);

@@ -97,7 +97,7 @@ class Choice {
   size_t logprobs_sent_ = 0;
 };
 
-size_t usable_context(Model& model) {
+size_t usable_context(OpenedModel& model) {
   const Engine& engine = model.engine();
   const size_t context = job_context(engine);
   const std::string pool = describe_bytes(engine.pages().budget_bytes());
@@ -127,7 +127,7 @@ std::string describe(const Completion& completion, const Prompt& prompt) {
 
 }  // namespace
 
-Completer::Completer(Model& model, const std::optional<TemplateSource>& from_user,
+Completer::Completer(OpenedModel& model, const std::optional<TemplateSource>& from_user,
                      const BatchOptions& batch, size_t queue)
     : log_(model.log()),
       tokenizer_(Tokenizer::load(model.checkpoint())),

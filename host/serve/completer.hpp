@@ -15,8 +15,8 @@ namespace tensai {
 class Completer {
  public:
   // Reads the weights. The model must outlive it.
-  Completer(Model& model, const std::optional<TemplateSource>& from_user, const BatchOptions& batch,
-            size_t queue);
+  Completer(OpenedModel& model, const std::optional<TemplateSource>& from_user,
+            const BatchOptions& batch, size_t queue);
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   // The most tokens in a prompt and its reply.

@@ -29,7 +29,7 @@ void serve(ServeOptions options, const Log& log) {
   options.model.reference = resolve_model(options.model.reference);
   ModelOptions embed_model = options.model;
   embed_model.most_drafts = 0;
-  std::optional<Model> model;
+  std::optional<OpenedModel> model;
   std::optional<Completer> completer;
   if (is_encoder(options.model)) {
     if (!options.embed_model.empty()) {

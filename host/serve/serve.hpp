@@ -12,7 +12,7 @@ struct ServeOptions {
   ModelOptions model;
   std::optional<TemplateSource> chat_template;
   // The sampling for a request that names none. It may come from the model.
-  std::function<SamplingOptions(const Model&)> sampling;
+  std::function<SamplingOptions(const OpenedModel&)> sampling;
   BatchOptions batch;
   size_t queue = 256;
 

@@ -90,8 +90,8 @@ class Batching : public testing::TestWithParam<std::string> {
     });
   }
 
-  Model model{options(0), {}};
-  std::optional<Model> cramped;
+  OpenedModel model{options(0), {}};
+  std::optional<OpenedModel> cramped;
   Tokenizer tokenizer = Tokenizer::load(model.checkpoint());
   std::deque<Request> requests;
 };

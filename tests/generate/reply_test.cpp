@@ -34,10 +34,10 @@ class Generating : public testing::Test {
   }
 
   std::string last_detail;
-  Model model{{.reference = test::source_path("fixtures/families/llama"),
-               .plugin_folders = {TENSAI_PLUGIN_FOLDER},
-               .engine = {.threads = 1, .chunk_rows = 8}},
-              {.detail = [this](std::string_view text) { last_detail = text; }}};
+  OpenedModel model{{.reference = test::source_path("fixtures/families/llama"),
+                     .plugin_folders = {TENSAI_PLUGIN_FOLDER},
+                     .engine = {.threads = 1, .chunk_rows = 8}},
+                    {.detail = [this](std::string_view text) { last_detail = text; }}};
   Prompter prompter{model, std::nullopt};
 };
 

@@ -159,8 +159,8 @@ class Speculation : public testing::TestWithParam<std::string> {
     return batch.stats();
   }
 
-  Model plain{options(GetParam()), {}};
-  Model model{options(GetParam()), {}};
+  OpenedModel plain{options(GetParam()), {}};
+  OpenedModel model{options(GetParam()), {}};
   Tokenizer tokenizer = Tokenizer::load(model.checkpoint());
   Prompt prompt{.tokens = random_tokens(40, 256, 1), .raw = true};
 };
@@ -209,7 +209,7 @@ TEST_P(Speculation, TheCapHolds) {
 
 TEST_P(Speculation, ADraftModelChangesNoToken) {
   // The same weights are always right about a greedy reply, and often wrong about a sampled one.
-  Model draft(options(GetParam()), {});
+  OpenedModel draft(options(GetParam()), {});
   ReplyOptions reply{.max_tokens = 60, .top_logprobs = 0};
   for (const Token end : tokenizer.end_tokens()) reply.sampling.bias[end] = -100;
   speculate(kMostRows, &draft.engine());
@@ -218,7 +218,7 @@ TEST_P(Speculation, ADraftModelChangesNoToken) {
   reply.sampling.seed = 1;
   expect_both_outcomes(expect_unchanged(reply, Finish::max_tokens));
 
-  Model without_room(options(GetParam(), 1), {});
+  OpenedModel without_room(options(GetParam(), 1), {});
   speculate(kMostRows, &without_room.engine());
   expect_unchanged(reply, Finish::max_tokens);
   speculate(0);
@@ -237,7 +237,8 @@ TEST_P(Speculation, DraftsGiveWayInAPoolThatJustFitsTheReply) {
   DraftCounts counts;
   // Three copies of the bounded state are the least that the batch needs.
   for (const size_t copies : {3, 5}) {
-    Model cramped(options(GetParam(), bytes.per_token * kContext + copies * bytes.bounded), {});
+    OpenedModel cramped(options(GetParam(), bytes.per_token * kContext + copies * bytes.bounded),
+                        {});
     const BatchStats stats = run_batch(cramped.engine(), 1, kMostRows, SIZE_MAX);
     EXPECT_EQ(stats.pauses, 0);
     counts += stats.drafts;
