@@ -20,7 +20,10 @@ class PagedState : public State {
       throw Error(
           text("cannot reserve ", size_ >> 20, " MiB for a layer's state: lower -kv-memory"));
     }
-    madvise(address_, size_, MADV_HUGEPAGE);
+    // A short dialogue should not cost a huge page in every layer.
+    constexpr size_t kSmallStart = size_t{256} << 10;
+    if (size_ > kSmallStart)
+      madvise(static_cast<std::byte*>(address_) + kSmallStart, size_ - kSmallStart, MADV_HUGEPAGE);
   }
   PagedState(const PagedState&) = delete;
   PagedState& operator=(const PagedState&) = delete;
