@@ -128,7 +128,8 @@ class Bench:
             row(kind, *ratios)
 
     def measure(self, model: Path, *flags: object) -> Any:
-        words = ["-model", model, "-file", self.text, "-json", *self.host_flags(), *flags]
+        words = ["-model", model, "-file", self.text, "-json", "-nocache"]
+        words += [*self.host_flags(), *flags]
         return json.loads(run(self.host, "perplexity", *words))
 
     def divergence(self, kinds: list[str]) -> None:

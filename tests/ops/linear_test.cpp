@@ -86,6 +86,28 @@ TEST_P(Linear, ExtremeWeightsAndActivationsDoNotSaturate) {
   }
 }
 
+// A state's input is needed for all rows, unlike the result of `plain_product`.
+TEST_P(Linear, OnlyTheOutputsOfQ6KGetAScaleForEachRun) {
+  Sketch sketch;
+  std::vector<float> x(size_t{70} * 256, 1);
+  for (size_t row = 0; row < 70; ++row)
+    std::fill_n(&x[row * 256], 32, row % 2 == 0 ? 1.0F : 300.0F);
+  sketch.add_floats("x", {70, 256}, x);
+  const Doubles expected =
+      oracle::linear(exact(x), add_matrix(sketch, "w", *find_encoding("Q6_K"), {16, 256}), 256);
+  EXPECT_TRUE(close(sketch.run(plain_product, GetParam(), 70), expected, 2e-5));
+
+  const auto through_state = [](Model& model) {
+    const Value heads = reshape(plain_product(model), {1, 16});
+    return attend(heads, remember(heads, heads, 1));
+  };
+  const std::vector<float> coarse = sketch.run(through_state, GetParam(), 70);
+  EXPECT_FALSE(close(coarse, expected, 1e-3));
+  for (size_t first = 0; first < coarse.size(); first += 32) {
+    EXPECT_TRUE(close({&coarse[first], 16}, {&expected[first], &expected[first] + 16}, 1e-3));
+  }
+}
+
 TEST_P(Linear, RoundingActivationsCostsLittle) {
   for (const Encoding& encoding : kEncodings) {
     Sketch sketch;

@@ -6,14 +6,14 @@
 
 namespace tensai::cpu {
 
-template <class Stored>
+template <class Stored, class Inputs = BlockRecord<Stored::kForm>>
 struct BlockFormat {
   static constexpr BlockForm kForm = Stored::kForm;
   using Traits = FormTraits<kForm>;
   using Packed = PackedSlab<kForm>;
   using Unpacked = UnpackedSlab<kForm>;
   using Paired = std::conditional_t<Traits::kPairs, PairedSlab<kForm>, Unpacked>;
-  using Record = BlockRecord<kForm>;
+  using Record = Inputs;
 
   static constexpr std::string_view kName = Stored::kName;
   static constexpr size_t kInputs = kForm.size;
@@ -44,25 +44,27 @@ struct BlockFormat {
                                                    const Record* records, Sums* sums,
                                                    ReadAhead ahead) {
     Sums running[Rows];
-    if constexpr (!Traits::kTwoLevel)
+    if constexpr (!kScalesLate)
       each<Rows>([&](size_t row, size_t v) { running[row][v] = sums[row][v]; });
     for (const Slab* slab = slabs; slab != slabs + count; ++slab, records += Rows) {
-      if constexpr (Traits::kTwoLevel) start_from_mins<Rows>(*slab, records, running);
+      if constexpr (kScalesLate) start_from_mins<Rows>(*slab, records, running);
       for (size_t run = 0; run < Traits::kRuns; run += kGroupRuns) {
         unrolled<kRunGroups>(
             [&](auto part) { add_group<Rows, part>(*slab, run, records, running, ahead); });
       }
-      if constexpr (Traits::kTwoLevel) {
+      if constexpr (kScalesLate) {
         each<Rows>([&](size_t row, size_t v) {
           sums[row][v] = fma(running[row][v], splat(records[row].scale), sums[row][v]);
         });
       }
     }
-    if constexpr (!Traits::kTwoLevel)
+    if constexpr (!kScalesLate)
       each<Rows>([&](size_t row, size_t v) { sums[row][v] = running[row][v]; });
   }
 
  private:
+  // The inputs' scale is applied once a slab, and not once a group.
+  static constexpr bool kScalesLate = Traits::kTwoLevel && Record::kOneScale;
   // One of these is 1.
   static constexpr size_t kGroupRuns = divide_up(kForm.group, kRunInputs);
   static constexpr size_t kRunGroups = divide_up(kRunInputs, kForm.group);
@@ -119,7 +121,7 @@ struct BlockFormat {
         if constexpr (kPaired) partners[v] = slab.template codes<kWhich + kHalf>(run, v);
       });
       each<Rows>([&](size_t row, size_t v) {
-        const int8_t* inputs = &records[row].codes[run * kRunInputs + 4 * kWhich];
+        const int8_t* inputs = records[row].codes_of(run) + 4 * kWhich;
         if constexpr (kPaired) {
           dots[row][v].template add<step, kVectors>(
               add_bytes(codes[v], splat_bytes(inputs + 4 * kHalf)),
@@ -140,7 +142,7 @@ struct BlockFormat {
       if constexpr (kIsPaired<Slab>) {
         dots[row][v].sum = slab.start(group, v) + records[row].paired_starts[group];
       } else if constexpr (Traits::kZero != 0) {
-        dots[row][v].sum = I32{} + records[row].offsets[group];
+        dots[row][v].sum = I32{} + records[row].offset_of(group);
       } else {
         dots[row][v].sum = I32{};
       }
@@ -155,7 +157,7 @@ struct BlockFormat {
     }
     each<Rows>([&](size_t row, size_t v) {
       F32 scale = slab.scale(group, v);
-      if constexpr (!Traits::kTwoLevel) scale *= records[row].scale;
+      if constexpr (!kScalesLate) scale *= records[row].scale_of(first_run);
       running[row][v] = fma(to_floats(dots[row][v].sum), scale, running[row][v]);
       if constexpr (std::is_same_v<typename Record::Offset, float>) {
         running[row][v] = fma(slab.min_scale(v), splat(records[row].offsets[0]), running[row][v]);

@@ -19,6 +19,11 @@ struct BlockRecord {
   // What a dot product with a PairedSlab starts from.
   [[no_unique_address]] Optional<Traits::kPairs, std::array<int32_t, Form.groups()>> paired_starts;
 
+  static constexpr bool kOneScale = true;
+  const int8_t* codes_of(size_t run) const { return &codes[run * kRunInputs]; }
+  float scale_of(size_t /*run*/) const { return scale; }
+  Offset offset_of(size_t group) const { return offsets[group]; }
+
   // Fills records[0], records[stride], ... from `count` values.
   [[gnu::flatten]] static void prepare(const float* values, size_t count, BlockRecord* records,
                                        size_t stride) {
@@ -104,6 +109,29 @@ struct BlockRecord {
         if constexpr (std::is_same_v<Offset, float>) record.offsets[group] *= -record.scale;
         if constexpr (Traits::kPairs) record.paired_starts[group] = paired[i];
       }
+    }
+  }
+};
+
+// The same with a scale for each run, so that a large input coarsens fewer of the others.
+template <BlockForm Form>
+struct FineRecord {
+  static constexpr BlockForm kRunForm{kRunInputs, Form.group, Form.bits, Form.zero};
+  using Run = BlockRecord<kRunForm>;
+  using Offset = typename Run::Offset;
+
+  std::array<Run, Form.size / kRunInputs> runs;
+
+  static constexpr bool kOneScale = false;
+  const int8_t* codes_of(size_t run) const { return runs[run].codes.data(); }
+  float scale_of(size_t run) const { return runs[run].scale; }
+  Offset offset_of(size_t group) const {
+    return runs[group / kRunForm.groups()].offsets[group % kRunForm.groups()];
+  }
+
+  static void prepare(const float* values, size_t count, FineRecord* records, size_t stride) {
+    for (size_t block = 0; block < count / Form.size; ++block) {
+      Run::prepare(values + block * Form.size, Form.size, records[block * stride].runs.data(), 1);
     }
   }
 };

@@ -92,7 +92,9 @@ class Compiler {
 
   Matrix matrix(const Node& linear) {
     const Operand& weight = linear.input("weight");
-    const Kernel* kernel = find_kernel(weight.encoding);
+    // The last states have the largest outliers, and in a prefill there are few of them.
+    const bool precise = linear.result.kind == Kind::outputs;
+    const Kernel* kernel = (precise ? find_precise_kernel : find_kernel)(weight.encoding);
     const auto [entry, is_new] = prepared_.try_emplace({input_key(linear), kernel});
     if (is_new) {
       const LinearInput input = input_of(linear);

@@ -16,4 +16,12 @@ const Kernel* find_kernel(std::string_view encoding) {
   return nullptr;
 }
 
+const Kernel* find_precise_kernel(std::string_view encoding) {
+#ifndef TENSAI_TERNARY_ONLY
+  const auto found = std::ranges::find(precise_kernels(), encoding, &Kernel::encoding);
+  if (found != precise_kernels().end()) return &*found;
+#endif
+  return find_kernel(encoding);
+}
+
 }  // namespace tensai::cpu

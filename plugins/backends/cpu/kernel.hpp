@@ -84,10 +84,14 @@ struct Kernel {
 std::span<const Kernel> float_kernels();
 std::span<const Kernel> small_block_kernels();
 std::span<const Kernel> large_block_kernels();
+std::span<const Kernel> precise_kernels();
 std::span<const Kernel> grid_kernels();
 std::span<const Kernel> ternary_kernels();
 
 // Null for an encoding that has none.
 const Kernel* find_kernel(std::string_view encoding);
+// One for the same packed weights that spends more time on rounding its inputs well, if there is
+// one.
+const Kernel* find_precise_kernel(std::string_view encoding);
 
 }  // namespace tensai::cpu
