@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--tokens", type=int, default=200, help="the most in a reply")
     options = parser.parse_args()
-    command = [str(options.host), "run", "-json", "-model", options.model]
+    command = [str(options.host), "run", "-json", "-nocache", "-model", options.model]
     command += ["-n", str(options.tokens)]
     flags = ["-draft", options.draft] if options.draft else []
     print("| prompt | tokens | accepted | `-spec 0`, tokens/s | speculating | ratio (range) |")
