@@ -12,7 +12,8 @@ from program import FAMILIES, FIXTURES, LLAMA, TURN_END, TURN_START, chatml, hos
 
 VOCABULARY = json.loads((LLAMA / "tokenizer.json").read_text())["model"]["vocab"]
 # The llama fixture has 2 layers, 64 wide, with 2 KV heads of 16 and a feed-forward of 96.
-KV_BYTES_PER_TOKEN = 2 * 2 * 32 * 2
+# A head's key and value are 16-bit, with an f32 scale each.
+KV_BYTES_PER_TOKEN = 2 * 2 * 2 * (16 * 2 + 4)
 KV_WEIGHTS = 2 * 32 * 64
 LAYER_WEIGHTS = KV_WEIGHTS + 2 * 64 * 64 + 3 * 96 * 64
 

@@ -42,7 +42,7 @@ def test_the_manual_has_every_command_and_flag():
     for command in re.findall(r"^  (\w+)", host("help").out, re.MULTILINE):
         assert re.search(rf"(`|tensai-host ){command}\b", pages), command
         for flag in re.findall(r"^  (-\S+)", host("help", command).out, re.MULTILINE):
-            assert re.search(rf"`{flag}[ `]", pages), f"{command} {flag}"
+            assert re.search(rf"[`\[]{flag}[ `\]]", pages), f"{command} {flag}"
 
 
 def test_help_gives_the_sampler_s_real_defaults():
