@@ -48,9 +48,10 @@ Registry::Registry(std::span<const fs::path> folders, const tensai_host& host) :
   for (const fs::path& folder : folders) {
     for (const fs::path& path : libraries_in(folder)) add(path);
   }
-  std::ranges::stable_sort(plugins_, {}, [](const Plugin& plugin) {
+  std::ranges::sort(plugins_, {}, [](const Plugin& plugin) {
     const Manifest& manifest = plugin.manifest;
-    return std::tuple(manifest.kind.empty(), manifest.kind, -int64_t{manifest.rank}, manifest.name);
+    return std::tuple(manifest.kind.empty(), manifest.kind, -int64_t{manifest.rank}, manifest.name,
+                      !plugin.usable(), plugin.path);
   });
 }
 

@@ -15,6 +15,7 @@ TEST(ThreadPool, RunsEachTaskOnceAndPhasesInOrder) {
     for (int round = 0; round < 50; ++round) {
       std::vector<uint32_t> counts(1 + random() % 20);
       std::vector<std::vector<int>> runs;
+      runs.reserve(counts.size());
       for (uint32_t& count : counts) runs.emplace_back(count = random() % 40);
       std::atomic<int> early = 0;
       pool.run(counts, [&](size_t phase, size_t task, size_t thread) {

@@ -24,7 +24,7 @@ class AttentionStep final : public Step {
   AttentionStep(const Node& node, const KvSource& source, Program& program);
 
   Work prepare(const Batch& batch) override;
-  void run(const Batch& batch, size_t task, std::byte* scratch) override;
+  void run(const Batch& batch, size_t task, std::byte* memory) override;
 
  private:
   // Queries of one sequence and one KV head, numbered by row and then by head in the group.

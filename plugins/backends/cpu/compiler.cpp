@@ -135,12 +135,13 @@ class Compiler {
   }
 
   void add_projections(const Node& first) {
-    std::vector<const Node*> linears;
-    std::ranges::copy_if(readers_[first.input("x").id], std::back_inserter(linears),
-                         [&](const Node* node) { return is_sibling(node, first); });
     // Gates come first, to take their partners with them.
-    std::ranges::stable_partition(
-        linears, [&](const Node* node) { return only_reader(*node, "unary") != nullptr; });
+    std::deque<const Node*> linears;
+    for (const Node* node : readers_[first.input("x").id]) {
+      if (!is_sibling(node, first)) continue;
+      linears.insert(only_reader(*node, "unary") != nullptr ? linears.begin() : linears.end(),
+                     node);
+    }
 
     std::set<const Node*> fused;
     std::vector<Projection> projections;

@@ -279,4 +279,4 @@ Devices one_device() {
 // Makes this library a backend plugin. `find_devices` is a `tensai::Devices()`.
 #define TENSAI_BACKEND(find_devices)                   \
   extern "C" const tensai_plugin tensai_plugin_entry = \
-      tensai::detail::plugin_entry<tensai::detail::BackendKind<find_devices>>()
+      tensai::detail::plugin_entry<tensai::detail::BackendKind<(find_devices)>>()
