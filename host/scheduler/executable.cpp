@@ -10,6 +10,7 @@ struct tensai_compiler {
   tensai::Arena& arena;
   std::vector<tensai_step>& steps;
   std::vector<size_t> last_reader;  // by value id: a node's index
+  std::string cache_folder;
   size_t device = 0;
   size_t region_end = 0;
 };
@@ -72,7 +73,8 @@ const tensai_compiler_interface& compiler_service() {
               compiler->arena.use(buffer, compiler->steps.size());
             }
             compiler->steps.push_back(*step);
-          }};
+          },
+      .cache_folder = [](tensai_compiler* compiler) { return compiler->cache_folder.c_str(); }};
   return kService;
 }
 

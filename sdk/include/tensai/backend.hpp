@@ -104,6 +104,7 @@ class Program {
     return {static_cast<Derived*>(made), table};
   }
   bool escapes(const Operand& value) const { return host().escapes(compiler_, value.id) != 0; }
+  std::string cache_folder() const { return host().cache_folder(compiler_); }
 
   uint32_t add_buffer(BufferSize bytes) {
     return host().add_buffer(compiler_, &buffer_sizes_.emplace_back(std::move(bytes)),
@@ -152,6 +153,8 @@ struct DeviceInfo {
   const char* name;
   bool batch_invariant = false;
   size_t memory_bytes = 0;
+  uint32_t kind = TENSAI_DEVICE_PLAIN;
+  const char* revision = nullptr;
 };
 
 struct Layout {
@@ -187,6 +190,8 @@ inline Device& device(void* self) { return *static_cast<Device*>(self); }
 inline tensai_device device_table(Device& source) {
   const DeviceInfo info = source.info();
   tensai_device table{sizeof table, info.batch_invariant, info.name, info.memory_bytes, &source};
+  table.kind = info.kind;
+  table.revision = info.revision;
   table.claims = [](void* self, const tensai_node* node) {
     uint32_t claimed = 0;
     guarded([&] { claimed = device(self).claims(Node::from_abi(*node)); });

@@ -12,6 +12,12 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A device is gone for as long as the process lives.
+class DeviceLost : public Error {
+ public:
+  using Error::Error;
+};
+
 // Joins anything printable into a string.
 template <class... Parts>
 std::string text(const Parts&... parts) {

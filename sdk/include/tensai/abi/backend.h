@@ -36,6 +36,10 @@ typedef struct tensai_batch {
   const uint32_t* const* page_tables;
   // By id: activations' rows, back to back, and added buffers. Set only while steps run.
   void* const* buffers;
+  // If `top` is not 0, only that many of the largest values in each row of the activation `top_of`
+  // matter, the first ones among equals. A backend may put minus infinity in place of the others.
+  uint32_t top;
+  uint32_t top_of;
 } tensai_batch;
 
 // Work whose tasks may run in any order, at once. All finish before the next step's begin.
@@ -67,6 +71,8 @@ typedef struct tensai_compiler_interface {
   uint32_t (*add_buffer)(tensai_compiler* compiler, void* context,
                          uint64_t (*bytes)(void* context, const tensai_batch* batch));
   void (*add_step)(tensai_compiler* compiler, const tensai_step* step);
+  // An existing folder for disposable files, such as compiled shaders, or "" for none.
+  const char* (*cache_folder)(tensai_compiler* compiler);
 } tensai_compiler_interface;
 
 // How a matrix is packed: rows in groups, each packed alone and stored after the one before.
@@ -76,6 +82,13 @@ typedef struct tensai_layout {
   uint64_t group_bytes;
   const char* name;  // static; changes whenever the bytes do
 } tensai_layout;
+
+enum {
+  TENSAI_DEVICE_PLAIN,
+  TENSAI_DEVICE_DISCRETE_GPU,  // used unasked, once it has agreed with the CPU on a small model
+  TENSAI_DEVICE_SHARED_GPU,    // computes in the machine's own RAM; used only when asked for
+  TENSAI_DEVICE_SOFTWARE_GPU,  // used only when its backend is named
+};
 
 // Every call takes `self` first. All are for one thread at a time, except `pack`.
 typedef struct tensai_device {
@@ -109,6 +122,10 @@ typedef struct tensai_device {
   tensai_status (*compile)(void* self, tensai_compiler* compiler, const tensai_node* const* nodes,
                            uint64_t node_count, void** program);
   void (*destroy_program)(void* self, void* program);
+
+  uint64_t kind;
+  // Changes whenever results might, as with a new driver. May be null.
+  const char* revision;
 } tensai_device;
 
 typedef struct tensai_backend_interface {

@@ -13,14 +13,19 @@ extern "C" {
 #endif
 
 // The host loads any plugin of its own major version.
-#define TENSAI_ABI_MAJOR 0
-#define TENSAI_ABI_MINOR 1
+#define TENSAI_ABI_MAJOR 1
+#define TENSAI_ABI_MINOR 0
 
 // The section that holds a plugin's JSON manifest, which is read without loading any code.
 #define TENSAI_MANIFEST_SECTION ".tensai_manifest"
 
+enum {
+  TENSAI_FAILED = 1,
+  TENSAI_DEVICE_LOST,  // every later call on that device will fail too
+};
+
 typedef struct tensai_status {
-  int32_t failed;
+  int32_t failed;  // 0, or one of the above
   // Set on failure. Valid until the same thread calls the same side again.
   const char* message;
 } tensai_status;
