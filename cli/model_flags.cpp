@@ -13,7 +13,8 @@ constexpr Flag kF32{"f32", "", "keep the stored values, and activations and KV i
 constexpr Flag kRequant{"requant", "", "round a quantized file again, to int8 or int4"};
 constexpr Flag kNoCache{"nocache", "", "neither read nor write the repack cache"};
 constexpr Flag kContext{"ctx", "N", "tokens that a sequence may hold (default: the model's own)"};
-constexpr Flag kBackend{"backend", "A,B", "try these backends in order, and then cpu-generic"};
+constexpr Flag kGpuLayers{"gpu-layers", "N",
+                          "put at most N layers on GPUs (default: all that fit)"};
 constexpr Flag kKvMemory{
     "kv-memory", "SIZE",
     "memory for all sequences' state, such as 2G (default: from what is free)"};
@@ -29,11 +30,20 @@ Width width(const Arguments& arguments, Width unasked) {
   return arguments.has(kF32) ? Width::f32 : unasked;
 }
 
+void choose_gpus(const Arguments& arguments, PlanOptions& plan) {
+  arguments.allow_one_of({kGpu, kCpu});
+  arguments.allow_one_of({kGpuLayers, kCpu});
+  if (arguments.has(kGpuLayers)) plan.place.gpu_layers = arguments.count(kGpuLayers, 0);
+  if (arguments.has(kCpu)) plan.place.gpu_layers = 0;
+  if (plan.place.gpu_layers != 0)
+    plan.gpus = arguments.has(kGpu) ? GpuUse::hardware : GpuUse::discrete;
+}
+
 }  // namespace
 
 FlagList model_flags() {
-  return {kModel,   kQ8,      kQ4,      kNative,  kF32,      kRequant, kNoCache,
-          kThreads, kContext, kBackend, kPlugins, kKvMemory, kChunk,   kVerbose};
+  return {kModel,   kQ8,  kQ4,  kNative,    kF32,     kRequant,  kNoCache, kThreads, kContext,
+          kBackend, kGpu, kCpu, kGpuLayers, kPlugins, kKvMemory, kChunk,   kVerbose};
 }
 
 ModelOptions model_options(const Arguments& arguments, Width unasked) {
@@ -44,6 +54,7 @@ ModelOptions model_options(const Arguments& arguments, Width unasked) {
       .engine = {.chunk_rows = arguments.count(kChunk, 1)}};
   if (arguments.has(kContext)) options.plan.context = arguments.count(kContext, 1);
   if (arguments.has(kBackend)) options.plan.backends = arguments.list(kBackend);
+  choose_gpus(arguments, options.plan);
   options.engine.threads = thread_count(arguments);
   if (arguments.has(kKvMemory)) options.engine.state_bytes = arguments.bytes(kKvMemory);
   if (!arguments.has(kNoCache)) options.plan.cache = user_pack_cache();

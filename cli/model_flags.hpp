@@ -12,6 +12,11 @@ inline constexpr Flag kModel{
 inline constexpr Flag kPlugins{"plugins", "DIR", "look here first for plugins; may be repeated"};
 inline constexpr Flag kThreads{"threads", "N",
                                "threads to compute on (default: usable physical cores)"};
+inline constexpr Flag kBackend{"backend", "A,B",
+                               "try these backends in order, and then cpu-generic"};
+inline constexpr Flag kGpu{"gpu", "",
+                           "use any hardware GPU, and fail without one (default: a discrete one)"};
+inline constexpr Flag kCpu{"cpu", "", "use no GPU"};
 inline constexpr Flag kVerbose{"v", "", "tell on stderr what is being done"};
 inline constexpr Flag kJson{"json", "", "print one JSON value"};
 

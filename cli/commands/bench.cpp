@@ -24,6 +24,56 @@ std::string cell(const std::optional<Speed>& speed) {
                : "-";
 }
 
+std::string ratio(const std::optional<Speed>& gpu, const std::optional<Speed>& cpu) {
+  return gpu && cpu ? fmt::format("{:.2f}x", gpu->median / cpu->median) : "-";
+}
+
+// One for the devices that the flags name, or else the CPU's and the GPU's.
+std::vector<BenchmarkResult> measure(const Arguments& arguments, const BenchmarkOptions& options) {
+  ModelOptions model = model_options(arguments);
+  const Log log = make_log(arguments);
+  if (model.plan.gpus != GpuUse::discrete || arguments.has(kBackend)) {
+    return {run_benchmark(model, options, log)};
+  }
+  ModelOptions on_cpu = model;
+  on_cpu.plan.gpus = GpuUse::none;
+  on_cpu.plan.place.gpu_layers = 0;
+  std::vector results{run_benchmark_apart(on_cpu, options, log)};
+  model.plan.gpus = GpuUse::hardware;
+  model.plan.width = results[0].width;
+  try {
+    results.push_back(run_benchmark_apart(model, options, log));
+  } catch (const Error& error) {
+    remark(fmt::format("no GPU row: {}", error.what()));
+  }
+  return results;
+}
+
+Json to_json(const BenchmarkResult& result) {
+  return Json::object({{"backend", result.backends},
+                       {"gpu", result.gpus.empty() ? Json() : Json(result.gpus)},
+                       {"prefill", median(result.prefill)},
+                       {"decode", median(result.decode)},
+                       {"prefill_range", range(result.prefill)},
+                       {"decode_range", range(result.decode)},
+                       {"threads", result.threads},
+                       {"weight_bytes", result.weight_bytes},
+                       {"ops_per_token", result.ops_per_token}});
+}
+
+Table to_table(std::span<const BenchmarkResult> results) {
+  Table table{{"backend", "threads", "prefill tokens/s", "decode tokens/s"}};
+  for (const BenchmarkResult& result : results) {
+    table.push_back({result.backends + (result.gpus.empty() ? "" : " (" + result.gpus + ")"),
+                     std::to_string(result.threads), cell(result.prefill), cell(result.decode)});
+  }
+  if (results.size() == 2) {
+    table.push_back({"gpu/cpu", "", ratio(results[1].prefill, results[0].prefill),
+                     ratio(results[1].decode, results[0].decode)});
+  }
+  return table;
+}
+
 void bench(const Arguments& arguments) {
   const BenchmarkOptions options{.prompt_tokens = arguments.count(kPrefill, 0),
                                  .decoded_tokens = arguments.count(kDecode, 0),
@@ -33,32 +83,16 @@ void bench(const Arguments& arguments) {
   if (options.prompt_tokens + options.decoded_tokens == 0) {
     fail_usage("-p 0 with -n 0 leaves nothing to time");
   }
-  ModelOptions uncached = model_options(arguments);
-  uncached.plan.cache = {};  // writing it would compete with the timed runs
-  OpenedModel model(uncached, make_log(arguments));
-  const BenchmarkResult result = run_benchmark(model, options);
-  const std::string backend = model.plan().placement.backends();
-  const size_t threads = model.engine().threads();
-
-  if (arguments.has(kJson)) {
-    const Json row = Json::object({{"backend", backend},
-                                   {"prefill", median(result.prefill)},
-                                   {"decode", median(result.decode)},
-                                   {"prefill_range", range(result.prefill)},
-                                   {"decode_range", range(result.decode)},
-                                   {"threads", threads},
-                                   {"weight_bytes", result.weight_bytes},
-                                   {"ops_per_token", result.ops_per_token}});
-    print_line(Json(std::vector<Json>{row}).text());
-    return;
-  }
-  print_table({{"backend", "threads", "prefill tokens/s", "decode tokens/s"},
-               {backend, std::to_string(threads), cell(result.prefill), cell(result.decode)}});
+  const std::vector<BenchmarkResult> results = measure(arguments, options);
+  if (!arguments.has(kJson)) return print_table(to_table(results));
+  std::vector<Json> rows;
+  std::ranges::transform(results, std::back_inserter(rows), to_json);
+  print_line(Json(rows).text());
 }
 
 const bool kAdded = add_command(
     {.name = "bench",
-     .summary = "Time prefill and decode on random tokens.",
+     .summary = "Time prefill and decode on random tokens, on the CPU and on the GPU.",
      .flags = {{kPrefill, kDecode, kRepetitions, kDepth, kParallel, kJson}, model_flags()},
      .run = bench});
 

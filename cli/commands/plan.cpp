@@ -14,6 +14,30 @@ std::string name_of(Width width) {
   return width == Width::f32 ? "f32" : "native";
 }
 
+std::vector<Json> devices_of(const Placement& placement) {
+  std::vector<Json> devices;
+  for (const DeviceShare& share : placement.shares) {
+    const DeviceHandle& device = placement.devices[share.device];
+    devices.push_back(Json::object({{"backend", device.label()},
+                                    {"name", std::string(device.table->name)},
+                                    {"kind", kind_of(device)},
+                                    {"memory_bytes", device.table->memory_bytes},
+                                    {"weight_bytes", share.weight_bytes},
+                                    {"state_bytes", share.state_bytes},
+                                    {"work_bytes", share.work_bytes}}));
+  }
+  return devices;
+}
+
+std::vector<Json> unused_devices_of(const Placement& placement) {
+  std::vector<Json> devices;
+  devices.reserve(placement.unused.size());
+  for (const UnusedDevice& unused : placement.unused) {
+    devices.push_back(Json::object({{"name", unused.name}, {"reason", unused.reason}}));
+  }
+  return devices;
+}
+
 Json to_json(const Checkpoint& checkpoint, const Plan& plan) {
   const Placement& placement = plan.placement;
   std::vector<Json> layers;
@@ -40,6 +64,8 @@ Json to_json(const Checkpoint& checkpoint, const Plan& plan) {
                        {"mapped_bytes", mapped_weight_bytes(plan)},
                        {"state_bytes_per_token", state.per_token},
                        {"bounded_state_bytes", state.bounded},
+                       {"devices", devices_of(placement)},
+                       {"unused_devices", unused_devices_of(placement)},
                        {"layers", layers}});
 }
 

@@ -1,22 +1,18 @@
 #include "host/engine/engine.hpp"
 
+#include "host/engine/state_budget.hpp"
 #include "host/machine/machine.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai {
 namespace {
 
-size_t choose_state_bytes(const Placement& placement, size_t requested) {
-  const size_t free = free_memory();
-  size_t weights = 0;
-  for (const PlacedWeight& weight : placement.weights) {
-    if (!placement.devices[weight.device].has_own_memory()) weights += weight.bytes;
+uint32_t common_top(std::span<const Feed> feeds, size_t width) {
+  size_t top = 0;
+  for (const Feed& feed : feeds) {
+    if (feed.outputs != 0) top = std::max(top, feed.top == 0 ? width : feed.top);
   }
-  if (weights > free) {
-    fail("the weights need {} MiB and {} MiB are free: use a smaller model, file or width (-q4)",
-         weights >> 20, free >> 20);
-  }
-  return requested != 0 ? requested : (free - weights) / 4 * 3;
+  return top < width ? static_cast<uint32_t>(top) : 0;
 }
 
 // The arrays behind a tensai_batch.
@@ -72,7 +68,7 @@ struct BatchArrays {
 Engine::Engine(Plan plan, const EngineOptions& options)
     : plan_(std::move(plan)),
       chunk_rows_(options.chunk_rows),
-      state_bytes_(choose_state_bytes(plan_.placement, options.state_bytes)),
+      state_bytes_(settle_state_budget(plan_, options.state_bytes)),
       pool_(options.pool != nullptr
                 ? *options.pool
                 : own_pool_.emplace(options.threads != 0 ? options.threads : usable_cores())),
@@ -102,19 +98,33 @@ Logits Engine::step(std::span<const Feed> feeds) {
     if (feed.second_segment != SIZE_MAX && plan_.graph.segment_limit < 2)
       fail("this model takes no pairs of texts");
   }
+  if (is_lost_) throw DeviceLost(loss_);
+  try {
+    return {run(feeds), plan_.graph.output.size()};
+  } catch (const DeviceLost& error) {
+    loss_ = fmt::format("{}; restart the program, with -cpu if it happens again", error.what());
+    is_lost_ = true;
+    throw DeviceLost(loss_);
+  }
+}
+
+std::span<float> Engine::run(std::span<const Feed> feeds) {
   const auto for_each_table = [&](auto action) {
     for (size_t index = 0; index < states_.tables().size(); ++index) {
       for (const Feed& feed : feeds) action(feed, feed.sequence->tables_[index]);
     }
   };
-  Logits logits{.width = plan_.graph.output.size()};
+  std::span<float> logits;
   try {
-    BatchArrays batch(feeds);
+    BatchArrays arrays(feeds);
     for_each_table([&](const Feed& feed, PageTable& table) {
       table.reserve(feed.sequence->size(), feed.tokens.size(), feed.undoable, pages_, states_);
-      batch.add_page_table(table.step_pages());
+      arrays.add_page_table(table.step_pages());
     });
-    logits.values = executable_.run(batch.view(), pool_);
+    tensai_batch batch = arrays.view();
+    batch.top = common_top(feeds, plan_.graph.output.size());
+    batch.top_of = plan_.graph.output.id;
+    logits = executable_.run(batch, pool_);
   } catch (...) {
     for_each_table(
         [](const Feed& feed, PageTable& table) { table.truncate(feed.sequence->size()); });

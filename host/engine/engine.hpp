@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <optional>
 #include <span>
@@ -24,6 +25,9 @@ struct Feed {
   size_t outputs = 1;                // results are computed for this many of the last tokens
   size_t undoable = 0;               // `rewind` can take back up to this many of them, on any model
   size_t second_segment = SIZE_MAX;  // where the second text of a pair starts
+  // If not 0, only this many of each row's largest logits matter. The others may then be minus
+  // infinity, which spares a GPU from sending them.
+  size_t top = 0;
 };
 
 // Rows of logits, which the caller may overwrite. Valid until the engine's next step.
@@ -48,6 +52,9 @@ class Engine {
   size_t chunk_rows() const { return chunk_rows_; }
   const PagePool& pages() const { return pages_; }
 
+  // The message with which a device was lost, after which every step fails; else empty. Any thread.
+  std::string_view lost_device() const { return is_lost_ ? loss_ : std::string_view(); }
+
   Sequence start() const { return Sequence(states_.tables()); }
 
   // Appends each feed's tokens to its sequence in one pass over the weights, and returns the wanted
@@ -70,6 +77,7 @@ class Engine {
 
  private:
   void check_fits(size_t held, std::span<const Token> tokens) const;
+  std::span<float> run(std::span<const Feed> feeds);
 
   Plan plan_;
   size_t chunk_rows_;
@@ -80,6 +88,8 @@ class Engine {
   States states_;
   PagePool pages_;
   Executable executable_;
+  std::string loss_;  // written once, before `is_lost_`
+  std::atomic<bool> is_lost_ = false;
 };
 
 }  // namespace tensai

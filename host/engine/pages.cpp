@@ -6,7 +6,7 @@ namespace tensai {
 
 PagePool::PagePool(std::span<const PageTableKind> kinds, size_t budget_bytes)
     : budget_bytes_(budget_bytes) {
-  for (const PageTableKind& kind : kinds) tables_.push_back({kind.page_bytes});
+  for (const PageTableKind& kind : kinds) tables_.push_back({kind.page_bytes, kind.capacity});
 }
 
 Page PagePool::allocate(size_t table) {
@@ -15,6 +15,11 @@ Page PagePool::allocate(size_t table) {
     throw OutOfPages(fmt::format(
         "the {:.1f} MiB for sequence state are full: raise -kv-memory or use fewer tokens",
         static_cast<double>(budget_bytes_) / (1 << 20)));
+  }
+  if (from.returned.empty() && from.fresh == from.capacity) {
+    throw OutOfPages(
+        "a device's memory for sequence state is full: set a larger -kv-memory, which leaves it "
+        "fewer layers, or use fewer tokens");
   }
   if (from.returned.empty()) from.returned.push(from.fresh++);
   const auto* number = new uint32_t(from.returned.top());

@@ -33,6 +33,7 @@ class PagePool {
  private:
   struct Table {
     size_t page_bytes;
+    size_t capacity;
     uint32_t fresh = 0;
     // Lowest first, so that memory already touched is used again.
     std::priority_queue<uint32_t, std::vector<uint32_t>, std::greater<>> returned;

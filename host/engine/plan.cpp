@@ -1,27 +1,27 @@
 #include "host/engine/plan.hpp"
 
+#include "host/engine/self_test.hpp"
 #include "host/graph/builder.hpp"
 #include "host/machine/machine.hpp"
 #include "host/scheduler/executable.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai {
+namespace {
 
-const tensai_host& host_services() {
-  static constexpr tensai_host kHost{sizeof kHost, TENSAI_ABI_MAJOR, TENSAI_ABI_MINOR,
-                                     [](const char* name) -> const void* {
-                                       const std::string_view id = name;
-                                       if (id == TENSAI_BUILDER_ID) return &builder_service();
-                                       if (id == TENSAI_COMPILER_ID) return &compiler_service();
-                                       return nullptr;
-                                     }};
-  return kHost;
+void require_gpu(DeviceOrder& order) {
+  if (std::ranges::any_of(order.accelerators(), &DeviceHandle::is_gpu)) return;
+  std::string reasons;
+  for (const UnusedDevice& unused : order.unused()) {
+    reasons += text(reasons.empty() ? "" : "; ", unused.name, " ", unused.reason);
+  }
+  fail("there is no GPU to use: {}",
+       reasons.empty() ? "no GPU backend is installed, or -backend leaves it out" : reasons);
 }
 
-Plan make_plan(const Checkpoint& checkpoint, Registry& registry, const PlanOptions& options) {
-  const Plugin& family = registry.family_for(checkpoint.architecture());
-  Plan plan{family.manifest.name,
-            choose_width(checkpoint, options.width, free_memory(), options.requantize)};
+Plan plan_at(WidthChoice width, const Checkpoint& checkpoint, const Plugin& family,
+             DeviceOrder& order, const PlanOptions& options) {
+  Plan plan{family.manifest.name, std::move(width)};
   plan.graph =
       build_graph(family.family(), checkpoint, {plan.width.width, options.context, options.entry});
   for (const Node& node : plan.graph.nodes) {
@@ -36,10 +36,48 @@ Plan make_plan(const Checkpoint& checkpoint, Registry& registry, const PlanOptio
   if (plan.context > limit) {
     fail("this model has {} positions, so its context cannot be {}", limit, plan.context);
   }
-  DeviceOrder order(registry, options.backends);
-  plan.placement = place(plan.graph, order, plan.context);
+  plan.placement = place(plan.graph, order, plan.context, options.place);
   plan.placement.cache = options.cache;
   return plan;
+}
+
+}  // namespace
+
+const tensai_host& host_services() {
+  static constexpr tensai_host kHost{sizeof kHost, TENSAI_ABI_MAJOR, TENSAI_ABI_MINOR,
+                                     [](const char* name) -> const void* {
+                                       const std::string_view id = name;
+                                       if (id == TENSAI_BUILDER_ID) return &builder_service();
+                                       if (id == TENSAI_COMPILER_ID) return &compiler_service();
+                                       return nullptr;
+                                     }};
+  return kHost;
+}
+
+Plan make_plan(const Checkpoint& checkpoint, Registry& registry, const PlanOptions& options) {
+  const Plugin& family = registry.family_for(checkpoint.architecture());
+  const auto find_fault = [&](const DeviceHandle& gpu) {
+    return self_test(gpu, registry, options.cache);
+  };
+  DeviceOrder order(registry, options.backends, {options.gpus, find_fault});
+  if (options.gpus == GpuUse::hardware) require_gpu(order);
+  const auto plan_for = [&](const WidthChoice& width) {
+    return plan_at(width, checkpoint, family, order, options);
+  };
+
+  const WidthChoice width =
+      choose_width(checkpoint, options.width, free_memory(), options.requantize);
+  Plan plan = plan_for(width);
+  if (options.width != Width::automatic || width.width != Width::q8 || !plan.placement.overflows) {
+    return plan;
+  }
+  // Only a model that is all on the GPU gains enough speed to be worth int4's errors. Each plan
+  // goes before the next is made, since it holds the GPU's memory.
+  plan = {};
+  plan = plan_for({Width::q4, "int4, since int8 does not fit in the GPU's memory", true});
+  if (!plan.placement.overflows) return plan;
+  plan = {};
+  return plan_for(width);
 }
 
 }  // namespace tensai

@@ -19,6 +19,8 @@ struct PlanOptions {
   bool exposes_products = false;      // lets `Engine::exposed` read the inputs of each product
   bool requantize = false;            // apply the width to a quantized file too
   PackCacheOptions cache;
+  GpuUse gpus = GpuUse::none;  // `hardware` fails if there is none
+  PlaceOptions place;
 };
 
 // How a model would run. Making one reads no weights.

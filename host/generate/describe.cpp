@@ -23,7 +23,22 @@ std::string describe_layers(std::span<const PlacedLayer> run, const Placement& p
                      describe_bytes(weight_bytes));
 }
 
+std::string describe_share(const DeviceShare& share, const Placement& placement) {
+  const DeviceHandle& device = placement.devices[share.device];
+  return fmt::format("{}: {} ({}), with {} of weights, {} of state and {} to work in, of {}",
+                     device.label(), device.table->name, kind_of(device),
+                     describe_bytes(share.weight_bytes), describe_bytes(share.state_bytes),
+                     describe_bytes(share.work_bytes), describe_bytes(device.table->memory_bytes));
+}
+
 }  // namespace
+
+std::string kind_of(const DeviceHandle& device) {
+  const uint64_t kind = device.table->kind;
+  if (kind == TENSAI_DEVICE_PLAIN) return "plain";
+  if (kind == TENSAI_DEVICE_DISCRETE_GPU) return "discrete";
+  return kind == TENSAI_DEVICE_SHARED_GPU ? "shared" : "software";
+}
 
 std::string describe_bytes(size_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
@@ -65,6 +80,11 @@ std::string describe_plan(const Plan& plan) {
   if (state.bounded != 0) {
     lines += fmt::format(" and {} of windowed or recurrent state", describe_bytes(state.bounded));
   }
+  for (const DeviceShare& share : placement.shares)
+    lines += "\n" + describe_share(share, placement);
+  for (const UnusedDevice& unused : placement.unused) {
+    lines += fmt::format("\nunused: {} {}", unused.name, unused.reason);
+  }
   for (auto first = placement.layers.begin(); first != placement.layers.end();) {
     const auto last = std::find_if(first, placement.layers.end(), [&](const PlacedLayer& layer) {
       return layer.devices != first->devices || layer.reason != first->reason;
@@ -78,7 +98,7 @@ std::string describe_plan(const Plan& plan) {
 std::vector<std::string> backends_of(const PlacedLayer& layer, const Placement& placement) {
   std::vector<std::string> names;
   names.reserve(layer.devices.size());
-  for (const size_t device : layer.devices) names.push_back(placement.devices[device].backend);
+  for (const size_t device : layer.devices) names.push_back(placement.devices[device].label());
   return names;
 }
 

@@ -14,7 +14,11 @@ std::string describe_bytes(size_t bytes);
 // What the file says it is: path, name, architecture, container, size and types.
 std::string describe_checkpoint(const Checkpoint& checkpoint);
 
-// The family, the width, the context and the memory, then a line for each run of like layers.
+// "discrete", "shared" or "software" for a GPU, else "plain".
+std::string kind_of(const DeviceHandle& device);
+
+// The family, the width, the context, the memory and the devices, then a line for each run of like
+// layers.
 std::string describe_plan(const Plan& plan);
 
 std::vector<std::string> backends_of(const PlacedLayer& layer, const Placement& placement);

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "host/scheduler/states.hpp"
+
 namespace tensai {
 
 size_t mapped_weight_bytes(const Plan& plan) {
@@ -9,7 +11,8 @@ size_t mapped_weight_bytes(const Plan& plan) {
   std::map<const Tensor*, size_t> sources;
   for (const PlacedWeight& placed : plan.placement.weights) {
     const Weight& weight = plan.graph.weights.at(placed.id);
-    if (placed.bytes == 0) sources[weight.source] = weight.bytes();
+    if (placed.bytes == 0 && !plan.placement.devices[placed.device].has_own_memory())
+      sources[weight.source] = weight.bytes();
   }
   size_t bytes = 0;
   for (const auto& [source, size] : sources) bytes += size;
@@ -36,7 +39,11 @@ size_t tokens_that_fit(const Plan& plan, size_t pool_bytes) {
   const StateBytes state = state_bytes(plan);
   if (state.per_token == 0) return plan.context;
   const size_t tokens = (pool_bytes - std::min(pool_bytes, state.bounded)) / state.per_token;
-  return std::min(plan.context, tokens - tokens % TENSAI_PAGE_TOKENS);
+  size_t pages = tokens / TENSAI_PAGE_TOKENS;
+  for (const PageTableKind& table : page_tables(plan.graph, plan.placement)) {
+    if (!table.forgets()) pages = std::min(pages, table.capacity);
+  }
+  return std::min(plan.context, pages * TENSAI_PAGE_TOKENS);
 }
 
 }  // namespace tensai

@@ -19,7 +19,7 @@ struct StateBytes {
 // Of one layer, or of all.
 StateBytes state_bytes(const Plan& plan, std::optional<uint32_t> layer = std::nullopt);
 
-// The context, or fewer tokens if one sequence would fill a pool of this size first.
+// The context, or fewer tokens if one sequence would fill a pool of this size, or a device, first.
 size_t tokens_that_fit(const Plan& plan, size_t pool_bytes);
 
 }  // namespace tensai

@@ -13,6 +13,9 @@
 namespace tensai {
 namespace {
 
+// The draft model gets this many times less memory for state.
+constexpr size_t kDraftShare = 4;
+
 Checkpoint described(Checkpoint checkpoint, const Log& log) {
   log.detail("model: " + describe_checkpoint(checkpoint));
   return checkpoint;
@@ -20,7 +23,10 @@ Checkpoint described(Checkpoint checkpoint, const Log& log) {
 
 Plan plan_with_plugins(const Checkpoint& checkpoint, const ModelOptions& options) {
   Registry registry(plugin_folders(options.plugin_folders), host_services());
-  return make_plan(checkpoint, registry, options.plan);
+  PlanOptions plan = options.plan;
+  plan.place.state_bytes = options.engine.state_bytes;
+  plan.place.chunk_rows = options.engine.chunk_rows;
+  return make_plan(checkpoint, registry, plan);
 }
 
 // Models of one family differ in their control tokens and padding, which costs only a few drafts.
@@ -57,17 +63,28 @@ OpenedModel::OpenedModel(const ModelOptions& options, Log log)
     log_.notice(fmt::format("the context of {} tokens is longer than the model's own {}",
                             plan_.context, plan_.graph.context_length));
   }
+  for (const UnusedDevice& unused : plan_.placement.unused) {
+    if (unused.is_faulty)
+      log_.notice(fmt::format("not using {}: it {}", unused.name, unused.reason));
+  }
+  if (options.plan.gpus == GpuUse::hardware && plan_.placement.shares.empty()) {
+    log_.notice("no layer runs on the GPU: " + plan_.placement.layers.front().reason);
+  }
   if (most_drafts_ == 0) return;
   if (!plan_.placement.batch_invariant()) {
     log_.notice(fmt::format("{} is not batch-invariant, so speculation may change the reply",
                             plan_.placement.backends()));
   }
   if (options.draft.empty()) return;
-  const ModelOptions small{.reference = options.draft,
-                           .plugin_folders = options.plugin_folders,
-                           .plan = {.width = options.plan.width, .backends = options.plan.backends},
-                           .engine = options.engine,
-                           .most_drafts = 0};
+  ModelOptions small = options;
+  small.reference = std::exchange(small.draft, {});
+  small.most_drafts = 0;
+  small.engine.state_bytes /= kDraftShare;
+  small.plan = {.width = options.plan.width,
+                .backends = options.plan.backends,
+                .cache = options.plan.cache,
+                .gpus = options.plan.gpus,
+                .place = options.plan.place};
   draft_ = std::make_unique<OpenedModel>(small, log_);
   check_same_vocabulary(checkpoint_, draft_->checkpoint(), options.draft);
 }
@@ -86,7 +103,7 @@ Engine& OpenedModel::engine() {
 SpeculationOptions OpenedModel::speculation() {
   if (!draft_) return {most_drafts_};
   draft_->engine_options_.pool = &engine().pool();
-  draft_->engine_options_.state_bytes = engine().pages().budget_bytes() / 4;
+  draft_->engine_options_.state_bytes = engine().pages().budget_bytes() / kDraftShare;
   return {most_drafts_, &draft_->engine()};
 }
 

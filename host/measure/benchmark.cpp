@@ -40,6 +40,14 @@ size_t ops_per_token(const Graph& graph) {
   return ops;
 }
 
+std::string gpu_names(const Placement& placement) {
+  std::string names;
+  for (const DeviceHandle& device : placement.devices) {
+    if (device.is_gpu()) names += text(names.empty() ? "" : ", ", device.table->name);
+  }
+  return names;
+}
+
 class Benchmark {
  public:
   Benchmark(Engine& engine, const BenchmarkOptions& options) : engine_(engine), options_(options) {}
@@ -82,7 +90,10 @@ class Benchmark {
   void advance(std::span<Sequence> sequences) {
     const std::vector<Token> tokens = random_tokens(sequences.size());
     std::vector<Feed> feeds;
-    for (Sequence& sequence : sequences) feeds.push_back({&sequence, {&tokens[feeds.size()], 1}});
+    for (Sequence& sequence : sequences) {
+      // As a greedy reply would.
+      feeds.push_back({.sequence = &sequence, .tokens = {&tokens[feeds.size()], 1}, .top = 1});
+    }
     engine_.step(feeds);
   }
 
@@ -102,7 +113,11 @@ class Benchmark {
 
 }  // namespace
 
-BenchmarkResult run_benchmark(OpenedModel& model, const BenchmarkOptions& options) {
+BenchmarkResult run_benchmark(const ModelOptions& model_options, const BenchmarkOptions& options,
+                              const Log& log) {
+  ModelOptions unpacked = model_options;
+  unpacked.plan.cache.least_bytes = SIZE_MAX;  // writing it would compete with the timed runs
+  OpenedModel model(unpacked, log);
   const auto check_fits = [&](std::string_view work, size_t tokens, std::string_view flags) {
     if (tokens <= model.plan().context) return;
     fail("the {} needs {} tokens and the context holds {}: lower {}, or raise -ctx", work, tokens,
@@ -113,7 +128,11 @@ BenchmarkResult run_benchmark(OpenedModel& model, const BenchmarkOptions& option
     check_fits("decode", options.depth + options.decoded_tokens, "-depth or -n");
   }
 
-  BenchmarkResult result{.weight_bytes = bytes_read_per_pass(model.plan()),
+  BenchmarkResult result{.backends = model.plan().placement.backends(),
+                         .gpus = gpu_names(model.plan().placement),
+                         .width = model.plan().width.width,
+                         .threads = model.engine().threads(),
+                         .weight_bytes = bytes_read_per_pass(model.plan()),
                          .ops_per_token = ops_per_token(model.plan().graph)};
   Benchmark benchmark(model.engine(), options);
   if (options.prompt_tokens != 0) result.prefill = benchmark.prefill();

@@ -22,6 +22,10 @@ struct Speed {
 };
 
 struct BenchmarkResult {
+  std::string backends;
+  std::string gpus;  // their names; empty for none
+  Width width = Width::automatic;
+  size_t threads = 0;
   std::optional<Speed> prefill;
   std::optional<Speed> decode;  // of all sequences together
   size_t weight_bytes = 0;      // that one pass reads
@@ -29,6 +33,12 @@ struct BenchmarkResult {
 };
 
 // Feeds the same random ids on every run, and samples nothing.
-BenchmarkResult run_benchmark(OpenedModel& model, const BenchmarkOptions& options);
+BenchmarkResult run_benchmark(const ModelOptions& model_options, const BenchmarkOptions& options,
+                              const Log& log);
+
+// The same in a child process, so that one run's memory and drivers cannot slow the next. Call it
+// before any thread is started.
+BenchmarkResult run_benchmark_apart(const ModelOptions& model_options,
+                                    const BenchmarkOptions& options, const Log& log);
 
 }  // namespace tensai

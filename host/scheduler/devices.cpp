@@ -4,6 +4,12 @@
 #include "tensai/status.hpp"
 
 namespace tensai {
+namespace {
+
+// Backends of this rank or more are for GPUs. Opening one loads every driver, which takes long.
+constexpr int kGpuRank = 1000;
+
+}  // namespace
 
 bool DeviceHandle::claims(const Node& node) const {
   return table->claims(table->self, NodeView(node).get()) != 0;
@@ -21,20 +27,78 @@ size_t DeviceHandle::page_bytes(const Node& state) const {
   return table->page_bytes(table->self, NodeView(state).get());
 }
 
-DeviceOrder::DeviceOrder(Registry& registry, std::span<const std::string> named_backends)
-    : registry_(&registry), plugins_(registry.backends(named_backends)) {
-  for (Plugin* plugin : std::span(plugins_).first(named_backends.size())) {
-    if (open_devices(registry, *plugin).empty()) {
-      fail("the backend {} {}", plugin->manifest.name, plugin->reason);
+void DeviceHandle::check_loading(tensai_status status) const {
+  if (status.failed != TENSAI_FAILED || !has_own_memory()) return check(status);
+  fail("{} could not load its layers: {}; give it fewer with -gpu-layers, or use -cpu", table->name,
+       status.message);
+}
+
+DeviceOrder::DeviceOrder(Registry& registry, std::span<const std::string> named_backends,
+                         GpuChoice gpus)
+    : registry_(&registry),
+      plugins_(registry.backends(named_backends)),
+      named_count_(named_backends.size()),
+      gpus_(std::move(gpus)) {
+  if (gpus_.use == GpuUse::none) {
+    std::erase_if(plugins_, [&](const Plugin* plugin) {
+      return plugin->manifest.rank >= kGpuRank &&
+             std::ranges::count(named_backends, plugin->manifest.name) == 0;
+    });
+  }
+  while (opened_ < named_count_) open_next();
+}
+
+const DeviceHandle* DeviceOrder::at(size_t index) {
+  while (index >= devices_.size() && opened_ < plugins_.size()) open_next();
+  return index < devices_.size() ? &devices_[index] : nullptr;
+}
+
+std::vector<const DeviceHandle*> DeviceOrder::accelerators() {
+  std::vector<const DeviceHandle*> found;
+  const DeviceHandle* device = nullptr;
+  while ((device = at(found.size())) && device->has_own_memory()) found.push_back(device);
+  return found;
+}
+
+void DeviceOrder::open_next() {
+  const bool named = opened_ < named_count_;
+  Plugin& plugin = *plugins_[opened_++];
+  const std::vector<DeviceHandle> found = open_devices(*registry_, plugin);
+  if (found.empty()) {
+    if (named) fail("the backend {} {}", plugin.manifest.name, plugin.reason);
+    unused_.push_back({plugin.manifest.name, plugin.reason});
+  }
+  const auto is_software = [](const DeviceHandle& device) {
+    return device.table->kind == TENSAI_DEVICE_SOFTWARE_GPU;
+  };
+  for (const DeviceHandle& device : found) {
+    std::string objection = named ? "" : objection_to(device);
+    // The CPU's own kernels are the better place for what the hardware has no room for.
+    if (is_software(device) && !std::ranges::all_of(found, is_software)) {
+      objection = "is a software device beside a hardware one";
+    }
+    const bool is_tested = objection.empty() && !named && device.is_gpu();
+    if (is_tested) objection = gpus_.find_fault(device);
+    if (objection.empty()) {
+      devices_.push_back(device);
+    } else {
+      unused_.push_back(
+          {text(device.label(), " (", device.table->name, ")"), objection, is_tested});
     }
   }
 }
 
-const DeviceHandle* DeviceOrder::at(size_t index) {
-  while (index >= devices_.size() && opened_ < plugins_.size()) {
-    std::ranges::move(open_devices(*registry_, *plugins_[opened_++]), std::back_inserter(devices_));
+std::string DeviceOrder::objection_to(const DeviceHandle& device) const {
+  const uint64_t kind = device.table->kind;
+  if (kind == TENSAI_DEVICE_PLAIN) return "";
+  if (kind != TENSAI_DEVICE_DISCRETE_GPU && kind != TENSAI_DEVICE_SHARED_GPU) {
+    return text("is a software device, which only -backend ", device.backend, " uses");
   }
-  return index < devices_.size() ? &devices_[index] : nullptr;
+  if (gpus_.use == GpuUse::none) return "is not wanted";
+  if (kind == TENSAI_DEVICE_SHARED_GPU && gpus_.use == GpuUse::discrete) {
+    return "shares the machine's memory, so only -gpu uses it";
+  }
+  return "";
 }
 
 std::vector<DeviceHandle> open_devices(Registry& registry, Plugin& plugin) {
@@ -48,7 +112,7 @@ std::vector<DeviceHandle> open_devices(Registry& registry, Plugin& plugin) {
   }
   std::vector<DeviceHandle> devices;
   for (const tensai_device* table : std::span(list, count)) {
-    devices.push_back({plugin.manifest.name, table, plugin.path});
+    devices.push_back({plugin.manifest.name, table, plugin.path, devices.size()});
   }
   return devices;
 }

@@ -10,7 +10,7 @@ struct tensai_compiler {
   tensai::Arena& arena;
   std::vector<tensai_step>& steps;
   std::vector<size_t> last_reader;  // by value id: a node's index
-  std::string cache_folder;
+  std::filesystem::path cache_folder;
   size_t device = 0;
   size_t region_end = 0;
 };
@@ -39,13 +39,15 @@ std::vector<size_t> find_last_readers(const Graph& graph) {
   return readers;
 }
 
-std::shared_ptr<void> compile(const tensai_device* device, std::span<const Node> region,
+std::shared_ptr<void> compile(const DeviceHandle& handle, std::span<const Node> region,
                               tensai_compiler& compiler) {
+  const tensai_device* device = handle.table;
   std::deque<NodeView> views;
   std::vector<const tensai_node*> nodes;
   for (const Node& node : region) nodes.push_back(views.emplace_back(node).get());
   void* program = nullptr;
-  check(device->compile(device->self, &compiler, nodes.data(), nodes.size(), &program));
+  handle.check_loading(
+      device->compile(device->self, &compiler, nodes.data(), nodes.size(), &program));
   return {program, [device](void* old) { device->destroy_program(device->self, old); }};
 }
 
@@ -74,7 +76,12 @@ const tensai_compiler_interface& compiler_service() {
             }
             compiler->steps.push_back(*step);
           },
-      .cache_folder = [](tensai_compiler* compiler) { return compiler->cache_folder.c_str(); }};
+      .cache_folder =
+          [](tensai_compiler* compiler) {
+            std::error_code unwritable;
+            std::filesystem::create_directories(compiler->cache_folder, unwritable);
+            return unwritable ? "" : compiler->cache_folder.c_str();
+          }};
   return kService;
 }
 
@@ -82,13 +89,14 @@ Executable::Executable(const Graph& graph, const Placement& placement, const Pac
                        const States& states)
     : output_(graph.output) {
   add_activations(graph, arena_);
-  tensai_compiler compiler{weights, states, arena_, steps_, find_last_readers(graph)};
+  tensai_compiler compiler{
+      weights, states, arena_, steps_, find_last_readers(graph), placement.cache.device_folder()};
   const std::vector<size_t>& devices = placement.node_devices;
   for (size_t begin = 0; begin < devices.size(); begin = compiler.region_end) {
     compiler.device = devices[begin];
     size_t& end = compiler.region_end;
     while (end < devices.size() && devices[end] == compiler.device) ++end;
-    programs_.push_back(compile(placement.devices[compiler.device].table,
+    programs_.push_back(compile(placement.devices[compiler.device],
                                 std::span(graph.nodes).subspan(begin, end - begin), compiler));
   }
   arena_.use(output_.id, steps_.size());

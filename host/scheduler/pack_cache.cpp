@@ -19,11 +19,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kExtension = ".packed";
 
-std::string hash_of(std::string_view bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
-
 std::string name_prefix(const fs::path& model) {
   std::error_code gone;
   return hash_of(fs::canonical(model, gone).native()) + "-";
@@ -48,6 +43,11 @@ void write_synced(const fs::path& path, std::span<const std::byte> bytes,
 }
 
 }  // namespace
+
+std::string hash_of(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
 
 PackCacheEntry::PackCacheEntry(PackCacheOptions options, const PackKey& key)
     : options_(std::move(options)),

@@ -18,6 +18,9 @@ struct PackCacheOptions {
   size_t least_bytes = size_t{64} << 20;  // smaller models are packed in a moment
   // Told what the cache did, perhaps on another thread. May be empty.
   std::function<void(std::string_view)> detail;
+
+  // For what backends compile, and for the results of self-tests.
+  std::filesystem::path device_folder() const { return folder.empty() ? "" : folder / "devices"; }
 };
 
 struct PackKey {
@@ -44,6 +47,9 @@ class PackCacheEntry {
   std::filesystem::path path_;
   std::string trailer_;
 };
+
+// 32 hexadecimal digits.
+std::string hash_of(std::string_view bytes);
 
 // The entries of one model, or of all if `model` is empty.
 std::vector<std::filesystem::path> packed_files(const std::filesystem::path& folder,

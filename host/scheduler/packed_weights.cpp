@@ -82,7 +82,7 @@ std::string describe_recipe(const Weight& weight) {
 // Nothing if the cache would gain little: packing floats is hardly more than a copy.
 std::optional<PackCacheEntry> cache_entry(const Graph& graph, const Placement& placement) {
   const PackCacheOptions& options = placement.cache;
-  if (options.folder.empty()) return std::nullopt;
+  if (options.folder.empty() || graph.checkpoint == nullptr) return std::nullopt;
   PackKey key{graph.checkpoint->path(), placement.backends()};
   size_t quantized_bytes = 0;
   for (const PlacedWeight& placed : placement.weights) {
@@ -109,7 +109,7 @@ std::optional<PackCacheEntry> cache_entry(const Graph& graph, const Placement& p
 }  // namespace
 
 PackedWeights::PackedWeights(const Graph& graph, const Placement& placement, ThreadPool& pool) {
-  const size_t bytes = placement.weight_bytes() + placement.weights.size() * TENSAI_ALIGNMENT;
+  const size_t bytes = placement.packed_bytes() + placement.weights.size() * TENSAI_ALIGNMENT;
   const std::optional<PackCacheEntry> entry = cache_entry(graph, placement);
   if (std::optional<Mapping> cached = entry ? entry->map(bytes) : std::nullopt) {
     memory_ = *std::move(cached);

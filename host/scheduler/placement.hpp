@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +24,18 @@ struct PlacedState {
   size_t node;
   size_t device;
   size_t page_bytes;
+  size_t most_pages = SIZE_MAX;  // that a device with its own memory has room for
+};
+
+// What a placement takes of a device's own memory.
+struct DeviceShare {
+  size_t device;
+  size_t weight_bytes = 0;
+  size_t state_bytes = 0;
+  size_t work_bytes = 0;  // for a chunk's activations
+  std::shared_ptr<const size_t> reservation;
+
+  size_t bytes() const { return weight_bytes + state_bytes + work_bytes; }
 };
 
 struct PlacedLayer {
@@ -39,18 +53,32 @@ struct Placement {
   std::vector<PlacedLayer> layers;
   std::vector<PlacedWeight> weights;
   std::vector<PlacedState> states;
+  std::vector<DeviceShare> shares;
+  std::vector<UnusedDevice> unused;
+  bool overflows = false;  // something is on the CPU for lack of a device's memory
   PackCacheOptions cache;  // where the packed weights stay between starts
 
   size_t weight_bytes() const;
+  // Of the weights that the host converts or packs, for whichever device.
+  size_t packed_bytes() const;
   size_t page_bytes() const;
-  // The backends in use, joined by '+'.
+  // The labels of the devices in use, joined by '+'.
   std::string backends() const;
   bool batch_invariant() const;
 };
 
+struct PlaceOptions {
+  size_t gpu_layers = SIZE_MAX;  // at most, on all devices with memory of their own
+  size_t state_bytes = 0;        // to find room for; 0: that of one sequence
+  size_t chunk_rows = 512;
+  // In host memory, and asked before the order: the device for a family's own ops.
+  std::optional<DeviceHandle> specialist;
+};
+
 // A layer goes to the first device with memory of its own that claims all its nodes and has room.
 // Otherwise each node goes to the first device in host memory that claims it. The nodes that use
-// a state stay with it.
-Placement place(const Graph& graph, DeviceOrder& order, size_t context);
+// a state stay with it. If the layers do not all fit, their experts are the last to get room.
+Placement place(const Graph& graph, DeviceOrder& order, size_t context,
+                const PlaceOptions& options = {});
 
 }  // namespace tensai

@@ -4,28 +4,49 @@
 
 namespace tensai {
 
-States::States(const Graph& graph, const Placement& placement, size_t memory_bytes) {
+namespace {
+
+PageTableKind kind_of(const Node& state) {
+  return {state.op == "recurrent_state", state.number("window", size_t{0})};
+}
+
+}  // namespace
+
+size_t table_of(const Node& state, std::span<const PageTableKind> tables) {
+  const auto is_same = [kind = kind_of(state)](const PageTableKind& other) {
+    return other.recurrent == kind.recurrent && other.window == kind.window;
+  };
+  return std::ranges::find_if(tables, is_same) - tables.begin();
+}
+
+std::vector<PageTableKind> page_tables(const Graph& graph, const Placement& placement) {
+  std::vector<PageTableKind> tables;
   for (const PlacedState& placed : placement.states) {
     const Node& node = graph.nodes[placed.node];
-    const PageTableKind kind{node.op == "recurrent_state", node.number("window", size_t{0})};
-    const auto is_same = [&](const PageTableKind& other) {
-      return other.recurrent == kind.recurrent && other.window == kind.window;
-    };
-    const size_t table = std::ranges::find_if(tables_, is_same) - tables_.begin();
-    if (table == tables_.size()) tables_.push_back(kind);
-    tables_[table].page_bytes += placed.page_bytes;
-    states_[node.result.id] = {placement.devices[placed.device].table,
-                               static_cast<uint32_t>(table)};
+    const size_t table = table_of(node, tables);
+    if (table == tables.size()) tables.push_back(kind_of(node));
+    tables[table].page_bytes += placed.page_bytes;
+    tables[table].capacity = std::min(tables[table].capacity, placed.most_pages);
+  }
+  return tables;
+}
+
+States::States(const Graph& graph, const Placement& placement, size_t memory_bytes)
+    : tables_(page_tables(graph, placement)) {
+  for (PageTableKind& table : tables_) {
+    table.capacity = std::clamp<size_t>(memory_bytes / table.page_bytes, 1, table.capacity);
   }
   for (const PlacedState& placed : placement.states) {
     const Node& node = graph.nodes[placed.node];
-    Made& made = states_[node.result.id];
-    const size_t pages = memory_bytes / tables_[made.table].page_bytes;
-    const auto capacity = static_cast<uint32_t>(std::clamp<size_t>(pages, 1, TENSAI_NO_PAGE));
-    const tensai_device* device = made.device;
+    const auto table = static_cast<uint32_t>(table_of(node, tables_));
+    const auto capacity = static_cast<uint32_t>(tables_[table].capacity);
+    const DeviceHandle& handle = placement.devices[placed.device];
+    const tensai_device* device = handle.table;
     void* state = nullptr;
-    check(device->create_state(device->self, NodeView(node).get(), capacity, &state));
-    made.state = {state, [device](void* old) { device->destroy_state(device->self, old); }};
+    handle.check_loading(
+        device->create_state(device->self, NodeView(node).get(), capacity, &state));
+    states_[node.result.id] = {
+        device, table, {state, [device](void* old) { device->destroy_state(device->self, old); }}};
   }
 }
 

@@ -12,14 +12,20 @@ struct PageTableKind {
   bool recurrent = false;  // a page is the whole state at one position
   size_t window = 0;       // 0 keeps everything
   size_t page_bytes = 0;
+  size_t capacity = TENSAI_NO_PAGE;  // page numbers are below this
 
   bool forgets() const { return recurrent || window != 0; }
 };
 
+// The tables that the placed states need, in the order of their first use.
+std::vector<PageTableKind> page_tables(const Graph& graph, const Placement& placement);
+// Which of them a state uses, or their count if none.
+size_t table_of(const Node& state, std::span<const PageTableKind> tables);
+
 // The graph's states, made on their devices.
 class States {
  public:
-  // Each table gets enough page numbers to use all of `memory_bytes`.
+  // Each table gets enough page numbers to use all of `memory_bytes`, if its devices have room.
   States(const Graph& graph, const Placement& placement, size_t memory_bytes);
 
   std::span<const PageTableKind> tables() const { return tables_; }

@@ -137,6 +137,7 @@ def test_plan():
     flags = ["plan", "-model", LLAMA, "-backend", "cpu-generic", "-ctx", 99, "-q8"]
     plan = host(*flags, "-json").json
     layers = plan.pop("layers")
+    plan = {key: value for key, value in plan.items() if not key.endswith("devices")}
     assert [layer["layer"] for layer in layers] == [0, 1, 2]
     assert all(layer["backends"] == ["cpu-generic"] and layer["reason"] for layer in layers)
     assert plan == {

@@ -32,6 +32,9 @@ class Pretender final : public Device {
   tensai_device table_;
 };
 
+// Room for one layer's weights and state, and for 64 rows of its activations.
+constexpr size_t kOneLayer = 1300 + 3 * 64 * 16 * sizeof(float);
+
 class Placing : public testing::Test {
  protected:
   Placing() {
@@ -84,12 +87,21 @@ TEST_F(Placing, EachNodeGoesToTheFirstThatClaimsItAndStateStaysTogether) {
 }
 
 TEST_F(Placing, ADeviceWithItsOwnMemoryTakesWholeLayersWhileTheyFit) {
-  const Pretender gpu("gpu", "", 1200);
+  const Pretender gpu("gpu", "", kOneLayer);
   const Placement placement = place_on({gpu.handle(), cpu.handle()});
   EXPECT_THAT(backends_of(placement, "embed"), ElementsAre("cpu"));
   EXPECT_THAT(backends_of(placement, "linear"), ElementsAre("gpu", "cpu", "cpu"));
   EXPECT_THAT(backends_of(placement, "attention"), ElementsAre("gpu", "cpu", "gpu"));
   EXPECT_EQ(placement.layers[1].reason, "gpu is full");
+}
+
+TEST_F(Placing, ASecondModelGetsOnlyTheMemoryThatTheFirstLeaves) {
+  const Pretender gpu("gpu", "", kOneLayer);
+  Placement first = place_on({gpu.handle(), cpu.handle()});
+  EXPECT_EQ(first.backends(), "gpu+cpu");
+  EXPECT_EQ(place_on({gpu.handle(), cpu.handle()}).backends(), "cpu");
+  first = {};
+  EXPECT_EQ(place_on({gpu.handle(), cpu.handle()}).backends(), "gpu+cpu");
 }
 
 TEST_F(Placing, ANodeThatNobodyClaimsIsNamed) {

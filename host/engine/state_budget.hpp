@@ -1,0 +1,11 @@
+#pragma once
+
+#include "host/engine/plan.hpp"
+
+namespace tensai {
+
+// The bytes for all sequences' state: `requested`, or if that is 0 most of what the weights leave
+// free. Each device's share for state grows likewise. Fails if the weights do not fit.
+size_t settle_state_budget(Plan& plan, size_t requested);
+
+}  // namespace tensai
