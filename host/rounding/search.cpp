@@ -28,7 +28,7 @@ struct Best {
 
 // A value weighs more the larger it is. That keeps the few large ones, which a model relies on,
 // from being clipped for the sake of the many small ones.
-TENSAI_CLONED void weigh(Columns& columns, size_t group, Sums& sums) {
+TENSAI_CLONED void weigh(Columns& columns, size_t group, bool steeply, Sums& sums) {
   Lanes mean_square{};
   for (size_t i = 0; i < group; ++i) {
     for (size_t lane = 0; lane < kLanes; ++lane) {
@@ -40,7 +40,9 @@ TENSAI_CLONED void weigh(Columns& columns, size_t group, Sums& sums) {
 #pragma omp simd
     for (size_t lane = 0; lane < kLanes; ++lane) {
       const float value = columns.values[i][lane];
-      const float weight = columns.weights[i][lane] *= std::sqrt(mean_square[lane] + value * value);
+      const float weight = columns.weights[i][lane] *=
+          steeply ? 0.02F * mean_square[lane] + value * value
+                  : std::sqrt(mean_square[lane] + value * value);
       sums.w[lane] += weight;
       sums.x[lane] += weight * value;
     }
@@ -191,7 +193,9 @@ Search::Search(std::span<const float> values, std::span<const float> importance,
     for (size_t i = 0; i < group; ++i) columns_.weights[i][lane] = importance[column + i];
     column = column + group == importance.size() ? 0 : column + group;
   }
-  weigh(columns_, group, sums_);
+  // Q6_K holds output matrices, which have no importance when they are tied. Their large values
+  // meet the largest activations.
+  weigh(columns_, group, limits.form.bits == 6 && importance.empty(), sums_);
 }
 
 Grids Search::fit_groups(const Ranges& exact) {

@@ -17,16 +17,14 @@ from typing import Any
 
 import gguf
 import numpy as np
+import programs
 
 TYPES = "Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q2_K Q3_K_S Q4_K_S Q5_K_S Q6_K IQ4_NL IQ4_XS TQ1_0 TQ2_0"
 SAMPLE_ROWS = 32
 
 
 def run(*words: object) -> str:
-    done = subprocess.run(list(map(str, words)), capture_output=True, check=False)
-    if done.returncode != 0:
-        raise SystemExit(f"{words[0]} failed: {done.stderr[-2000:].decode(errors='replace')}")
-    return (done.stdout or done.stderr).decode(errors="replace")
+    return programs.run(words, str)
 
 
 def row(*cells: object) -> None:

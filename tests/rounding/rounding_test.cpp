@@ -66,6 +66,19 @@ TEST_P(Rounding, IsAsCloseAsThePeer) {
   EXPECT_LT(relative_error(values, rounded(values, type)), 1.02 * GetParam().peer_error);
 }
 
+TEST(OutputMatrix, KeepsItsLargeValuesBest) {
+  const Floats values = normal_values(64, 1);
+  const auto error_of_large = [&](const Floats& importance) {
+    const Floats result = rounded(values, "Q6_K", importance);
+    double error = 0;
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (std::abs(values[i]) > 2) error += std::pow(values[i] - result[i], 2);
+    }
+    return error;
+  };
+  EXPECT_LT(error_of_large({}), 0.8 * error_of_large(Floats(kWidth, 1)));
+}
+
 TEST_P(Rounding, GivesARowTheSameValuesInAnyCompany) {
   EXPECT_TRUE(rc::check([&](uint32_t seed, bool weighted) {
     const Floats values = normal_values(*rc::gen::inRange<size_t>(1, 5), seed,
