@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Write a Q8_0 GGUF of random weights in a published model's sizes, for timing.
+"""Write a GGUF of random weights in a published model's sizes, for timing.
 
-Needs NumPy and the gguf package. Other types come from `llama-quantize --allow-requantize`.
+Needs NumPy and the gguf package. All matrices get one type.
 """
 
 import argparse
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,8 +17,6 @@ import numpy as np
 
 Dims = tuple[int, ...]  # outermost first
 Tensors = dict[str, Dims]
-Q8_0_BLOCK = np.dtype([("scale", "<f2"), ("codes", "i1", 32)])
-CODE_DEVIATION = 127 / math.sqrt(3)  # of uniform codes
 TABLE = "token_embd.weight"
 # Besides vectors, converters leave these in floats.
 FLOAT_MATRICES = ("ffn_gate_inp.weight", "ssm_conv1d.weight")
@@ -64,6 +63,10 @@ def norms(model: Model, *names: str) -> Tensors:
     return weights(**dict.fromkeys(names, (model.width,)))
 
 
+def qwen3_layer(model: Model, _index: int) -> Tensors:
+    return norms(model, "attn_norm", "ffn_norm") | attention(model) | feed_forward(model)
+
+
 def qwen3_moe_layer(model: Model, _index: int) -> Tensors:
     experts = model.settings["expert_count"]
     routed = weights(ffn_gate_inp=(experts, model.width)) | feed_forward(model, (experts,))
@@ -94,6 +97,18 @@ def qwen3_5_layer(model: Model, index: int) -> Tensors:
 
 
 MODELS = {
+    # Eight of the 28 layers, and a quarter of the vocabulary.
+    "qwen3-1.7b-8l": Model(
+        "qwen3",
+        qwen3_layer,
+        layers=8,
+        width=2048,
+        heads=16,
+        kv_heads=8,
+        head_dim=128,
+        hidden=6144,
+        vocabulary=37984,
+    ),
     # Four of the 48 layers.
     "qwen3-30b-a3b-4l": Model(
         "qwen3moe",
@@ -170,7 +185,6 @@ def write_settings(writer: Any, model: Model) -> None:
     adders = {int: writer.add_uint32, float: writer.add_float32, list: writer.add_array}
     for key, value in (settings | model.settings).items():
         adders[type(value)](f"{model.architecture}.{key}", value)
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
 
 
 def write_vocabulary(writer: Any, size: int) -> None:
@@ -192,26 +206,35 @@ def is_quantized(name: str, dims: Dims) -> bool:
     return len(dims) > 1 and not name.endswith(FLOAT_MATRICES)
 
 
-def draw(name: str, dims: Dims, random: np.random.Generator) -> Any:
+@functools.cache
+def block_pool(kind: Any, deviation: float) -> Any:
+    """Those blocks of random bytes whose values have about this size."""
+    values, size = gguf.GGML_QUANT_SIZES[kind]
+    blocks = np.random.default_rng(0).integers(0, 256, ((1 << 23) // values, size), np.uint8)
+    with np.errstate(all="ignore"):
+        sizes = np.sqrt(np.square(gguf.dequantize(blocks, kind)).mean(axis=1)) / deviation
+    return blocks[(sizes > 0.4) & (sizes < 1.5)]
+
+
+def draw(name: str, dims: Dims, kind: Any, random: np.random.Generator) -> Any:
     """Small branches on a large embedding, so that tokens differ in their choice of experts."""
     if len(dims) == 1:
         return np.full(dims, -0.05 if name.endswith("ssm_a") else 1, np.float32)
     deviation = 1 if name == TABLE else 0.5 / math.sqrt(dims[-1])
     if not is_quantized(name, dims):
         return (deviation * random.standard_normal(dims)).astype(np.float32)
-    blocks = np.empty(math.prod(dims) // 32, Q8_0_BLOCK)
-    blocks["scale"] = deviation / CODE_DEVIATION
-    blocks["codes"] = random.integers(-127, 128, (len(blocks), 32), dtype=np.int8)
-    return blocks.view(np.uint8)
+    pool = block_pool(kind, deviation)
+    count = math.prod(dims) // gguf.GGML_QUANT_SIZES[kind][0]
+    return pool.take(random.integers(0, len(pool), count, np.int32), axis=0)
 
 
-def write_model(model: Model, path: Path) -> None:
+def write_model(model: Model, matrix_kind: Any, path: Path) -> None:
     writer = gguf.GGUFWriter(path, model.architecture)
     write_settings(writer, model)
     write_vocabulary(writer, model.vocabulary)
     tensors = list_tensors(model)
     for name, dims in tensors.items():
-        kind = gguf.GGMLQuantizationType["Q8_0" if is_quantized(name, dims) else "F32"]
+        kind = matrix_kind if is_quantized(name, dims) else gguf.GGMLQuantizationType.F32
         values, size = gguf.GGML_QUANT_SIZES[kind]
         writer.add_tensor_info(name, dims, np.float32, math.prod(dims) // values * size, kind)
     writer.write_header_to_file()
@@ -219,7 +242,7 @@ def write_model(model: Model, path: Path) -> None:
     writer.write_ti_data_to_file()
     random = np.random.default_rng(0)
     for name, dims in tensors.items():
-        writer.write_tensor_data(draw(name, dims, random))
+        writer.write_tensor_data(draw(name, dims, matrix_kind, random))
     writer.close()
 
 
@@ -227,8 +250,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", choices=MODELS)
     parser.add_argument("output", type=Path)
+    kinds = gguf.GGMLQuantizationType.__members__
+    parser.add_argument("--type", choices=kinds, default="Q8_0")
     arguments = parser.parse_args()
-    write_model(MODELS[arguments.model], arguments.output)
+    write_model(MODELS[arguments.model], kinds[arguments.type], arguments.output)
 
 
 if __name__ == "__main__":
