@@ -10,14 +10,22 @@ bool is_ternary(const Encoding& encoding) {
                     encodings::Ternary{});
 }
 
+// Experts in a folder whose other matrices are floats, as gpt-oss is published.
+bool is_published_quantized(const Tensor& tensor) { return !tensor.scales.empty(); }
+
 }  // namespace
 
 WidthChoice choose_width(const Checkpoint& checkpoint, Width requested, size_t free_bytes,
                          bool requantize) {
   size_t parameters = 0;
+  size_t kept_bytes = 0;
   bool quantized = false;
   bool ternary = false;
   for (const auto& [name, tensor] : checkpoint.tensors()) {
+    if (is_published_quantized(tensor)) {
+      kept_bytes += tensor.encoding->bytes(element_count(tensor.shape));
+      continue;
+    }
     parameters += element_count(tensor.shape);
     quantized |= tensor.encoding->quantized();
     ternary |= is_ternary(*tensor.encoding);
@@ -31,7 +39,7 @@ WidthChoice choose_width(const Checkpoint& checkpoint, Width requested, size_t f
   if (requested == Width::q4) return {requested, "int4, as asked"};
 
   constexpr size_t kRoomToWork = size_t{512} << 20;
-  const size_t needed = find_encoding("Q8_0")->bytes(parameters) + kRoomToWork;
+  const size_t needed = find_encoding("Q8_0")->bytes(parameters) + kept_bytes + kRoomToWork;
   const std::string sizes =
       fmt::format("needs {} MiB and {} MiB are free", needed >> 20, free_bytes >> 20);
   if (needed <= free_bytes) return {Width::q8, "int8, which " + sizes};
@@ -41,7 +49,9 @@ WidthChoice choose_width(const Checkpoint& checkpoint, Width requested, size_t f
 const Encoding& matrix_encoding(const Weight& weight, Width width) {
   const Encoding& stored = *weight.source->encoding;
   if (width == Width::native) return stored;
-  if (width == Width::f32) return stored.quantized() ? *find_encoding("F32") : stored;
+  // A backend may round the activations that meet BF16 weights.
+  if (width == Width::f32) return stored.name != "F16" ? *find_encoding("F32") : stored;
+  if (is_published_quantized(*weight.source)) return stored;
   const Encoding& rounded =
       *find_encoding(width == Width::q4 && weight.least_bits <= 4 ? "Q4_0" : "Q8_0");
   return weight.least_bits <= 8 && weight.width() % rounded.block_size == 0 ? rounded : stored;
