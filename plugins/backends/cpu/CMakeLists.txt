@@ -38,6 +38,8 @@ endfunction()
 add_cpu_backends(cpu-generic 0)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_cpu_backends(cpu-avx2 200 TERNARY cpu-ternary CPU_FEATURES avx2 fma f16c)
+  add_cpu_backends(cpu-avx-vnni 250 TERNARY cpu-ternary-avx-vnni
+    CPU_FEATURES avx2 fma f16c avxvnni)
   add_cpu_backends(cpu-avx512 300 TERNARY cpu-ternary-avx512
     CPU_FEATURES avx2 fma f16c avx512f avx512bw avx512dq avx512vl avx512vnni)
 endif()

@@ -29,7 +29,7 @@ KvSource KvSource::of_inputs(const Node& attention, Program& program, RowStep& s
     return first_buffer_page(batch, batch.sequences) * shape.page_bytes();
   });
   step.uses(buffer);
-  step.add([=, key_rows = step.uses(keys), value_rows = step.uses(values)](const Batch& batch,
+  step.add([=, key_rows = step.uses(keys), value_rows = step.uses(values)](const RowTask& batch,
                                                                            size_t row) {
     const size_t position = batch.positions[row];
     const size_t page = first_buffer_page(batch, batch.row_sequence[row]) + position / kPageTokens;

@@ -43,20 +43,16 @@ struct BlockFormat {
   [[gnu::flatten, gnu::noinline]] static void tile(const Slab* slabs, size_t count,
                                                    const Record* records, Sums* sums,
                                                    ReadAhead ahead) {
-    Sums running[Rows];
+    Running running[Rows];
     if constexpr (!kScalesLate)
       each<Rows>([&](size_t row, size_t v) { running[row][v] = sums[row][v]; });
     for (const Slab* slab = slabs; slab != slabs + count; ++slab, records += Rows) {
-      if constexpr (kScalesLate) start_from_mins<Rows>(*slab, records, running);
+      if constexpr (kScalesLate) each<Rows>([&](size_t row, size_t v) { running[row][v] = Sum{}; });
       for (size_t run = 0; run < Traits::kRuns; run += kGroupRuns) {
         unrolled<kRunGroups>(
             [&](auto part) { add_group<Rows, part>(*slab, run, records, running, ahead); });
       }
-      if constexpr (kScalesLate) {
-        each<Rows>([&](size_t row, size_t v) {
-          sums[row][v] = fma(running[row][v], splat(records[row].scale), sums[row][v]);
-        });
-      }
+      if constexpr (kScalesLate) finish_slab<Rows>(*slab, records, running, sums);
     }
     if constexpr (!kScalesLate)
       each<Rows>([&](size_t row, size_t v) { sums[row][v] = running[row][v]; });
@@ -65,6 +61,8 @@ struct BlockFormat {
  private:
   // The inputs' scale is applied once a slab, and not once a group.
   static constexpr bool kScalesLate = Traits::kTwoLevel && Record::kOneScale;
+  using Sum = std::conditional_t<Traits::kWholeScales, I32, F32>;
+  using Running = std::array<Sum, kPanelVectors>;
   // One of these is 1.
   static constexpr size_t kGroupRuns = divide_up(kForm.group, kRunInputs);
   static constexpr size_t kRunGroups = divide_up(kRunInputs, kForm.group);
@@ -80,21 +78,23 @@ struct BlockFormat {
   }
 
   template <size_t Rows, class Slab>
-  static void start_from_mins(const Slab& slab, const Record* records, Sums* running) {
-    if constexpr (kForm.has_mins()) {
-      I32 dots[Rows][kPanelVectors] = {};
-      unrolled<Traits::kMinPairs>([&](auto pair) {
-        each<Rows>([&](size_t row, size_t v) {
+  static void finish_slab(const Slab& slab, const Record* records, const Running* running,
+                          Sums* sums) {
+    each<Rows>([&](size_t row, size_t v) {
+      F32 total = __builtin_convertvector(running[row][v], F32);
+      if constexpr (Traits::kWholeScales) total *= slab.outer_scale(v);
+      if constexpr (kForm.has_mins()) {
+        I32 mins{};
+        unrolled<Traits::kMinPairs>([&](auto pair) {
           const U32 input_sums = splat_bytes(&records[row].offsets[2 * pair]);
-          dots[row][v] = dot_pairs(slab.template mins<pair>(v), input_sums, dots[row][v]);
+          mins = dot_pairs(slab.template mins<pair>(v), input_sums, mins);
         });
-      });
-      each<Rows>([&](size_t row, size_t v) {
-        running[row][v] = to_floats(dots[row][v]) * -slab.min_scale(v);
-      });
-    } else {
-      each<Rows>([&](size_t row, size_t v) { running[row][v] = F32{}; });
-    }
+        total = fma(to_floats(mins), -slab.min_scale(v), total);
+      }
+      sums[row][v] = fma(total, splat(records[row].scale), sums[row][v]);
+    });
+    // Or the compiler would carry `sums` in registers that the tile needs.
+    asm volatile("" ::: "memory");
   }
 
   // A tile reads large records in strides, which the hardware does not foresee.
@@ -109,8 +109,8 @@ struct BlockFormat {
   // The products of one run, or of one part of it.
   template <size_t Rows, size_t Part, class Slab>
   static void add_products(const Slab& slab, size_t run, const Record* records, Dots* dots) {
-    constexpr size_t kVectors = kRunVectors / kRunGroups;
-    constexpr size_t kHalf = kRunVectors / 2;
+    constexpr size_t kVectors = Traits::kPartVectors;
+    constexpr size_t kHalf = kVectors / 2;
     constexpr bool kPaired = kIsPaired<Slab>;
     unrolled<kPaired ? kHalf : kVectors>([&](auto step) {
       constexpr size_t kWhich = Part * kVectors + step;
@@ -134,7 +134,7 @@ struct BlockFormat {
   }
 
   template <size_t Rows, size_t Part, class Slab>
-  static void add_group(const Slab& slab, size_t first_run, const Record* records, Sums* running,
+  static void add_group(const Slab& slab, size_t first_run, const Record* records, Running* running,
                         ReadAhead& ahead) {
     const size_t group = first_run * kRunGroups / kGroupRuns + Part;
     Dots dots[Rows];
@@ -156,9 +156,13 @@ struct BlockFormat {
       add_products<Rows, Part>(slab, run, records, dots);
     }
     each<Rows>([&](size_t row, size_t v) {
-      F32 scale = slab.scale(group, v);
-      if constexpr (!kScalesLate) scale *= records[row].scale_of(first_run);
-      running[row][v] = fma(to_floats(dots[row][v].sum), scale, running[row][v]);
+      auto scale = slab.scale(group, v);
+      if constexpr (Traits::kWholeScales) {
+        running[row][v] = dot_pairs(U32(dots[row][v].sum), scale, running[row][v]);
+      } else {
+        if constexpr (!kScalesLate) scale *= records[row].scale_of(first_run);
+        running[row][v] = fma(to_floats(dots[row][v].sum), scale, running[row][v]);
+      }
       if constexpr (std::is_same_v<typename Record::Offset, float>) {
         running[row][v] = fma(slab.min_scale(v), splat(records[row].offsets[0]), running[row][v]);
       }

@@ -44,6 +44,11 @@ struct BlockRecord {
   static constexpr int kLowest = Traits::kPairs ? 128 : 127;
   static constexpr int kHighest = Traits::kPairs ? 128 - (1 << Form.level_bits()) : 127;
 
+  // With whole scales, the sizes of a group's codes may add up to this, before they are rounded.
+  // Only a group whose values are nearly all large comes near it, and that has precision to spare.
+  static constexpr size_t kMostInGroup =
+      INT16_MAX / ((1 << Form.level_bits()) - 1) - Form.group / 2 - 1;
+
   // Loads come in bursts here, which the hardware does not foresee.
   static constexpr size_t kValuesAhead = 1024;
 
@@ -66,9 +71,38 @@ struct BlockRecord {
     const auto larger = [](auto a, auto b) { return max(a, b); };
     const I32 above = reduce_each(highs, larger);
     const I32 below = I32(reduce_each(lows, larger)) & INT32_MAX;
-    const auto step = F32(max(I32(F32(max(above, below)) * (1.0F / kLowest)),
-                              I32(F32(min(above, below)) * (1.0F / kHighest))));
-    return above > below ? -step : step;
+    const auto largest = F32(max(above, below));
+    I32 step =
+        max(I32(largest * (1.0F / kLowest)), I32(F32(min(above, below)) * (1.0F / kHighest)));
+    if constexpr (Traits::kWholeScales && kMostInGroup < 128 * Form.group) {
+      // A whole number of steps keeps the largest value exact.
+      const F32 room = largest / heaviest_groups(values, blocks) * float{kMostInGroup};
+      const F32 steps = to_floats(__builtin_convertvector(room < 128 ? room : splat(128), I32));
+      step = room < 128 ? max(step, I32(largest / steps)) : step;
+    }
+    return above > below ? -F32(step) : F32(step);
+  }
+
+  // For each block, the largest sum of sizes in one of its groups.
+  static F32 heaviest_groups(const float* values, size_t blocks) {
+    constexpr size_t kTogether = kLanes / Form.groups();
+    F32 heaviest{};
+    for (size_t first = 0; first < blocks; first += kTogether) {
+      F32 sums[kLanes];
+      repeat<kLanes>([&](size_t group) {
+        const size_t block = std::min(first + group / Form.groups(), blocks - 1);
+        const float* from = values + block * Form.size + group % Form.groups() * Form.group;
+        F32 sum{};
+        repeat<Form.group / kLanes>(
+            [&](size_t vector) { sum += F32(I32(load(from + vector * kLanes)) & INT32_MAX); });
+        sums[group] = sum;
+      });
+      const F32 largest = combine_lanes<Form.groups() / 2>(reduce_each(sums, std::plus()),
+                                                           [](F32 a, F32 b) { return max(a, b); });
+      repeat<kTogether>(
+          [&](size_t block) { heaviest[first + block] = largest[block * Form.groups()]; });
+    }
+    return heaviest;
   }
 
   static void round_groups(const float* values, size_t groups, F32 inverses, BlockRecord* records,
@@ -93,8 +127,12 @@ struct BlockRecord {
             narrow(codes[vector],
                    &record_of(group).codes[group % Form.groups() * Form.group + vector * kLanes]);
             sum += U32(codes[vector]);
-            if (Traits::kPairs && vector % 2 == 1)
+            if constexpr (Traits::kPairs && Form.group == kLanes) {
+              product = U32(codes[0] * (exchange<kLanes / 2>(codes[0]) + 128) &
+                            (lane_numbers() < int{kLanes / 2}));
+            } else if (Traits::kPairs && vector % 2 == 1) {
               product += U32(codes[vector - 1]) * (U32(codes[vector]) + 128);
+            }
           });
         sums[i] = sum;
         products[i] = product;

@@ -18,7 +18,13 @@ struct FormTraits {
   static constexpr bool kSigned = Form.level_bits() == 8 && kSignedByteCodes;
   static constexpr int kZero = kSigned ? 0 : Form.zero;
   // See PairedSlab.
-  static constexpr bool kPairs = kLanes == 16 && Form.level_bits() <= 5 && Form.group >= kRunInputs;
+  static constexpr bool kPairs = kLanes == 16 && Form.level_bits() <= 5;
+  // The code vectors of a run that lie in one group.
+  static constexpr size_t kPartVectors = std::min(Form.group, kRunInputs) / 4;
+  // A group's dot product is kept within int16, so that one instruction multiplies it by the
+  // group's whole-number scale and adds it up.
+  static constexpr bool kWholeScales = kFusedDots && kTwoLevel && Form.level_bits() <= 4;
+  using GroupScale = std::conditional_t<kWholeScales, U32, F32>;
   static constexpr size_t kMinPairs = Form.has_mins() ? Form.groups() / 2 : 0;
 };
 
@@ -40,13 +46,20 @@ class PackedSlab : FormTraits<Form> {
     return codes;
   }
 
-  F32 scale(size_t group, size_t vector) const {
-    const F32 outer = widen(&scales_[vector * kLanes]);
+  F32 outer_scale(size_t vector) const { return widen(&scales_[vector * kLanes]); }
+
+  // Includes the outer scale, unless it is whole.
+  typename Traits::GroupScale scale(size_t group, size_t vector) const {
     if constexpr (Traits::kTwoLevel) {
       const U32 top = groups_[vector].plane(group / 4) << (32 - kGroupBits - 8 * (group % 4));
-      return outer * to_floats(Form.has_mins() ? I32(top >> (32 - kGroupBits)) : I32(top) >> 24);
+      const I32 multiple = Form.has_mins() ? I32(top >> (32 - kGroupBits)) : I32(top) >> 24;
+      if constexpr (Traits::kWholeScales) {
+        return Form.has_mins() ? U32(multiple) : U32(multiple) & 0xffff;
+      } else {
+        return outer_scale(vector) * to_floats(multiple);
+      }
     } else {
-      return outer;
+      return outer_scale(vector);
     }
   }
 
@@ -121,7 +134,8 @@ class UnpackedSlab : FormTraits<Form> {
   U32 codes(size_t run, size_t vector) const {
     return codes_[run][Which][vector];
   }
-  F32 scale(size_t group, size_t vector) const { return scales_[group][vector]; }
+  F32 outer_scale(size_t vector) const { return outer_scales_[vector]; }
+  auto scale(size_t group, size_t vector) const { return scales_[group][vector]; }
   F32 min_scale(size_t vector) const { return mins_.scale[vector]; }
   template <size_t Pair>
   U32 mins(size_t vector) const {
@@ -138,6 +152,7 @@ class UnpackedSlab : FormTraits<Form> {
       for (size_t group = 0; group < Form.groups(); ++group) {
         scales_[group][vector] = from.scale(group, vector);
       }
+      if constexpr (Traits::kWholeScales) outer_scales_[vector] = from.outer_scale(vector);
       if constexpr (Form.has_mins()) {
         mins_.scale[vector] = from.min_scale(vector);
         unrolled<Traits::kMinPairs>(
@@ -153,11 +168,12 @@ class UnpackedSlab : FormTraits<Form> {
   };
 
   [[no_unique_address]] Optional<Form.has_mins(), Mins> mins_;
-  Sums scales_[Form.groups()];
+  [[no_unique_address]] Optional<Traits::kWholeScales, Sums> outer_scales_;
+  typename Traits::GroupScale scales_[Form.groups()][kPanelVectors];
   U32 codes_[Traits::kRuns][kRunVectors][kPanelVectors];
 };
 
-// Winograd's inner product: with weights w and inputs a from the two halves of a run,
+// Winograd's inner product: with weights w and inputs a from the two halves of a run or group,
 //   (w0 + 128 + a1) (w1 + a0) = w0 a0 + w1 a1 + (w0 + 128) w1 + (128 + a1) a0.
 // The last two terms are known beforehand, one from the weights and one from the inputs, so one
 // multiplication and two additions do the work of two multiplications, exactly. That pays on a CPU
@@ -169,15 +185,17 @@ class PairedSlab : public UnpackedSlab<Form> {
 
   void unpack(const auto& from) {
     UnpackedSlab<Form>::unpack(from);
-    constexpr size_t kGroupRuns = Form.group / kRunInputs;
+    constexpr size_t kPart = FormTraits<Form>::kPartVectors;
+    constexpr size_t kGroupVectors = Form.group / 4;
     for (size_t group = 0; group < Form.groups(); ++group) {
       repeat<kPanelVectors>([&](size_t vector) {
         ByteDot<8> known{};
-        for (size_t run = group * kGroupRuns; run < (group + 1) * kGroupRuns; ++run) {
-          auto& codes = this->codes_[run];
-          repeat<kRunVectors / 2>([&](size_t low) {
+        for (size_t first = group * kGroupVectors; first < (group + 1) * kGroupVectors;
+             first += kPart) {
+          auto* codes = &this->codes_[first / kRunVectors][first % kRunVectors];
+          repeat<kPart / 2>([&](size_t low) {
             codes[low][vector] |= 0x80808080;
-            known.add<0, 1>(codes[low][vector], codes[low + kRunVectors / 2][vector]);
+            known.add<0, 1>(codes[low][vector], codes[low + kPart / 2][vector]);
           });
         }
         starts_[group][vector] = -known.sum;

@@ -29,22 +29,42 @@ class Compiler {
         const KvSource source = node.has("state")
                                     ? KvSource::of_state(node, program_)
                                     : KvSource::of_inputs(node, program_, row_step(Kind::tokens));
-        program_.add_step<AttentionStep>(node, source, program_);
+        add_step<AttentionStep>(node, source, program_);
       } else if (node.op == "gated_delta") {
-        program_.add_step<DeltaStep>(node, program_);
+        add_step<DeltaStep>(node, program_);
       } else {
         if (node.op == "causal_conv") rows_ = nullptr;
         const Kind kind = node.result.kind == Kind::outputs ? Kind::outputs : Kind::tokens;
         add_row_op(node, {program_, row_step(kind), rotations_});
+        if (node.result.is_activation()) row_results_.emplace_back(&node.result, rows_);
       }
       done_.insert(&node);
     }
+    find_private_results();
   }
 
  private:
+  template <class Derived, class... Arguments>
+  Derived& add_step(Arguments&&... arguments) {
+    auto& step = program_.add_step<Derived>(std::forward<Arguments>(arguments)...);
+    steps_.push_back(&step);
+    return step;
+  }
+
+  void find_private_results() {
+    std::map<uint32_t, const Step*> last_users;
+    for (const Step* step : steps_) {
+      for (const uint32_t buffer : step->buffers()) last_users[buffer] = step;
+    }
+    for (const auto& [result, step] : row_results_) {
+      if (last_users[result->id] == step && !program_.escapes(*result))
+        step->keep_private(result->id);
+    }
+  }
+
   RowStep& row_step(Kind kind) {
     if (rows_ == nullptr || rows_ != program_.last_step() || rows_->kind() != kind) {
-      rows_ = &program_.add_step<RowStep>(kind);
+      rows_ = &add_step<RowStep>(kind);
     }
     return *rows_;
   }
@@ -85,8 +105,7 @@ class Compiler {
     const Operand& routes = linear.input("routes");
     const GroupingStep*& grouping = groupings_[routes.id];
     if (grouping == nullptr)
-      grouping =
-          &program_.add_step<GroupingStep>(routes, linear.input("weight").shape[0], program_);
+      grouping = &add_step<GroupingStep>(routes, linear.input("weight").shape[0], program_);
     return {linear.input("x"), grouping};
   }
 
@@ -148,7 +167,7 @@ class Compiler {
     for (const Node* linear : linears) {
       if (!fused.contains(linear)) projections.push_back(fuse(*linear, fused));
     }
-    auto& step = program_.add_step<LinearStep>(input_of(first));
+    auto& step = add_step<LinearStep>(input_of(first));
     for (const Projection& projection : projections) step.add(projection);
     done_.merge(fused);
   }
@@ -161,6 +180,8 @@ class Compiler {
   std::map<std::pair<std::pair<uint32_t, uint32_t>, const Kernel*>, uint32_t> prepared_;
   std::map<uint32_t, const GroupingStep*> groupings_;
   std::map<Numbers, Rows> rotations_;
+  std::vector<const Step*> steps_;
+  std::vector<std::pair<const Operand*, RowStep*>> row_results_;
   RowStep* rows_ = nullptr;
 };
 

@@ -40,7 +40,8 @@ class Cpu final : public Device {
 
   Layout layout(const Node& node, const Operand& weight) const override {
     if (!node.op.ends_with("linear") || weight.id != node.input("weight").id) return {};
-    return {"panels/1", kPanelWidth, find_kernel(weight.encoding)->panel_bytes(weight.width())};
+    const Kernel& kernel = *find_kernel(weight.encoding);
+    return {kernel.layout, kPanelWidth, kernel.panel_bytes(weight.width())};
   }
 
   void pack(const Operand& weight, const std::byte* rows, size_t row_count,

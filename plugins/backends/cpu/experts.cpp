@@ -19,7 +19,7 @@ float sum_of_exponentials(const float* logits, size_t count, float largest) {
 RowFunction route(const Node& node, RowContext context) {
   return [count = node.result.width(), renormalize = node.number("renormalize", false),
           x = context.step.uses(node.input("x")),
-          out = context.step.uses(node.result)](const Batch& batch, size_t row) {
+          out = context.step.uses(node.result)](const RowTask& batch, size_t row) {
     const float* logits = x(batch, row);
     float* experts = out(batch, row);
     float* best = experts + count;
@@ -46,7 +46,7 @@ RowFunction route(const Node& node, RowContext context) {
 
 RowFunction expert_sum(const Node& node, RowContext context) {
   return [x = context.step.uses(node.input("x")), routes = context.step.uses(node.input("routes")),
-          out = context.step.uses(node.result)](const Batch& batch, size_t row) {
+          out = context.step.uses(node.result)](const RowTask& batch, size_t row) {
     const size_t count = routes.size / 2;
     const float* weights = routes(batch, row) + count;
     const float* results = x(batch, row);

@@ -23,7 +23,7 @@ struct FloatSlab {
   }
 };
 
-template <class Element, const std::string_view& Name>
+template <class Element, const std::string_view& Name, class Products = WordProduct>
 struct FloatFormat {
   using Packed = FloatSlab<Element>;
   using Unpacked = FloatSlab<float>;
@@ -32,7 +32,7 @@ struct FloatFormat {
   static constexpr std::string_view kName = Name;
   static constexpr size_t kInputs = Packed::kInputs;
   static constexpr size_t kRuns = 1;
-  static constexpr bool kWorthUnpacking = !std::is_same_v<Element, float>;
+  static constexpr bool kWorthUnpacking = sizeof(Element) < sizeof(float);
   static constexpr size_t kTileRows = 6;
 
   using Record = std::array<float, kInputs>;
@@ -59,7 +59,7 @@ struct FloatFormat {
   [[gnu::flatten, gnu::noinline]] static void tile(const Slab* slabs, size_t count,
                                                    const Record* records, Sums* sums,
                                                    ReadAhead ahead) {
-    SmallProduct<F32, Rows, kPanelVectors> product;
+    SmallProduct<F32, Rows, kPanelVectors, Products> product;
     // Summing each chunk apart keeps the rounding error of long rows small.
     product.clear();
     for (const Slab* slab = slabs; slab != slabs + count; ++slab, records += Rows) {

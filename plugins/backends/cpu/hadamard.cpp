@@ -90,7 +90,7 @@ RowFunction hadamard(const Node& node, RowContext context) {
                            [](double word) { return static_cast<uint32_t>(word); });
   }
   return [rotation = std::move(rotation), x = context.step.uses(node.input("x")),
-          out = context.step.uses(node.result)](const Batch& batch, size_t row) {
+          out = context.step.uses(node.result)](const RowTask& batch, size_t row) {
     for (size_t first = 0; first < x.size; first += rotation.width) {
       rotation.apply(x(batch, row) + first, out(batch, row) + first);
     }

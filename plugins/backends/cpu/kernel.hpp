@@ -59,6 +59,7 @@ struct PanelProduct {
 
 struct Kernel {
   std::string_view encoding;
+  const char* layout;
   size_t slab_inputs;
   size_t slab_bytes;
   size_t record_bytes;

@@ -121,8 +121,8 @@ uint32_t LinearInput::add_records(const Kernel& kernel, Program& program, RowSte
   });
   step.uses(buffer);
   if (grouping != nullptr) step.uses(grouping->buffer());
-  step.add([=, &kernel, grouping = grouping, kind = x.kind, rows = step.uses(x)](const Batch& batch,
-                                                                                 size_t row) {
+  step.add([=, &kernel, grouping = grouping, kind = x.kind, rows = step.uses(x)](
+               const RowTask& batch, size_t row) {
     auto* records = static_cast<std::byte*>(batch.buffers[buffer]);
     if (grouping == nullptr) {
       kernel.prepare(rows(batch, row), width, row, kernel.order(row_count(batch, kind), width),

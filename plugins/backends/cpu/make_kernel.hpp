@@ -105,9 +105,10 @@ void multiply(const PanelProduct& product) {
 }
 
 template <class Format>
-constexpr Kernel make_kernel() {
+constexpr Kernel make_kernel(const char* layout = "panels/1") {
   using Packed = typename Format::Packed;
   return {.encoding = Format::kName,
+          .layout = layout,
           .slab_inputs = Format::kInputs,
           .slab_bytes = sizeof(Packed),
           .record_bytes = sizeof(typename Format::Record),

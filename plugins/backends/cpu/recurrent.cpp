@@ -70,7 +70,7 @@ RowFunction causal_conv(const Node& node, RowContext context) {
 
   return [=, state = context.program.state<PagedState>(node.input("state")),
           x = context.step.uses(node.input("x")),
-          out = context.step.uses(node.result)](const Batch& batch, size_t row) {
+          out = context.step.uses(node.result)](const RowTask& batch, size_t row) {
     const size_t index = row - batch.first_rows[batch.row_sequence[row]];
     const uint32_t* pages = page_table(batch, state.table, batch.row_sequence[row]);
     const auto* before = static_cast<const float*>(state.state->page(pages[0]));

@@ -23,7 +23,7 @@ Rows rotation_table(const Node& node, RowContext context) {
     table.id = context.program.add_buffer([kind, size = table.size](const Batch& batch) {
       return row_count(batch, kind) * size * sizeof(float);
     });
-    context.step.add([=](const Batch& batch, size_t row) {
+    context.step.add([=](const RowTask& batch, size_t row) {
       const size_t pairs = frequencies.size();
       float* cosines = table(batch, row);
       float* sines = cosines + 2 * pairs;
@@ -66,7 +66,7 @@ Rows rotation_table(const Node& node, RowContext context) {
 RowFunction rope(const Node& node, RowContext context) {
   return [table = rotation_table(node, context), adjacent = node.number("adjacent_pairs", false),
           width = node.result.width(), x = context.step.uses(node.input("x")),
-          out = context.step.uses(node.result)](const Batch& batch, size_t row) {
+          out = context.step.uses(node.result)](const RowTask& batch, size_t row) {
     const size_t rotated = table.size / 2;
     for (size_t first = 0; first < x.size; first += width) {
       const float* head = x(batch, row) + first;

@@ -21,7 +21,7 @@ RowFunction embed(const Node& node, RowContext context) {
           indices = !node.has("by")                 ? nullptr
                     : node.word("by") == "position" ? &Batch::positions
                                                     : &Batch::segments,
-          out = context.step.uses(node.result)](const Batch& batch, size_t row) {
+          out = context.step.uses(node.result)](const RowTask& batch, size_t row) {
     const size_t index =
         indices != nullptr ? (batch.*indices)[row] : static_cast<size_t>(batch.tokens[row]);
     encoding->decode(bytes + index * encoding->bytes(out.size), out.size, out(batch, row));
@@ -30,7 +30,7 @@ RowFunction embed(const Node& node, RowContext context) {
 
 RowFunction take_rows(const Node& node, RowContext context) {
   return [x = context.step.uses(node.input("x")), out = context.step.uses(node.result)](
-             const Batch& batch, size_t row) {
+             const RowTask& batch, size_t row) {
     std::copy_n(x(batch, batch.output_rows[row]), x.size, out(batch, row));
   };
 }
@@ -74,7 +74,7 @@ RowFunction norm(const Node& node, RowContext context) {
                   context.program.vector(node, "weight"),
                   context.program.vector(node, "bias")};
   return [norm, x = context.step.uses(node.input("x")), out = context.step.uses(node.result)](
-             const Batch& batch, size_t row) {
+             const RowTask& batch, size_t row) {
     for (size_t first = 0; first < x.size; first += norm.width) {
       norm.apply(x(batch, row) + first, out(batch, row) + first);
     }
@@ -83,7 +83,7 @@ RowFunction norm(const Node& node, RowContext context) {
 
 RowFunction unary(const Node& node, RowContext context) {
   return [function = find_activation(node.word("function")), x = context.step.uses(node.input("x")),
-          out = context.step.uses(node.result)](const Batch& batch, size_t row) {
+          out = context.step.uses(node.result)](const RowTask& batch, size_t row) {
     function(x(batch, row), x.size, out(batch, row));
   };
 }
@@ -92,7 +92,7 @@ RowFunction affine(const Node& node, RowContext context) {
   return [low = node.number("low", -INFINITY), high = node.number("high", INFINITY),
           scale = node.number("scale", 1.0F), offset = node.number("offset", 0.0F),
           x = context.step.uses(node.input("x")),
-          out = context.step.uses(node.result)](const Batch& batch, size_t row) {
+          out = context.step.uses(node.result)](const RowTask& batch, size_t row) {
     const float* from = x(batch, row);
     float* to = out(batch, row);
     for_each_vector(x.size, [=](size_t i, auto lanes) {
@@ -107,8 +107,8 @@ RowFunction combine_rows(const Node& node, RowContext context) {
   const Operand& second = node.input("b");
   const float* fixed = second.is_activation() ? nullptr : context.program.vector(node, "b");
   return [fixed, a = context.step.uses(node.input("a")),
-          b = fixed != nullptr ? Rows(second) : context.step.uses(second),
-          out = context.step.uses(node.result)](const Batch& batch, size_t row) {
+          b = fixed != nullptr ? RowView{.size = second.size()} : context.step.uses(second),
+          out = context.step.uses(node.result)](const RowTask& batch, size_t row) {
     const float* right = fixed != nullptr ? fixed : b(batch, row);
     const size_t period = b.size == 1 ? a.size : b.size;
     for (size_t first = 0; first < a.size; first += period) {
@@ -130,7 +130,7 @@ RowFunction binary(const Node& node, RowContext context) {
 RowFunction slice(const Node& node, RowContext context) {
   return [first = node.number("first", size_t{0}), count = node.result.width(),
           width = node.input("x").width(), x = context.step.uses(node.input("x")),
-          out = context.step.uses(node.result)](const Batch& batch, size_t row) {
+          out = context.step.uses(node.result)](const RowTask& batch, size_t row) {
     for (size_t line = 0; line * width < x.size; ++line) {
       std::copy_n(x(batch, row) + line * width + first, count, out(batch, row) + line * count);
     }
@@ -140,7 +140,7 @@ RowFunction slice(const Node& node, RowContext context) {
 RowFunction kv_write(const Node& node, RowContext context) {
   return [cache = context.program.state<KvCache>(node.input("state")),
           keys = context.step.uses(node.input("keys")),
-          values = context.step.uses(node.input("values"))](const Batch& batch, size_t row) {
+          values = context.step.uses(node.input("values"))](const RowTask& batch, size_t row) {
     const size_t position = batch.positions[row];
     const uint32_t page =
         page_table(batch, cache.table, batch.row_sequence[row])[position / kPageTokens];

@@ -1,13 +1,29 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "tensai/backend.hpp"
 
 namespace tensai::cpu {
 
-using RowFunction = std::function<void(const Batch& batch, size_t row)>;
+struct RowTask : Batch {
+  size_t own_row;
+};
+
+using RowFunction = std::function<void(const RowTask& batch, size_t row)>;
+
+// An activation that no other step sees needs one row for each task, which stays in the cache.
+struct RowView {
+  Rows rows;
+  size_t size = 0;
+  const bool* is_private = nullptr;
+
+  float* operator()(const RowTask& batch, size_t row) const {
+    return rows(batch, *is_private ? batch.own_row : row);
+  }
+};
 
 // Ops that need nothing but their own row, run back to back while it is in the cache.
 class RowStep final : public Step {
@@ -17,6 +33,12 @@ class RowStep final : public Step {
   Kind kind() const { return kind_; }
   void add(RowFunction function) { functions_.push_back(std::move(function)); }
 
+  using Step::uses;
+  RowView uses(const Operand& activation) {
+    return {Step::uses(activation), activation.size(), &private_[activation.id]};
+  }
+  void keep_private(uint32_t activation) { private_[activation] = true; }
+
   Work prepare(const Batch& batch) override {
     const size_t rows = row_count(batch, kind_);
     task_rows_ = std::clamp<size_t>(rows / batch.threads, 1, kMostTaskRows);
@@ -24,9 +46,10 @@ class RowStep final : public Step {
   }
 
   void run(const Batch& batch, size_t task, std::byte* /*scratch*/) override {
+    const RowTask own{batch, task * task_rows_};
     const size_t end = std::min(row_count(batch, kind_), (task + 1) * task_rows_);
-    for (size_t row = task * task_rows_; row < end; ++row) {
-      for (const RowFunction& function : functions_) function(batch, row);
+    for (size_t row = own.own_row; row < end; ++row) {
+      for (const RowFunction& function : functions_) function(own, row);
     }
   }
 
@@ -35,6 +58,7 @@ class RowStep final : public Step {
 
   Kind kind_;
   std::vector<RowFunction> functions_;
+  std::map<uint32_t, bool> private_;
   size_t task_rows_ = 1;
 };
 

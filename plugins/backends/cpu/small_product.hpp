@@ -4,9 +4,14 @@
 
 namespace tensai::cpu {
 
-// A matrix of Rows by Vectors that lives in registers and grows by outer products. Its factors are
-// floats if Sum is F32, and pairs of int16 if it is I32.
-template <class Sum, size_t Rows, size_t Vectors>
+// Words are floats if the sum is F32, and pairs of int16 if it is I32.
+struct WordProduct {
+  static F32 add(U32 a, U32 b, F32 sum) { return fma(F32(a), F32(b), sum); }
+  static I32 add(U32 a, U32 b, I32 sum) { return dot_pairs(a, b, sum); }
+};
+
+// A matrix of Rows by Vectors that lives in registers and grows by outer products.
+template <class Sum, size_t Rows, size_t Vectors, class Products = WordProduct>
 struct SmallProduct {
   Sum sums[Rows][Vectors];
 
@@ -33,12 +38,7 @@ struct SmallProduct {
     F32 right[Vectors];
     repeat<Vectors>([&](size_t v) { right[v] = widen(line + v * kLanes); });
     each([&](Sum& sum, size_t row, size_t v) {
-      const U32 left = splat_bytes(column + row * stride);
-      if constexpr (std::is_same_v<Sum, F32>) {
-        sum = fma(F32(left), right[v], sum);
-      } else {
-        sum = dot_pairs(left, U32(right[v]), sum);
-      }
+      sum = Products::add(splat_bytes(column + row * stride), U32(right[v]), sum);
     });
   }
 };

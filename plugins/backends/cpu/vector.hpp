@@ -7,6 +7,7 @@
 //   dot_pairs(a, b, sum)   adds to each lane the products of its two int16
 //   ByteDot<Bits>      sums, in each lane, Count products of four codes of Bits bits with four
 //                      inputs in [-127, 127]. 8-bit codes are signed if kSignedByteCodes.
+//   kFusedDots         whether each of those two is one instruction
 #pragma once
 
 #include <cstring>
@@ -15,8 +16,12 @@
 
 #if defined(__AVX512VNNI__)
 #include "vector/avx512.hpp"
-#elif defined(__AVX2__)
+#include "vector/vnni_dots.hpp"
+#elif defined(__AVXVNNI__)
 #include "vector/avx2.hpp"
+#include "vector/vnni_dots.hpp"
+#elif defined(__AVX2__)
+#include "vector/avx2_dots.hpp"
 #else
 #include "vector/generic.hpp"
 #endif
@@ -144,14 +149,18 @@ Vector exchange(Vector values) {
   }(std::make_index_sequence<kLanes>{});
 }
 
-// Combines all lanes, in an order that never varies.
-template <size_t Distance = kLanes / 2, class Vector, class Combine>
-auto reduce(Vector values, Combine combine) {
+// Each lane gets its run of 2 * Distance lanes combined, in an order that never varies.
+template <size_t Distance, class Vector, class Combine>
+Vector combine_lanes(Vector values, Combine combine) {
   if constexpr (Distance == 0) {
-    return values[0];
+    return values;
   } else {
-    return reduce<Distance / 2>(combine(values, exchange<Distance>(values)), combine);
+    return combine_lanes<Distance / 2>(combine(values, exchange<Distance>(values)), combine);
   }
+}
+template <class Vector, class Combine>
+auto reduce(Vector values, Combine combine) {
+  return combine_lanes<kLanes / 2>(values, combine)[0];
 }
 // Lane i of the result combines all lanes of vectors[i]: far cheaper than reducing each alone.
 template <size_t Distance = kLanes / 2, class Vector, class Combine>

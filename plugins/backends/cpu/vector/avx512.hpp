@@ -18,7 +18,6 @@ namespace tensai::cpu {
 inline constexpr const char* kInstructionSet = "AVX-512";
 inline constexpr size_t kLanes = 16;
 inline constexpr size_t kRegisters = 32;
-inline constexpr bool kSignedByteCodes = false;
 
 using F32 = float __attribute__((vector_size(64)));
 using I32 = int32_t __attribute__((vector_size(64)));
@@ -55,22 +54,17 @@ U32 look_up_words(const uint16_t* table, U32 indices) {
   }
 }
 
-// Assembly, because GCC 12 copies the intrinsics' accumulator twice for every product.
-inline I32 dot_pairs(U32 a, U32 b, I32 sum) {
-  asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+inline bool has_brain_dots() { return __builtin_cpu_supports("avx512bf16"); }
+
+// Assembly, so that the rest of the plugin runs on CPUs without these two.
+inline F32 dot_brain_pairs(U32 a, U32 b, F32 sum) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
   return sum;
 }
-
-template <int Bits>
-struct ByteDot {
-  I32 sum;
-
-  template <size_t Index, size_t Count>
-  void add(U32 codes, U32 inputs) {
-    I32 total = sum;
-    asm("vpdpbusd %2, %1, %0" : "+v"(total) : "v"(codes), "v"(inputs));
-    sum = total;
-  }
-};
+inline U32 to_brain_pairs(F32 first, F32 second) {
+  U32 pairs;
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs) : "v"(first), "v"(second));
+  return pairs;
+}
 
 }  // namespace tensai::cpu

@@ -12,6 +12,7 @@ namespace tensai::cpu {
 inline constexpr const char* kInstructionSet = "portable";
 inline constexpr size_t kLanes = 4;
 inline constexpr size_t kRegisters = 16;
+inline constexpr bool kFusedDots = false;
 inline constexpr bool kSignedByteCodes = true;
 
 using F32 = float __attribute__((vector_size(16)));
