@@ -10,7 +10,7 @@ import json
 import os
 import shlex
 import sys
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import median
 
@@ -19,6 +19,8 @@ from programs import BenchError, Peer, Setting, Work, run_host, run_limits
 HOST = "tensai-host"
 # llama-batched-bench cannot start from an empty cache.
 PARALLEL_DEPTH = 16
+# Of the fastest peer's speed in the first pass.
+FAR_BEHIND = 0.6
 
 
 @dataclass
@@ -43,7 +45,7 @@ def note(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def choose_settings(peer: Peer, work: Work, keep_all: bool) -> list[Setting]:
+def choose_settings(peer: Peer, work: Work, keep_all: bool) -> dict[Setting, float]:
     """An uncounted first pass. A peer may be unable to run a file, or a setting on it."""
     speeds = {}
     for setting in peer.settings():
@@ -53,30 +55,38 @@ def choose_settings(peer: Peer, work: Work, keep_all: bool) -> list[Setting]:
         except BenchError as error:
             note(f"  {peer.name} {setting} is left out: {error}")
     ranked = sorted(speeds, key=speeds.__getitem__, reverse=True)
-    return ranked if keep_all else ranked[:1]
+    return {setting: speeds[setting] for setting in (ranked if keep_all else ranked[:1])}
 
 
 def measure(work: Work, peers: list[Peer], options: argparse.Namespace) -> Row:
     note(f"{work.model.name}, {work}")
     # Also uncounted: it fills the repack cache, and shows a failure before the peers take time.
-    host = run_host(options.host, options.host_flags, work)
+    own_work = replace(work, model=options.host_model or work.model)
+    host = run_host(options.host, options.host_flags, own_work)
     settings = {peer: choose_settings(peer, work, options.every_setting) for peer in peers}
     able = [peer for peer in peers if settings[peer]]
     names = [HOST, *(peer.name for peer in peers)]
     row = Row(work.model.name, str(work), work.threads, {name: Figures() for name in names})
+
+    firsts = {peer: max(settings[peer].values()) for peer in able}
+    for peer, speed in firsts.items():
+        if options.drop_slow and speed < FAR_BEHIND * max(firsts.values()):
+            able.remove(peer)
+            row.programs[peer.name] = Figures(["one run"], [speed])
 
     turns: list[Peer | None] = [None, *able]
     for number in range(1, options.rounds + 1):
         results: dict[str, tuple[float, str]] = {}
         for peer in turns:
             if peer is None:
-                host = run_host(options.host, options.host_flags, work)
+                host = run_host(options.host, options.host_flags, own_work)
                 results[HOST] = host.speed, host.backend
             else:
                 results[peer.name] = max((peer.run(work, s), str(s)) for s in settings[peer])
         turns.append(turns.pop(0))  # No program always goes first.
 
-        limits = run_limits(options.limits, work.threads) if options.limits else None
+        has_limits = options.limits and not work.whole_command
+        limits = run_limits(options.limits, work.threads) if has_limits else None
         for name, (speed, setting) in results.items():
             figures = row.programs[name]
             figures.speeds.append(speed)
@@ -131,21 +141,23 @@ def existing(text: str) -> Path:
 
 def row_kind(text: str) -> tuple[str, int]:
     kind, _, size = text.partition(":")
-    least = {"prefill": 1, "decode": 0, "parallel": 2}
+    least = {"prefill": 1, "decode": 0, "parallel": 2, "start": 1}
     if kind not in least or not size.isdecimal() or int(size) < least[kind]:
         raise argparse.ArgumentTypeError(
-            f"expected prefill:TOKENS, decode:DEPTH or parallel:SEQUENCES (2 or more), found {text}"
+            "expected prefill:TOKENS, start:TOKENS, decode:DEPTH or parallel:SEQUENCES (2 or more), "
+            f"found {text}"
         )
     return kind, int(size)
 
 
 def work_of(model: Path, kind: str, size: int, options: argparse.Namespace) -> Work:
-    shape = {
-        "prefill": {"prompt": size},
-        "decode": {"generated": options.tokens, "depth": size},
-        "parallel": {"generated": options.tokens, "depth": PARALLEL_DEPTH, "sequences": size},
+    work = Work(model, options.threads, options.repetitions)
+    return {
+        "prefill": replace(work, prompt=size),
+        "start": replace(work, prompt=size, whole_command=True),
+        "decode": replace(work, generated=options.tokens, depth=size),
+        "parallel": replace(work, generated=options.tokens, depth=PARALLEL_DEPTH, sequences=size),
     }[kind]
-    return Work(model, options.threads, options.repetitions, **shape)
 
 
 def parse_options() -> argparse.Namespace:
@@ -154,6 +166,7 @@ def parse_options() -> argparse.Namespace:
     add("models", nargs="+", type=existing, metavar="GGUF")
     add("--host", required=True, type=existing, help="the tensai-host program")
     add("--host-flags", type=shlex.split, default=[], help="as in --host-flags='-backend cpu-avx2'")
+    add("--host-model", type=existing, help="the checkpoint of the GGUF, for tensai-host to run")
     add("--llama", type=existing, help="llama.cpp's folder of programs")
     add("--ik", type=existing, help="ik_llama.cpp's folder of programs")
     add("--limits", type=existing, help="a program that measures the read and int8 limits")
@@ -162,14 +175,15 @@ def parse_options() -> argparse.Namespace:
         dest="rows",
         action="append",
         type=row_kind,
-        help="prefill:TOKENS, decode:DEPTH or parallel:SEQUENCES; may be repeated "
-        "(default: prefill:512 and decode:0)",
+        help="prefill:TOKENS, decode:DEPTH, parallel:SEQUENCES, or start:TOKENS for a whole `run` "
+        "of one token; may be repeated (default: prefill:512 and decode:0)",
     )
     add("--threads", type=count, default=len(os.sched_getaffinity(0)), help="(default: all)")
     add("--rounds", type=count, default=5, help="(default: 5)")
     add("--repetitions", type=count, default=2, help="within each run (default: 2)")
     add("--tokens", type=count, default=32, help="decoded by each sequence (default: 32)")
     add("--every-setting", action="store_true", help="not only the first pass's best of each peer")
+    add("--drop-slow", action="store_true", help="no rounds for a peer far behind the other")
     add("--json", action="store_true", help="every round's figures, in place of the table")
     options = parser.parse_args()
     if not options.llama and not options.ik:

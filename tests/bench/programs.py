@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import subprocess
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,8 +30,11 @@ class Work:
     generated: int = 0
     depth: int = 0
     sequences: int = 1
+    whole_command: bool = False  # the time is the program's, from its start to its end
 
     def __str__(self) -> str:
+        if self.whole_command:
+            return f"start and prefill {self.prompt}"
         if self.prompt:
             return f"prefill {self.prompt}"
         company = f", {self.sequences} sequences" if self.sequences > 1 else ""
@@ -89,7 +93,25 @@ def positive(figure: str | float) -> float:
     return float(figure)
 
 
+def time_command(
+    command: Sequence[object], count_tokens: Callable[[str], int], work: Work
+) -> float:
+    start = time.perf_counter()
+    tokens = run(command, count_tokens)
+    seconds = time.perf_counter() - start
+    if tokens != work.prompt:
+        raise BenchError(f"{command[0]} read {tokens} tokens in place of {work.prompt}")
+    return tokens / seconds
+
+
 def run_host(binary: Path, extra_flags: Sequence[str], work: Work) -> HostResult:
+    if work.whole_command:
+        # The random models have a token for each byte, and none for two of these.
+        words = [binary, "run", "-model", work.model, "-raw", "-n", 1, "-json", *extra_flags]
+        words += ["-threads", work.threads, "x" * work.prompt]
+        speed = time_command(words, lambda output: json.loads(output)["prompt_tokens"], work)
+        return HostResult("run", speed, 0, 0)
+
     def parse(output: str) -> HostResult:
         entry, *others = json.loads(output)
         if others:
@@ -169,6 +191,10 @@ class Peer:
         else:
             flags += ["-p", work.prompt, "-n", work.generated]
             flags += ["-d", work.depth] if work.depth else []
-        flags += ["-r", work.repetitions, "-o", "json"]
+        flags += ["-r", 1 if work.whole_command else work.repetitions, "-o", "json"]
         flags += ["-rtr", 1] if setting.repack else []
-        return run([self.folder / "llama-bench", *flags], parse_bench)
+        command = [self.folder / "llama-bench", *flags]
+        if work.whole_command:
+            command += ["-w", 0] if self.is_ik else ["--no-warmup"]
+            return time_command(command, lambda output: json.loads(output)[0]["n_prompt"], work)
+        return run(command, parse_bench)

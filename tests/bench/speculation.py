@@ -1,13 +1,21 @@
-"""Times `run` with and without speculation, in turns, and prints a Markdown table."""
+"""Times `run` with and without speculation, in turns, and prints a Markdown table.
+
+With --llama, llama-server takes turns too: as it comes, and with its own drafts from the prompt.
+"""
 
 import argparse
 import json
+import os
 import shlex
 import sys
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+from compare import ratio_cell
+from compare_serve import serving
 from programs import BenchError, run
 
 CODE = '''\
@@ -55,6 +63,11 @@ PROMPTS = {
     "story": "Write a short story about a beekeeper who finds a map.",
     "explanation": "Explain to a curious child why the sea is salty and rivers are not.",
 }
+PEER_SETTINGS = [
+    "",
+    "--spec-type ngram-simple",
+    "--spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 8",
+]
 
 
 def loops(text: str) -> bool:
@@ -64,15 +77,27 @@ def loops(text: str) -> bool:
     return len(set(runs)) < len(runs) * 2 / 3
 
 
-def measure(command: list[str], flags: list[str], rounds: int) -> str:
+def peer_speed(port: int, prompt: str, tokens: int) -> float:
+    body = {"messages": [{"role": "user", "content": prompt}], "max_tokens": tokens}
+    with closing(HTTPConnection("127.0.0.1", port, timeout=600)) as connection:
+        connection.request("POST", "/v1/chat/completions", json.dumps(body | {"temperature": 0}))
+        return float(json.load(connection.getresponse())["timings"]["predicted_per_second"])
+
+
+def measure(prompt: str, ports: list[int], options: argparse.Namespace) -> str:
     """The cells of one prompt's row."""
+    command = [str(options.host), "run", "-json", "-nocache", "-model", options.model]
+    command += ["-n", str(options.tokens), *options.host_flags, prompt]
+    flags = ["-draft", options.draft] if options.draft else []
+    peers: list[list[float]] = []
     plain: list[dict[str, Any]] = []
     speculating: list[dict[str, Any]] = []
     sides = [(plain, ["-spec", "0"]), (speculating, flags)]
-    for _ in range(rounds):
+    for _ in range(options.rounds):
         for results, own_flags in sides:
             results.append(run([*command, *own_flags], json.loads))
         sides.reverse()
+        peers.append([peer_speed(port, prompt, options.tokens) for port in ports])
     if len({result["content"] for result in plain + speculating}) != 1:
         raise BenchError(f"the replies differ: {shlex.join(command)}")
     if loops(plain[0]["content"]) or plain[0]["tok_per_sec"] == 0:
@@ -88,8 +113,11 @@ def measure(command: list[str], flags: list[str], rounds: int) -> str:
         f"{middle(speculating, 'accepted_tokens')} of {middle(speculating, 'drafted_tokens')}",
         middle(plain, "tok_per_sec"),
         middle(speculating, "tok_per_sec"),
-        f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+        ratio_cell(ratios),
     ]
+    for settings in (slice(1), slice(1, None)) if ports else ():
+        rounds = zip(speculating, peers, strict=True)
+        cells.append(ratio_cell([on["tok_per_sec"] / max(peer[settings]) for on, peer in rounds]))
     return " | ".join(cells)
 
 
@@ -100,15 +128,21 @@ def main() -> None:
     parser.add_argument("--draft", help="a draft model for the runs that speculate")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--tokens", type=int, default=200, help="the most in a reply")
+    parser.add_argument("--host-flags", type=shlex.split, default=[])
+    parser.add_argument("--llama", type=Path, help="llama.cpp's folder of programs; needs a GGUF")
     options = parser.parse_args()
-    command = [str(options.host), "run", "-json", "-nocache", "-model", options.model]
-    command += ["-n", str(options.tokens)]
-    flags = ["-draft", options.draft] if options.draft else []
-    print("| prompt | tokens | accepted | `-spec 0`, tokens/s | speculating | ratio (range) |")
-    print("|---|---|---|---|---|---|")
+    header = ["prompt", "tokens", "accepted", "`-spec 0`, tokens/s", "speculating", "ratio (range)"]
+    header += ["to llama-server", "to its own drafts"] if options.llama else []
+    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
     try:
-        for name, prompt in PROMPTS.items():
-            print(f"| {name} | {measure([*command, prompt], flags, options.rounds)} |", flush=True)
+        with ExitStack() as servers:
+            ports = []
+            for setting in PEER_SETTINGS if options.llama else []:
+                words = [options.llama / "llama-server", "-m", options.model, "--port", "{port}"]
+                words += ["-t", len(os.sched_getaffinity(0)), "-c", 2048, *setting.split()]
+                ports.append(servers.enter_context(serving(words)))
+            for name, prompt in PROMPTS.items():
+                print(f"| {name} | {measure(prompt, ports, options)} |", flush=True)
     except BenchError as error:
         sys.exit(str(error))
 

@@ -95,6 +95,22 @@ class CompareTest(unittest.TestCase):
         self.assertEqual(row["ratio"], 4)
         self.assertEqual(row["programs"]["tensai-host"]["shares_of_limit"], [0.5])
 
+    def test_a_peer_far_behind_runs_only_the_first_pass(self):
+        self.program("host", map(host, [1, 400]))
+        self.program("llama/llama-bench", map(bench, [10, 20]))
+        self.program("ik/llama-bench", map(bench, [100] * 5))
+        done = self.compare("--llama llama --ik ik --rounds 1 --row prefill:8 --drop-slow")
+        self.assertIn("| 20.0 (one run) | 100.0 (-fa 1) | 4.00 ", done.stdout)
+
+    def test_a_start_is_a_whole_run_of_the_same_number_of_tokens(self):
+        self.program("host", [json.dumps({"prompt_tokens": tokens}) for tokens in (3, 3, 3)])
+        self.program("ik/llama-bench", [json.dumps([{"n_prompt": 3}])] * 5)
+        done = self.compare("--ik ik --rounds 1 --row start:3 --row start:4", status=1)
+        self.assertRegex(self.calls()[0], "^host run .* -n 1 .* xxx$")
+        self.assertRegex(self.calls()[1], "-p 3 -n 0 -r 1 .* -w 0$")
+        self.assertIn("| start and prefill 3 |", done.stdout)
+        self.assertIn("read 3 tokens in place of 4", done.stderr)
+
     def test_a_failure_is_reported_and_keeps_finished_rows(self):
         self.program("host", map(host, [1, 50]))
         self.program("ik/llama-bench", ["not JSON"])
