@@ -69,10 +69,10 @@ def measure(work: Work, peers: list[Peer], options: argparse.Namespace) -> Row:
     row = Row(work.model.name, str(work), work.threads, {name: Figures() for name in names})
 
     firsts = {peer: max(settings[peer].values()) for peer in able}
-    for peer, speed in firsts.items():
+    for slow, speed in firsts.items():
         if options.drop_slow and speed < FAR_BEHIND * max(firsts.values()):
-            able.remove(peer)
-            row.programs[peer.name] = Figures(["one run"], [speed])
+            able.remove(slow)
+            row.programs[slow.name] = Figures(["one run"], [speed])
 
     turns: list[Peer | None] = [None, *able]
     for number in range(1, options.rounds + 1):
@@ -144,8 +144,8 @@ def row_kind(text: str) -> tuple[str, int]:
     least = {"prefill": 1, "decode": 0, "parallel": 2, "start": 1}
     if kind not in least or not size.isdecimal() or int(size) < least[kind]:
         raise argparse.ArgumentTypeError(
-            "expected prefill:TOKENS, start:TOKENS, decode:DEPTH or parallel:SEQUENCES (2 or more), "
-            f"found {text}"
+            "expected prefill:TOKENS, start:TOKENS, decode:DEPTH or parallel:SEQUENCES "
+            f"(2 or more), found {text}"
         )
     return kind, int(size)
 
