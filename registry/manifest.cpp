@@ -1,7 +1,9 @@
 #include "registry/manifest.hpp"
 
 #include <elf.h>
+#include <glob.h>
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -64,6 +66,16 @@ class ElfFile {
 
 }  // namespace
 
+bool has_device_files(const Manifest& manifest) {
+  return manifest.device_files.empty() ||
+         std::ranges::any_of(manifest.device_files, [](const std::string& pattern) {
+           glob_t found{};
+           const int status = glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found);
+           globfree(&found);
+           return status == 0;
+         });
+}
+
 Manifest read_manifest(const std::filesystem::path& library) {
   const std::string source = ElfFile(library).section_text(TENSAI_MANIFEST_SECTION);
   try {
@@ -74,7 +86,8 @@ Manifest read_manifest(const std::filesystem::path& library) {
             .abi_major = json.at("abi").at(0),
             .abi_minor = json.at("abi").at(1),
             .architectures = json.value("architectures", std::vector<std::string>{}),
-            .cpu_features = json.value("cpu_features", std::vector<std::string>{})};
+            .cpu_features = json.value("cpu_features", std::vector<std::string>{}),
+            .device_files = json.value("device_files", std::vector<std::string>{})};
   } catch (const nlohmann::json::exception& error) {
     throw Error(text("has a broken manifest: ", error.what()));
   }

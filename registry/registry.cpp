@@ -55,6 +55,12 @@ Registry::Registry(std::span<const fs::path> folders, const tensai_host& host) :
   });
 }
 
+Registry Registry::of_file(const fs::path& library, const tensai_host& host) {
+  Registry registry({}, host);
+  registry.add(fs::absolute(library));
+  return registry;
+}
+
 void Registry::add(const fs::path& path) {
   if (std::ranges::find(plugins_, path, &Plugin::path) != plugins_.end()) return;
   Plugin plugin{.path = path, .manifest = {.name = path.stem()}};
@@ -81,6 +87,7 @@ bool Registry::open(Plugin& plugin) {
       throw Error(text("could not start: ", status.message));
     }
     const char* id = plugin.manifest.kind == "family" ? TENSAI_FAMILY_ID : TENSAI_BACKEND_ID;
+    plugin.entry = &entry;
     plugin.interface = entry.get_interface(id);
     if (plugin.interface == nullptr) throw Error(text("does not offer ", id));
   } catch (const Error& error) {
@@ -89,13 +96,22 @@ bool Registry::open(Plugin& plugin) {
   return plugin.usable();
 }
 
+Plugin* Registry::find_family(std::string_view architecture) {
+  for (Plugin& plugin : plugins_) {
+    const Manifest& manifest = plugin.manifest;
+    const bool runs_it = std::ranges::count(manifest.architectures, architecture) != 0;
+    if (manifest.kind == "family" && runs_it && open(plugin)) return &plugin;
+  }
+  return nullptr;
+}
+
 Plugin& Registry::family_for(std::string_view architecture) {
+  if (Plugin* found = find_family(architecture)) return *found;
   const Plugin* skipped = nullptr;
   std::string known;
-  for (Plugin& plugin : plugins_) {
+  for (const Plugin& plugin : plugins_) {
     if (plugin.manifest.kind != "family") continue;
     for (const std::string& name : plugin.manifest.architectures) {
-      if (name == architecture && open(plugin)) return plugin;
       if (name == architecture && skipped == nullptr) skipped = &plugin;
       if (plugin.usable()) known += (known.empty() ? "" : ", ") + name;
     }

@@ -14,9 +14,10 @@ namespace tensai {
 
 struct Plugin {
   std::filesystem::path path;
-  Manifest manifest;                // only the name, if the file has none
-  std::string reason;               // why it is skipped
-  const void* interface = nullptr;  // of its kind, once it is open
+  Manifest manifest;                     // only the name, if the file has none
+  std::string reason;                    // why it is skipped
+  const void* interface = nullptr;       // of its kind, once it is open
+  const tensai_plugin* entry = nullptr;  // likewise, for its other interfaces
 
   bool usable() const { return reason.empty(); }
   const tensai_family_interface& family() const {
@@ -37,12 +38,17 @@ class Registry {
   // Of two plugins with one name, that in the earlier folder wins.
   Registry(std::span<const std::filesystem::path> folders, const tensai_host& host);
 
+  // Of one file alone.
+  static Registry of_file(const std::filesystem::path& library, const tensai_host& host);
+
   std::span<Plugin> plugins() { return plugins_; }
 
   // Loads a plugin for good. If that fails, the plugin gets a reason and the result is false.
   bool open(Plugin& plugin);
 
-  // The first family for an architecture, opened. Fails naming the architectures there are.
+  // The first family for an architecture, opened, or null.
+  Plugin* find_family(std::string_view architecture);
+  // Likewise, but fails naming the architectures there are.
   Plugin& family_for(std::string_view architecture);
   // Backends in the order to ask them: all usable ones, or the named ones and then cpu-generic.
   std::vector<Plugin*> backends(std::span<const std::string> named);

@@ -10,6 +10,7 @@
 
 #include "host/checkpoint/settings.hpp"
 #include "host/support/mapping.hpp"
+#include "tensai/text_rules.hpp"
 
 namespace tensai {
 
@@ -60,6 +61,10 @@ class Checkpoint {
   // Fails when absent, saying so if the tensor is there but cannot be read.
   const Tensor& tensor(std::string_view name) const;
 
+  // What the model's family adds to its files.
+  const TextRules& text_rules() const { return text_rules_; }
+  void set_text_rules(TextRules rules) { text_rules_ = std::move(rules); }
+
  private:
   Checkpoint() = default;
   void read_gguf();
@@ -76,6 +81,7 @@ class Checkpoint {
   Tensors byte_tensors_;                                        // of type U8, with no encoding
   std::map<std::string, std::string, std::less<>> unreadable_;  // name to reason
   std::vector<Mapping> files_;
+  TextRules text_rules_;
 };
 
 }  // namespace tensai

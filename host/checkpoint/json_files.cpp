@@ -5,6 +5,7 @@
 
 #include "host/checkpoint/model_file.hpp"
 #include "host/support/fail.hpp"
+#include "host/support/json_error.hpp"
 #include "tensai/encodings.hpp"
 
 namespace tensai {
@@ -27,7 +28,7 @@ json parse_object(std::string_view text, const fs::path& path) {
       fail("{}: expected a JSON object, found {}", path.string(), value.type_name());
     return value;
   } catch (const json::exception& error) {
-    fail("{} is not valid JSON: {:.200}", path.string(), error.what());
+    fail("{} is not valid JSON: {:.200}", path.string(), json_problem(error));
   }
 }
 

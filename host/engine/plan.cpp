@@ -36,7 +36,9 @@ Plan plan_at(WidthChoice width, const Checkpoint& checkpoint, const Plugin& fami
   if (plan.context > limit) {
     fail("this model has {} positions, so its context cannot be {}", limit, plan.context);
   }
-  plan.placement = place(plan.graph, order, plan.context, options.place);
+  PlaceOptions placing = options.place;
+  placing.specialist = own_ops_device(family);
+  plan.placement = place(plan.graph, order, plan.context, placing);
   plan.placement.cache = options.cache;
   return plan;
 }

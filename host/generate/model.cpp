@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "host/engine/family_text.hpp"
 #include "host/generate/describe.hpp"
 #include "host/generate/stopwatch.hpp"
 #include "host/hub/hub.hpp"
@@ -21,8 +22,9 @@ Checkpoint described(Checkpoint checkpoint, const Log& log) {
   return checkpoint;
 }
 
-Plan plan_with_plugins(const Checkpoint& checkpoint, const ModelOptions& options) {
+Plan plan_with_plugins(Checkpoint& checkpoint, const ModelOptions& options) {
   Registry registry(plugin_folders(options.plugin_folders), host_services());
+  adopt_text_rules(checkpoint, registry);
   PlanOptions plan = options.plan;
   plan.place.state_bytes = options.engine.state_bytes;
   plan.place.chunk_rows = options.engine.chunk_rows;
@@ -111,9 +113,13 @@ Speculator& OpenedModel::speculator() {
   return speculator_ ? *speculator_ : speculator_.emplace(engine(), speculation());
 }
 
-Checkpoint open_for_text(std::string_view reference, const Log& log) {
+Checkpoint open_for_text(std::string_view reference, const Log& log,
+                         std::span<const std::filesystem::path> first_folders) {
   const std::filesystem::path path = resolve_model(reference, ModelFiles::without_weights);
-  return described(Checkpoint::open_without_weights(path), log);
+  Checkpoint checkpoint = described(Checkpoint::open_without_weights(path), log);
+  Registry registry(plugin_folders(first_folders), host_services());
+  adopt_text_rules(checkpoint, registry);
+  return checkpoint;
 }
 
 std::vector<Plugin> try_plugins(std::span<const std::filesystem::path> first_folders) {

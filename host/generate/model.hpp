@@ -51,8 +51,10 @@ class OpenedModel {
   std::optional<Speculator> speculator_;
 };
 
-// Enough for a model's tokenizer and template: no plugin, and no download of a folder's weights.
-Checkpoint open_for_text(std::string_view reference, const Log& log);
+// Enough for a model's tokenizer and template: it needs no plugin, and no download of a folder's
+// weights.
+Checkpoint open_for_text(std::string_view reference, const Log& log,
+                         std::span<const std::filesystem::path> first_folders = {});
 
 // The registry with every plugin opened, so that each unusable one has its reason.
 std::vector<Plugin> try_plugins(std::span<const std::filesystem::path> first_folders);

@@ -37,7 +37,7 @@ struct tensai_builder {
       check_view(*input);
       if (input->kind == Kind::weight) *input = use_weight(node, argument.name, *input);
     }
-    Operand result = rule_for(node.op).result(node);
+    Operand result = rule_for(node).result(node);
     if (node.op == "kv_state") result.encoding = options.width == Width::f32 ? "F32" : "F16";
     if (looks_ahead(node)) graph.causal = false;
     if (node.op == "embed") {

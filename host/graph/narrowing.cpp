@@ -13,7 +13,7 @@ std::vector<bool> find_narrow_values(const Graph& graph) {
   std::vector<bool> narrow(graph.value_count);
   for (const Node& node : std::views::reverse(graph.nodes)) {
     narrow[node.result.id] =
-        rule_for(node.op).row_wise && !looks_ahead(node) && !needed_whole[node.result.id];
+        rule_for(node).row_wise && !looks_ahead(node) && !needed_whole[node.result.id];
     if (narrow[node.result.id]) continue;
     for (const Operand* input : node.inputs()) needed_whole[input->id] = true;
   }

@@ -148,12 +148,16 @@ Operand attention(const Node& node) {
   return rows_of({heads, state[2]});
 }
 
-Operand recurrent_state(const Node& node) {
-  const Numbers& dims = node.numbers("shape");
+Shape stated_shape(const Node& node, std::string_view name) {
+  const Numbers& dims = node.numbers(name);
   const double size = std::accumulate(dims.begin(), dims.end(), 1.0, std::multiplies());
-  if (dims.empty() || std::ranges::min(dims) < 1 || size > 0x1p30)
-    fail("recurrent_state: cannot hold {} values", size);
-  return {.kind = Kind::state, .shape = {dims.begin(), dims.end()}, .encoding = "F32"};
+  if (dims.empty() || std::ranges::min(dims) < 1 || !(size <= 0x1p30))
+    fail("{}: cannot hold {} values", node.op, size);
+  return {dims.begin(), dims.end()};
+}
+
+Operand recurrent_state(const Node& node) {
+  return {.kind = Kind::state, .shape = stated_shape(node, "shape"), .encoding = "F32"};
 }
 
 Operand causal_conv(const Node& node) {
@@ -203,6 +207,16 @@ Operand expert_sum(const Node& node) {
   return rows_of({width});
 }
 
+// The family has applied its own shape rule.
+Operand own_op(const Node& node) {
+  for (const Operand* operand : node.inputs()) {
+    if (operand->kind == Kind::state) fail("{}: a family's own op cannot use a state", node.op);
+  }
+  return rows_of(stated_shape(node, "result_shape"));
+}
+
+constexpr OpRule kOwnRule{"", own_op, true};
+
 constexpr std::array kRules = {
     OpRule{"embed", embed},
     OpRule{"linear", linear, true},
@@ -226,10 +240,13 @@ constexpr std::array kRules = {
 
 }  // namespace
 
-const OpRule& rule_for(std::string_view op) {
-  const auto* rule = std::ranges::find(kRules, op, &OpRule::op);
-  if (rule == kRules.end()) fail("this host has no op '{}': the plugin needs a newer one", op);
+const OpRule& rule_for(const Node& node) {
+  if (node.op.find('.') != std::string::npos) return kOwnRule;
+  const auto* rule = std::ranges::find(kRules, node.op, &OpRule::op);
+  if (rule == kRules.end()) fail("this host has no op '{}': the plugin needs a newer one", node.op);
   return *rule;
 }
+
+std::span<const OpRule> op_rules() { return kRules; }
 
 }  // namespace tensai

@@ -16,6 +16,8 @@ struct OpRule {
 inline bool looks_ahead(const Node& node) { return node.op == "attention" && node.has("keys"); }
 
 // Fails for an unknown op.
-const OpRule& rule_for(std::string_view op);
+const OpRule& rule_for(const Node& node);
+// All that families can use, but for their own.
+std::span<const OpRule> op_rules();
 
 }  // namespace tensai

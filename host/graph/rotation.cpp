@@ -168,7 +168,7 @@ class Rewriter {
                      const Operand& result) {
     Node node{"hadamard", layer, rotation_.arguments(weight), result};
     node.arguments.push_back({"x", x});
-    rule_for(node.op).result(node);  // checks the arguments
+    rule_for(node).result(node);  // checks the arguments
     return graph_.nodes.emplace_back(std::move(node));
   }
 

@@ -4,6 +4,7 @@
 
 #include "host/jinja/sandbox.hpp"
 #include "host/support/fail.hpp"
+#include "host/support/json_error.hpp"
 
 namespace tensai::jinja {
 namespace {
@@ -40,10 +41,7 @@ class Builder {
 
   [[noreturn]] static bool parse_error(size_t /*position*/, const std::string& /*token*/,
                                        const std::exception& error) {
-    // Leaves out the library's error code, and its quotation, which can be long or not UTF-8.
-    std::string_view message = error.what();
-    message.remove_prefix(message.find("] ") + 2);
-    fail("malformed JSON: {}", message.substr(0, message.find("; last read")));
+    fail("malformed JSON: {}", json_problem(error));
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include "host/checkpoint/stored.hpp"
 #include "host/embed/pooling.hpp"
+#include "host/engine/family_text.hpp"
 #include "host/engine/plan.hpp"
 #include "host/graph/builder.hpp"
 #include "host/graph/checkpoint_reader.hpp"
@@ -203,13 +204,14 @@ SourceModel Conversion::source() const {
   add_settings(notes_, model);
   add_derived_settings(checkpoint_, causal_, model);
   add_stored_advice(checkpoint_, metadata);
-  add_tokenizer(checkpoint_, metadata.count(model.architecture + ".vocab_size").value_or(0),
-                metadata);
+  add_tokenizer(checkpoint_, text_rules_of(family_).pre_tokenizer,
+                metadata.count(model.architecture + ".vocab_size").value_or(0), metadata);
   return model;
 }
 
 std::vector<std::string> Conversion::check(const std::filesystem::path& gguf) const {
-  const Checkpoint converted = Checkpoint::open(gguf);
+  Checkpoint converted = Checkpoint::open(gguf);
+  converted.set_text_rules(text_rules_of(family_));
   const BuildOptions options{.entry = causal_ ? "logits" : "hidden"};
   const GraphDifference difference =
       compare_graphs(build_graph(family_.family(), checkpoint_, options),

@@ -40,8 +40,9 @@ std::vector<std::string> split_into_words(std::span<const PreTokenizer> steps, W
 
 class Exporter {
  public:
-  Exporter(const Checkpoint& folder, GgufMetadata& metadata)
+  Exporter(const Checkpoint& folder, const SplitRule& own_split, GgufMetadata& metadata)
       : folder_(folder),
+        own_split_(own_split),
         metadata_(metadata),
         lists_(parse_tokenizer_json(map_model_file(path_).text(), root_)) {}
 
@@ -117,10 +118,11 @@ class Exporter {
     const bool ignores_merges = root_["model"]["ignore_merges"] == true;
     const std::string sample = normalize(std::string(kSample));
     std::string_view name;
-    for (const NamedSplit& split : byte_level_splits(adds_space)) {
+    for (const NamedSplit& split : byte_level_splits(adds_space, own_split_)) {
       const bool fits = split.ignores_merges == ignores_merges &&
                         split_into_words(split.steps, {sample, true}) == words(sample);
       if (fits && (name.empty() || split.nfc == nfc)) name = split.name;
+      if (fits && name == own_split_.name) break;
     }
     if (name.empty()) refuse("a pre-tokenizer with no known name");
     set("model", "gpt2");
@@ -228,6 +230,7 @@ class Exporter {
   }
 
   const Checkpoint& folder_;
+  const SplitRule& own_split_;
   GgufMetadata& metadata_;
   Definition definition_ = read_folder_definition(folder_);
   const Vocabulary& vocabulary_ = *definition_.vocabulary;
@@ -241,8 +244,9 @@ class Exporter {
 
 }  // namespace
 
-void add_tokenizer(const Checkpoint& folder, size_t rows, GgufMetadata& metadata) {
-  Exporter(folder, metadata).write(rows);
+void add_tokenizer(const Checkpoint& folder, const SplitRule& own_split, size_t rows,
+                   GgufMetadata& metadata) {
+  Exporter(folder, own_split, metadata).write(rows);
 }
 
 void check_tokenizer(const Checkpoint& folder, const Checkpoint& gguf) {

@@ -101,6 +101,16 @@ std::string DeviceOrder::objection_to(const DeviceHandle& device) const {
   return "";
 }
 
+std::optional<DeviceHandle> own_ops_device(const Plugin& family) {
+  const void* backend = family.entry->get_interface(TENSAI_BACKEND_ID);
+  if (backend == nullptr) return std::nullopt;
+  const tensai_device* const* list = nullptr;
+  uint32_t count = 0;
+  check(static_cast<const tensai_backend_interface*>(backend)->devices(&list, &count));
+  if (count == 0) return std::nullopt;
+  return DeviceHandle{family.manifest.name, list[0], family.path};
+}
+
 std::vector<DeviceHandle> open_devices(Registry& registry, Plugin& plugin) {
   if (!registry.open(plugin)) return {};
   const tensai_device* const* list = nullptr;

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "registry/registry.hpp"
@@ -68,6 +69,9 @@ class DeviceOrder {
   std::deque<DeviceHandle> devices_;
   std::vector<UnusedDevice> unused_;
 };
+
+// The device for an opened family's own ops, if it has any.
+std::optional<DeviceHandle> own_ops_device(const Plugin& family);
 
 // Opens a backend and lists its devices. If it has none, the plugin gets the reason.
 std::vector<DeviceHandle> open_devices(Registry& registry, Plugin& plugin);

@@ -46,7 +46,7 @@ struct NamedSplit {
   bool nfc;
   bool ignores_merges;
 };
-std::vector<NamedSplit> byte_level_splits(bool adds_space);
+std::vector<NamedSplit> byte_level_splits(bool adds_space, const SplitRule& own = {});
 
 Definition read_gguf_definition(const Checkpoint& checkpoint);
 // tokenizer.json, and the files beside it that name special tokens.

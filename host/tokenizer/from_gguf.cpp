@@ -37,7 +37,7 @@ struct ByteLevelRecipe {
   }
 };
 
-std::vector<ByteLevelRecipe> byte_level_recipes() {
+std::vector<ByteLevelRecipe> built_in_recipes() {
   const std::string contraction = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
   const std::string lead = R"([^\r\n\p{L}\p{N}]?)";
   const std::string spaces = R"(|\s*[\r\n]+|\s+(?!\S)|\s+)";
@@ -78,9 +78,20 @@ std::vector<ByteLevelRecipe> byte_level_recipes() {
   };
 }
 
-ByteLevelRecipe byte_level_recipe(std::string_view name) {
+// The family's own comes first, so that it may replace one of the others.
+std::vector<ByteLevelRecipe> byte_level_recipes(const SplitRule& own) {
+  std::vector<ByteLevelRecipe> recipes = built_in_recipes();
+  if (own.name.empty()) return recipes;
+  recipes.insert(recipes.begin(), {.names = {own.name},
+                                   .pattern = own.pattern,
+                                   .nfc = own.nfc,
+                                   .ignore_merges = own.ignores_merges});
+  return recipes;
+}
+
+ByteLevelRecipe byte_level_recipe(std::string_view name, const SplitRule& own) {
   std::vector<std::string_view> known;
-  for (const ByteLevelRecipe& recipe : byte_level_recipes()) {
+  for (const ByteLevelRecipe& recipe : byte_level_recipes(own)) {
     if (std::ranges::count(recipe.names, name) > 0) return recipe;
     append(known, recipe.names);
   }
@@ -91,7 +102,7 @@ ByteLevelRecipe byte_level_recipe(std::string_view name) {
 class GgufReader {
  public:
   GgufReader(const Checkpoint& checkpoint, Definition& result)
-      : checkpoint_(checkpoint), file_(checkpoint.config()), result_(result) {}
+      : rules_(checkpoint.text_rules()), file_(checkpoint.config()), result_(result) {}
 
   void read() {
     const auto model = file_.string(key("model"));
@@ -204,7 +215,8 @@ class GgufReader {
 
   void read_byte_level() {
     // Files from before the key existed were split as GPT-2 is.
-    const ByteLevelRecipe recipe = byte_level_recipe(file_.string(key("pre")).value_or("gpt-2"));
+    const ByteLevelRecipe recipe =
+        byte_level_recipe(file_.string(key("pre")).value_or("gpt-2"), rules_.pre_tokenizer);
     const Vocabulary& vocabulary = read_vocabulary({.byte_level = true});
     if (recipe.nfc && file_.find(key("normalizer.nfc")) == nullptr)
       result_.normalizers.push_back(normal_form({.compose = true}));
@@ -219,8 +231,7 @@ class GgufReader {
     result_.model = bpe_from_scores(vocabulary, per_token("scores"),
                                     {.unknown = unknown(), .fuse_unknown = true});
     read_markers({.bos = true});
-    // Phi-3's chat markers take the white space after them, which a GGUF has no key for.
-    if (checkpoint_.architecture() == "phi3") {
+    if (rules_.markers_strip_after) {
       for (AddedToken& token : result_.added) {
         token.strips_after =
             token.text != "<unk>" && token.text != "<s>" && token.text != "<|endoftext|>";
@@ -282,16 +293,16 @@ class GgufReader {
     result_.closing = {marker("seperator_token_id", result_.eos)};  // as the format spells it
   }
 
-  const Checkpoint& checkpoint_;
+  const TextRules& rules_;
   const SettingsFile& file_;
   Definition& result_;
 };
 
 }  // namespace
 
-std::vector<NamedSplit> byte_level_splits(bool adds_space) {
+std::vector<NamedSplit> byte_level_splits(bool adds_space, const SplitRule& own) {
   std::vector<NamedSplit> splits;
-  for (const ByteLevelRecipe& recipe : byte_level_recipes()) {
+  for (const ByteLevelRecipe& recipe : byte_level_recipes(own)) {
     splits.push_back({recipe.names[0], recipe.steps(adds_space), recipe.nfc, recipe.ignore_merges});
   }
   return splits;

@@ -26,7 +26,8 @@ void check_size(std::string_view text) {
 // Added tokens, normalizers, normalized added tokens, pre-tokenizers, and the model, in that order.
 class Tokenizer::Pipeline : public Definition {
  public:
-  explicit Pipeline(Definition definition) : Definition(std::move(definition)) {
+  Pipeline(Definition definition, TextRules rules)
+      : Definition(std::move(definition)), rules_(std::move(rules)) {
     std::vector<AddedToken> verbatim;
     std::vector<AddedToken> normalized;
     for (AddedToken& token : std::exchange(added, {})) {
@@ -43,6 +44,8 @@ class Tokenizer::Pipeline : public Definition {
     std::ranges::sort(end_tokens);
     end_tokens.erase(std::ranges::unique(end_tokens).begin(), end_tokens.end());
   }
+
+  const TextRules& rules() const { return rules_; }
 
   // Appends to `tokens`.
   std::vector<Token> encode(std::string_view text, std::span<const ByteRange> plain,
@@ -82,14 +85,16 @@ class Tokenizer::Pipeline : public Definition {
     return result;
   }
 
+  TextRules rules_;
   AddedTokens verbatim_;
   AddedTokens normalized_;
 };
 
 Tokenizer Tokenizer::load(const Checkpoint& checkpoint) {
   const bool gguf = checkpoint.container() == Container::gguf;
-  return Tokenizer(std::make_shared<const Pipeline>(gguf ? read_gguf_definition(checkpoint)
-                                                         : read_folder_definition(checkpoint)));
+  return Tokenizer(std::make_shared<const Pipeline>(
+      gguf ? read_gguf_definition(checkpoint) : read_folder_definition(checkpoint),
+      checkpoint.text_rules()));
 }
 
 std::vector<Token> Tokenizer::encode_plain(std::string_view text) const {
@@ -125,5 +130,6 @@ bool Tokenizer::adds_leading_space() const { return pipeline_->adds_leading_spac
 std::optional<Token> Tokenizer::bos() const { return pipeline_->bos; }
 std::optional<Token> Tokenizer::eos() const { return pipeline_->eos; }
 std::span<const Token> Tokenizer::end_tokens() const { return pipeline_->end_tokens; }
+const TextRules& Tokenizer::rules() const { return pipeline_->rules(); }
 
 }  // namespace tensai

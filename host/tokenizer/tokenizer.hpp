@@ -13,6 +13,7 @@
 namespace tensai {
 
 class Checkpoint;
+struct TextRules;
 
 // Text to ids and back. Const calls may run on several threads at once, and copies are cheap.
 // Every way of encoding fails for text that is not UTF-8.
@@ -41,6 +42,8 @@ class Tokenizer {
   std::optional<Token> eos() const;
   // Every end token that any of the model's files declares.
   std::span<const Token> end_tokens() const;
+  // What the model's family adds to its files.
+  const TextRules& rules() const;
 
  private:
   class Pipeline;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "host/support/fail.hpp"
+#include "host/support/json_error.hpp"
 
 namespace tensai::tokenizer {
 namespace {
@@ -109,7 +110,7 @@ class Handler {
 
   static bool parse_error(size_t /*offset*/, const std::string& /*token*/,
                           const json::exception& error) {
-    fail("not valid JSON: {:.200}", error.what());
+    fail("not valid JSON: {:.200}", json_problem(error));
   }
 
  private:

@@ -1,19 +1,22 @@
 # tensai_add_plugin(<name> KIND family|backend SOURCES <file>...
-#                   [ARCHITECTURES <name>...] [RANK <number>] [CPU_FEATURES <feature>...])
+#                   [ARCHITECTURES <name>...] [RANK <number>] [CPU_FEATURES <feature>...]
+#                   [DEVICE_FILES <glob>...])
 #
 # Builds <name>.so as the target <name>, with its manifest embedded and one symbol exported.
 # ARCHITECTURES are the GGUF architectures and Hugging Face model types that a family runs.
 # A higher RANK comes earlier in the registry. CPU_FEATURES are spelled as the compiler's -m
 # options: they are enabled for the sources, and the host checks them before it loads the plugin.
+# A backend with DEVICE_FILES is opened for a model only if one exists, or the user names it.
 function(tensai_add_plugin name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "KIND;RANK" "SOURCES;ARCHITECTURES;CPU_FEATURES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "KIND;RANK"
+    "SOURCES;ARCHITECTURES;CPU_FEATURES;DEVICE_FILES")
   if(NOT arg_KIND MATCHES "^(family|backend)$")
     message(FATAL_ERROR "tensai_add_plugin(${name}): KIND must be family or backend")
   endif()
   if(NOT DEFINED arg_RANK)
     set(arg_RANK 0)
   endif()
-  foreach(field ARCHITECTURES CPU_FEATURES)
+  foreach(field ARCHITECTURES CPU_FEATURES DEVICE_FILES)
     list(TRANSFORM arg_${field} REPLACE "^.+$" "\\\\\"\\0\\\\\"" OUTPUT_VARIABLE quoted)
     list(JOIN quoted ", " json_${field})
   endforeach()
@@ -28,7 +31,8 @@ function(tensai_add_plugin name)
   add_library(${name} MODULE ${arg_SOURCES} ${manifest})
   target_link_libraries(${name} PRIVATE tensai::sdk)
   list(TRANSFORM arg_CPU_FEATURES PREPEND -m OUTPUT_VARIABLE feature_options)
-  target_compile_options(${name} PRIVATE ${feature_options})
+  # With no build type, CMake would not optimize at all.
+  target_compile_options(${name} PRIVATE ${feature_options} $<$<CONFIG:>:-O2>)
   # Hiding the standard library's inline functions too keeps one plugin's instruction set out of
   # another's code.
   target_link_options(${name} PRIVATE

@@ -318,7 +318,7 @@ TEST_F(FolderTest, FlattensTheConfig) {
 
 TEST_F(FolderTest, RefusesBadConfigs) {
   const std::pair<std::string, std::string> cases[] = {
-      {"{", "not valid JSON"},
+      {"{", "not valid JSON: parse error at line 1"},
       {"[]", "expected a JSON object"},
       {"{}", "model_type is missing"},
       {R"({"a":)" + std::string(100'000, '[') + std::string(100'000, ']') + "}",

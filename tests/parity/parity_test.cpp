@@ -92,6 +92,8 @@ class Family : public testing::TestWithParam<std::string> {
     const std::vector<float> expected = read_npy(results);
     const bool is_decoder = fs::exists(folder / "logits.npy");
     for (const Plugin* plugin : built_plugins().backends({})) {
+      // These need a device or a job, and have tests of their own.
+      if (plugin->manifest.name == "vulkan" || plugin->manifest.name == "mpi") continue;
       const PlanOptions options{.width = Width::f32,
                                 .context = kTokens,
                                 .backends = {plugin->manifest.name},

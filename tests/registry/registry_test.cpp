@@ -103,6 +103,14 @@ TEST(Order, IsByRankOrByNameWithGenericLast) {
   EXPECT_THAT(error_of([&] { built_plugins().backends(named); }), HasSubstr("no backend 'abacus'"));
 }
 
+TEST_F(Discovery, DeviceFilesAreGlobs) {
+  const Manifest manifest{.device_files = {"/absent", folder / "card*"}};
+  EXPECT_FALSE(has_device_files(manifest));
+  write_file(folder / "card0", "");
+  EXPECT_TRUE(has_device_files(manifest));
+  EXPECT_TRUE(has_device_files({}));
+}
+
 TEST(Folders, NeverIncludeTheWorkingDirectoryUnasked) {
   const TempDir first;
   setenv("TENSAI_PLUGIN_PATH", ":.:relative:/opt/one::/opt/two", 1);

@@ -27,7 +27,8 @@ inline nlohmann::json read_data(const std::string& name) {
 class Loaded {
  public:
   explicit Loaded(Files files) : checkpoint_(open_folder(std::move(files))) {}
-  explicit Loaded(const Gguf& file) : checkpoint_(open_gguf(file)) {}
+  explicit Loaded(const Gguf& file, const TextRules& rules = {})
+      : checkpoint_(open_gguf(file, rules)) {}
   // A GGUF or a tokenizer.json; a bare name is one in data/.
   explicit Loaded(const std::string& name)
       : checkpoint_(name.ends_with(".gguf")
@@ -52,9 +53,11 @@ class Loaded {
     return Checkpoint::open(folder_.path());
   }
 
-  Checkpoint open_gguf(const Gguf& file) const {
+  Checkpoint open_gguf(const Gguf& file, const TextRules& rules) const {
     write_file(folder_ / "m.gguf", file.bytes());
-    return Checkpoint::open(folder_ / "m.gguf");
+    Checkpoint checkpoint = Checkpoint::open(folder_ / "m.gguf");
+    checkpoint.set_text_rules(rules);
+    return checkpoint;
   }
 
   TempDir folder_;

@@ -378,12 +378,11 @@ TEST(Gguf, DeclaresEndTokensAndKinds) {
 
 TEST(Gguf, RestoresWhatTheConverterLeavesOut) {
   EXPECT_TRUE(Loaded(tiny_gguf({{"model", gguf_text("gemma4")}}))->is_control(4));
-  Gguf phi3 = tiny_gguf({{"model", gguf_text("llama")},
-                         {"scores", gguf_integers({0, 0, 0, 0, 0, 0})},
-                         {"unknown_token_id", gguf_integer(5)}});
+  const Gguf phi3 = tiny_gguf({{"model", gguf_text("llama")},
+                               {"scores", gguf_integers({0, 0, 0, 0, 0, 0})},
+                               {"unknown_token_id", gguf_integer(5)}});
   EXPECT_THAT(Loaded(phi3).parse("<1>\n<2>"), ElementsAre(2, 5, 3));
-  phi3.values["general.architecture"] = gguf_text("phi3");
-  EXPECT_THAT(Loaded(phi3).parse("<1>\n<2>"), ElementsAre(2, 3));
+  EXPECT_THAT(Loaded(phi3, {.markers_strip_after = true}).parse("<1>\n<2>"), ElementsAre(2, 3));
 }
 
 TEST(Gguf, RefusesBadKeysByName) {

@@ -1,5 +1,6 @@
 // Phi-3, Phi-3.5 and Phi-4: Llama's layout with fused projections, often with LongRoPE.
 #include "tensai/blocks.hpp"
+#include "tensai/extras.hpp"
 
 namespace {
 
@@ -34,6 +35,9 @@ void describe(Model& model) {
   decoder.finish(x);
 }
 
+// A GGUF has no key for what tokenizer.json calls `rstrip`.
+const FamilyExtras kExtras{.text = {.markers_strip_after = true}};
+
 }  // namespace
 
-TENSAI_FAMILY(describe);
+TENSAI_FAMILY_WITH(describe, kExtras);

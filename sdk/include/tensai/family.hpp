@@ -197,7 +197,10 @@ class Model {
   void begin_layer(size_t layer) { layer_ = static_cast<uint32_t>(layer); }
 
   Value add(std::string op, std::initializer_list<With> arguments) {
-    const Node node{std::move(op), layer_, {arguments.begin(), arguments.end()}};
+    return add(Node{std::move(op), 0, {arguments.begin(), arguments.end()}});
+  }
+  Value add(Node node) {
+    node.layer = layer_;
     tensai_value result{};
     check(host().add_node(builder(), NodeView(node).get(), &result));
     return {Operand::from_abi(result), this};
