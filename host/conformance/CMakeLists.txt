@@ -1,0 +1,1 @@
+tensai_add_library(conformance PUBLIC tensai_engine PRIVATE tensai_tokenizer)
