@@ -4,13 +4,16 @@
 #include "cli/model_flags.hpp"
 #include "host/generate/sampling.hpp"
 #include "host/support/fail.hpp"
+#include "host/wikipedia/wikipedia.hpp"
 
 namespace tensai::cli {
 namespace {
 
-constexpr Flag kSystem{"system", "TEXT", "the system message (default: the template's own)"};
 constexpr Flag kThink{"think", "", "ask for reasoning and show it; otherwise any is hidden"};
 constexpr Flag kNoThink{"nothink", "", "ask for no reasoning, where the template has a way to"};
+
+constexpr Flag kWikipediaUrl{"wikipedia-url", "URL", "the site that -tool asks; {lang} is ja or en",
+                             "https://{lang}.wikipedia.org"};
 
 constexpr Flag kTemperature{"temp", "X", "temperature; 0 is greedy", "0"};
 constexpr Flag kTopP{"topp", "X", "keep the likeliest tokens with this share; 1 is off", "0.9"};
@@ -75,6 +78,20 @@ std::optional<TemplateSource> user_template(const Arguments& arguments) {
   if (source.empty()) fail("the template {} is empty", path);
   if (source.find('\0') != std::string::npos) fail("{} has zero bytes: save it as UTF-8", path);
   return TemplateSource{path, {.standard = std::move(source)}};
+}
+
+FlagList tool_flags() { return {kTool, kWikipediaUrl}; }
+
+std::vector<LocalTool> local_tools(const Arguments& arguments) {
+  if (!arguments.has(kTool)) return {};
+  for (const std::string& name : arguments.list(kTool)) {
+    if (name != "wikipedia") fail_usage("-tool takes only 'wikipedia', not '{}'", name);
+  }
+  const std::string site = arguments.text(kWikipediaUrl);
+  if (!site.starts_with("https://") && !site.starts_with("http://")) {
+    fail_usage("-wikipedia-url must start with https:// or http://, unlike '{}'", site);
+  }
+  return {wikipedia_tool(site)};
 }
 
 FlagList speculation_flags() { return {kSpec, kDraft}; }

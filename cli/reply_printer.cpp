@@ -17,9 +17,9 @@ void ReplyPrinter::add(const ReplyText& text) {
 
 void ReplyPrinter::end_line() { print_line(in_reasoning_ ? "\n</think>" : ""); }
 
-void report(const Generated& generated, const Log& log) {
-  if (const std::string cut = describe_cut(generated); !cut.empty()) log.notice(cut);
-  log.detail(describe_cost(generated));
+void report(const DialogueTurn& turn, const Log& log) {
+  if (const std::string cut = describe_cut(turn.rounds.back()); !cut.empty()) log.notice(cut);
+  for (const Generated& round : turn.rounds) log.detail(describe_cost(round));
 }
 
 }  // namespace tensai::cli

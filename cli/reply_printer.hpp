@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/generate/generate.hpp"
+#include "host/generate/dialogue.hpp"
 
 namespace tensai::cli {
 
@@ -18,6 +18,6 @@ class ReplyPrinter {
 };
 
 // Tells the log why the reply was cut, if it was, and what it cost.
-void report(const Generated& generated, const Log& log);
+void report(const DialogueTurn& turn, const Log& log);
 
 }  // namespace tensai::cli

@@ -33,18 +33,19 @@ void chat(const Arguments& arguments) {
   const ChatOptions chat = chat_options(arguments);
   const size_t most = arguments.count(kMaxTokens, 0);
   const std::optional<TemplateSource> source = user_template(arguments);
+  const std::vector<LocalTool> tools = local_tools(arguments);
 
   OpenedModel model(options, make_log(arguments));
   Prompter prompter(model, source);
-  Dialogue dialogue(model, prompter, chat, {sampling_options(arguments, model), most});
+  Dialogue dialogue(model, prompter, chat, {sampling_options(arguments, model), most}, tools);
   const Turn take_turn = [&](const std::string& line) {
     if (line.find_first_not_of(" \t") == std::string::npos) return;
     const Interrupt during_reply;
     ReplyPrinter printer(chat.think.value_or(false));
-    const Generated generated = dialogue.say(
+    const DialogueTurn turn = dialogue.say(
         line, {[&](const ReplyText& text) { printer.add(text); }, Interrupt::happened});
     printer.end_line();
-    report(generated, model.log());
+    report(turn, model.log());
   };
   if (isatty(STDIN_FILENO) != 0) {
     converse_at_terminal(take_turn);
@@ -53,11 +54,16 @@ void chat(const Arguments& arguments) {
   }
 }
 
-const bool kAdded = add_command(
-    {.name = "chat",
-     .summary = "Hold a dialogue, with one turn for each line of stdin.",
-     .flags = {{kMaxTokens}, chat_flags(), sampling_flags(), speculation_flags(), model_flags()},
-     .run = chat});
+const bool kAdded =
+    add_command({.name = "chat",
+                 .summary = "Hold a dialogue, with one turn for each line of stdin.",
+                 .flags = {{kMaxTokens},
+                           chat_flags(),
+                           tool_flags(),
+                           sampling_flags(),
+                           speculation_flags(),
+                           model_flags()},
+                 .run = chat});
 
 }  // namespace
 }  // namespace tensai::cli

@@ -35,14 +35,14 @@ std::vector<Text> read_texts(const Arguments& arguments) {
   return texts;
 }
 
-void print_vectors(Embedder& embedder, std::span<const std::vector<Token>> texts) {
+void print_vectors(Embedder& embedder, std::span<const EmbedText> texts) {
   constexpr size_t kTextsAtOnce = 256;
   for (size_t index = 0; index < texts.size();) {
     std::string lines;
     for (const Embedding& vector :
          embedder.embed(texts.subspan(index, std::min(kTextsAtOnce, texts.size() - index)))) {
       lines += fmt::format("{{\"index\":{},\"tokens\":{},\"embedding\":[{}]}}\n", index,
-                           texts[index].size(), fmt::join(vector, ","));
+                           texts[index].tokens.size(), fmt::join(vector, ","));
       ++index;
     }
     print(lines);
@@ -67,7 +67,7 @@ void embed(const Arguments& arguments) {
   const Log log = make_log(arguments);
   Embedder embedder(model, options, log);
   const Stopwatch watch;
-  std::vector<std::vector<Token>> tokens;
+  std::vector<EmbedText> tokens;
   tokens.reserve(texts.size());
   for (const auto& [origin, text] : texts) tokens.push_back(embedder.tokenize(text, origin));
   if (arguments.has(kSimilarity)) {

@@ -39,19 +39,26 @@ std::optional<Grammar> user_grammar(const Arguments& arguments) {
   }
 }
 
-Json to_json(const Generated& generated, bool shows_reasoning) {
-  const Reply& reply = generated.reply;
+Json to_json(const DialogueTurn& turn, bool shows_reasoning) {
+  const auto total = [&](auto figure) {
+    std::decay_t<std::invoke_result_t<decltype(figure), const Generated&>> sum{};
+    for (const Generated& round : turn.rounds) sum += std::invoke(figure, round);
+    return sum;
+  };
+  const Generated& last = turn.rounds.back();
+  const DraftCounts drafts = total(&Generated::drafts);
   Json::Fields fields{
-      {"content", reply.text().answer},
-      {"finish", std::string(reply.finish() == Finish::end_token ? "stop" : "length")},
-      {"prompt_tokens", generated.prompt_tokens},
-      {"completion_tokens", reply.tokens().size()},
-      {"prefill_ms", std::lround(generated.prefill_seconds * 1000)},
-      {"total_ms", std::lround(generated.total_seconds * 1000)},
-      {"tok_per_sec", generated.tokens_per_second()},
-      {"drafted_tokens", generated.drafts.drafted},
-      {"accepted_tokens", generated.drafts.accepted}};
-  if (shows_reasoning) fields.emplace_back("reasoning_content", reply.text().reasoning);
+      {"content", turn.text.answer},
+      {"finish", std::string(last.reply.finish() == Finish::end_token ? "stop" : "length")},
+      {"prompt_tokens", total(&Generated::prompt_tokens)},
+      {"completion_tokens",
+       total([](const Generated& round) { return round.reply.tokens().size(); })},
+      {"prefill_ms", std::lround(total(&Generated::prefill_seconds) * 1000)},
+      {"total_ms", std::lround(total(&Generated::total_seconds) * 1000)},
+      {"tok_per_sec", last.tokens_per_second()},
+      {"drafted_tokens", drafts.drafted},
+      {"accepted_tokens", drafts.accepted}};
+  if (shows_reasoning) fields.emplace_back("reasoning_content", turn.text.reasoning);
   return Json::object(fields);
 }
 
@@ -59,7 +66,9 @@ void run(const Arguments& arguments) {
   const bool raw = arguments.has(kRaw);
   const bool json = arguments.has(kJson);
   for (const Flag& flag : chat_flags()) arguments.allow_one_of({kRaw, flag});
+  for (const Flag& flag : {kRaw, kSchema}) arguments.allow_one_of({flag, kTool});
   check_sampling_flags(arguments);
+  const std::vector<LocalTool> tools = local_tools(arguments);
   const ModelOptions options = replying_model_options(arguments);
   const ChatOptions chat = chat_options(arguments);
   const size_t most =
@@ -73,20 +82,25 @@ void run(const Arguments& arguments) {
   OpenedModel model(options, make_log(arguments));
   Prompter prompter(model, source);
   ReplyOptions reply{sampling_options(arguments, model), most};
-  const Prompt prompt = raw ? prompter.raw(text) : prompter.chat(make_request(chat, {}, text));
-  if (grammar) reply.constraint = {*grammar, make_token_trie(prompter.tokenizer())};
-
   const bool shows_reasoning = chat.think.value_or(false);
   ReplyPrinter printer(shows_reasoning);
   Listener listener;
   if (!json) listener.on_text = [&](const ReplyText& piece) { printer.add(piece); };
-  const Generated generated = generate(model, prompter.tokenizer(), prompt, reply, listener);
+  DialogueTurn turn;
+  if (tools.empty()) {
+    const Prompt prompt = raw ? prompter.raw(text) : prompter.chat(make_request(chat, text));
+    if (grammar) reply.constraint = {*grammar, make_token_trie(prompter.tokenizer())};
+    turn.rounds.push_back(generate(model, prompter.tokenizer(), prompt, reply, listener));
+    turn.text = turn.rounds.back().reply.text();
+  } else {
+    turn = Dialogue(model, prompter, chat, reply, tools).say(text, listener);
+  }
   if (json) {
-    print_line(to_json(generated, shows_reasoning).text());
+    print_line(to_json(turn, shows_reasoning).text());
   } else {
     printer.end_line();
   }
-  report(generated, model.log());
+  report(turn, model.log());
 }
 
 const bool kAdded = add_command(
@@ -95,6 +109,7 @@ const bool kAdded = add_command(
      .summary = "Reply to a prompt. Stdin is read if there is none, or in place of `-`.",
      .flags = {{kPrompt, kRaw, kSchema, kMaxTokens, kJson},
                chat_flags(),
+               tool_flags(),
                sampling_flags(),
                speculation_flags(),
                model_flags()},

@@ -18,6 +18,7 @@ constexpr Flag kAllowOrigin{"allow-origin", "URL",
                             "let this site's pages in, or * for any; may be repeated"};
 constexpr Flag kAlias{"alias", "NAME", "accept this model name, or * for any; may be repeated"};
 constexpr Flag kEmbed{"embed", "REF", "a model for /v1/embeddings"};
+constexpr Flag kRerank{"rerank", "REF", "a cross-encoder for /v1/rerank"};
 constexpr Flag kEmbedIds{"embed-ids", "", "let /v1/embeddings take token ids"};
 constexpr Flag kParallel{"parallel", "N", "replies that are computed together", "32"};
 constexpr Flag kQueue{"queue", "N", "further replies that may wait", "256"};
@@ -81,16 +82,18 @@ void run_server(const Arguments& arguments) {
   options.batch = {arguments.count(kParallel, 1), arguments.count(kPrefixes, 0)};
   options.queue = arguments.count(kQueue, 0);
   if (arguments.has(kEmbed)) options.embed_model = arguments.text(kEmbed);
+  if (arguments.has(kRerank)) options.rerank_model = arguments.text(kRerank);
   options.embed = embed_options(arguments);
   serve(std::move(options), make_log(arguments));
 }
 
 const bool kAdded = add_command(
     {.name = "serve",
-     .summary = "Serve OpenAI's API and a chat page. Flags for replies set the requests' defaults.",
+     .summary =
+         "Serve OpenAI's and Anthropic's APIs and a chat page. Flags for replies set defaults.",
      .flags = {{kAddress, kApiKey, kNoAuth, kAllowHost, kAllowOrigin, kAlias},
                {kParallel, kQueue, kPrefixes, kConnections, kMaxBody, kTimeout},
-               {kEmbed, kEmbedIds},
+               {kEmbed, kRerank, kEmbedIds},
                embed_flags(),
                {kMaxTokens},
                chat_flags(),

@@ -36,8 +36,9 @@ void Batch::add(Job job) {
 
 void Batch::step() {
   for (Task& task : tasks_) {
-    if (task.job.reply.finished() || !task.job.wants_stop()) continue;
-    task.job.reply.cancel();
+    if (task.finished() || !task.job.wants_stop()) continue;
+    task.stopped = true;
+    if (task.job.reply) task.job.reply->cancel();
     ++stats_.cancelled;
   }
   retire();
@@ -71,13 +72,14 @@ BatchStats Batch::stats() const {
 
 void Batch::retire() {
   tasks_.remove_if([&](Task& task) {
-    if (!task.error && !task.job.reply.finished()) return false;
+    if (!task.error && !task.stopped && !task.finished()) return false;
     if (task.sequence) {
       cache_.keep(std::move(*task.sequence));
       crowded_ = false;
     }
     try {
-      if (!task.error) task.job.on_done(result_of(task));
+      if (!task.error && task.job.reply) task.job.on_done(result_of(task));
+      if (!task.error && task.job.scoring && !task.stopped) task.job.on_scored(*task.job.scoring);
     } catch (const std::exception& error) {
       task.error = error.what();
     }
@@ -87,7 +89,7 @@ void Batch::retire() {
 }
 
 Generated Batch::result_of(Task& task) {
-  return {.reply = std::move(task.job.reply),
+  return {.reply = std::move(*task.job.reply),
           .prompt_tokens = task.job.prompt.size(),
           .cached_tokens = task.cached_tokens.value_or(0),
           .drafts = task.drafter.counts,
@@ -118,9 +120,9 @@ void Batch::start(Task& task) {
   for (const Task& other : tasks_) {
     if (other.sequence) live.push_back(&*other.sequence);
   }
-  // The last token is always computed, for its logits.
-  auto [sequence, common] =
-      cache_.find(std::span(task.tokens).first(task.tokens.size() - 1), live, engine_.start());
+  // Before a reply the last token is always computed, for its logits.
+  const auto known = std::span(task.tokens).first(task.tokens.size() - (task.job.reply ? 1 : 0));
+  auto [sequence, common] = cache_.find(known, live, engine_.start());
   if (common >= sequence.size() + kWorthSharing) task.job.boundaries.push_back(common);
   if (!task.cached_tokens) {
     task.cached_tokens = sequence.size();
@@ -134,10 +136,16 @@ void Batch::start(Task& task) {
 Batch::Step Batch::plan() {
   Step step;
   const auto feed = [&](Task& task, size_t count) {
-    step.tasks.push_back(&task);
-    step.feeds.push_back({.sequence = &*task.sequence,
-                          .tokens = std::span(task.tokens).subspan(task.sequence->size(), count),
-                          .outputs = count == task.unread() ? 1U : 0U});
+    if (task.on_forks()) {
+      task.sequence->forget_history();
+      std::ranges::copy(task.job.scoring->plan(*task.sequence, count),
+                        std::back_inserter(step.feeds));
+    } else {
+      step.feeds.push_back({.sequence = &*task.sequence,
+                            .tokens = std::span(task.tokens).subspan(task.sequence->size(), count),
+                            .outputs = task.job.reply && count == task.unread() ? 1U : 0U});
+    }
+    step.tasks.resize(step.feeds.size(), &task);
   };
   std::vector<Task*> reading;
   for (Task& task : tasks_) {
@@ -169,6 +177,10 @@ Batch::Step Batch::plan() {
 
 // How many tokens a step may give it, before its state has to be kept.
 size_t Batch::readable(const Task& task) const {
+  if (task.on_forks()) {
+    return std::min(task.job.scoring->unread(),
+                    task.frugal ? size_t{TENSAI_PAGE_TOKENS} : SIZE_MAX);
+  }
   if (task.frugal) return std::min<size_t>(task.unread(), TENSAI_PAGE_TOKENS);
   size_t end = task.tokens.size();
   for (const size_t boundary : task.job.boundaries) {
@@ -179,14 +191,29 @@ size_t Batch::readable(const Task& task) const {
 
 void Batch::run(const Step& step) {
   const Logits logits = engine_.step(step.feeds);
-  size_t row = 0;
+  std::span<float> rest = logits.values;
   for (size_t index = 0; index < step.feeds.size(); ++index) {
     Task& task = *step.tasks[index];
-    stats_.computed_tokens += step.feeds[index].tokens.size();
+    const Feed& feed = step.feeds[index];
+    const Logits own{rest.first(feed.outputs * logits.width), logits.width};
+    rest = rest.subspan(own.values.size());
+    stats_.computed_tokens += feed.tokens.size();
+    if (feed.sequence != &*task.sequence) {
+      score(task, own);
+      continue;
+    }
     if (!task.frugal && std::ranges::count(task.job.boundaries, task.sequence->size()) != 0) {
       task.sequence->checkpoint();
     }
-    if (step.feeds[index].outputs != 0) take(task, logits[row++]);
+    if (feed.outputs != 0) take(task, own[0]);
+  }
+}
+
+void Batch::score(Task& task, const Logits& logits) {
+  try {
+    if (!task.error) task.job.scoring->take(logits);
+  } catch (const Error& error) {
+    task.error = error.what();
   }
 }
 
@@ -194,7 +221,7 @@ void Batch::run(const Step& step) {
 void Batch::decode(std::span<Task* const> tasks) {
   std::vector<Decoding> replies;
   for (Task* task : tasks) {
-    replies.push_back({&*task->sequence, task->tokens.back(), task->job.reply.tokens_left(),
+    replies.push_back({&*task->sequence, task->tokens.back(), task->job.reply->tokens_left(),
                        &task->drafter,
                        [this, task](std::span<float> logits) { return take(*task, logits); }});
   }
@@ -205,7 +232,7 @@ void Batch::decode(std::span<Task* const> tasks) {
 
 // Returns the token chosen, if the job goes on.
 std::optional<Token> Batch::take(Task& task, std::span<float> logits) {
-  Reply& reply = task.job.reply;
+  Reply& reply = *task.job.reply;
   try {
     if (reply.tokens().empty()) task.prefill_seconds = task.watch.seconds();
     const ReplyText piece = reply.take(logits);
@@ -221,9 +248,12 @@ std::optional<Token> Batch::take(Task& task, std::span<float> logits) {
   return std::nullopt;
 }
 
-// Gives up the cheapest thing first: a cached prefix, the newest job's state, and last the
-// checkpoints of the only job.
+// Gives up the cheapest thing first: a scoring's forks, a cached prefix, the newest job's state,
+// and last the checkpoints of the only job.
 void Batch::make_room(const OutOfPages& error) {
+  for (Task& task : tasks_) {
+    if (task.job.scoring && task.job.scoring->narrow()) return;
+  }
   if (cache_.evict()) {
     ++stats_.evictions;
     return;
@@ -232,6 +262,7 @@ void Batch::make_room(const OutOfPages& error) {
                                        [](const Task& task) { return task.sequence.has_value(); });
   crowded_ = true;
   ++stats_.pauses;
+  if (newest.job.scoring) newest.job.scoring->pause();
   if (stats().running > 1) {
     newest.sequence.reset();
   } else if (!newest.frugal) {

@@ -59,16 +59,19 @@ class Batch {
     Stopwatch watch;
     double prefill_seconds = 0;
     bool frugal = false;  // it has run out of memory alone
+    bool stopped = false;
     std::optional<std::string> error;
     Drafter drafter;
 
     size_t unread() const { return tokens.size() - sequence->size(); }
-    bool replying() const { return unread() == 1 && !job.reply.tokens().empty(); }
+    bool replying() const { return unread() == 1 && job.reply && !job.reply->tokens().empty(); }
+    bool on_forks() const { return job.scoring && unread() == 0; }
+    bool finished() const { return job.reply ? job.reply->finished() : job.scoring->finished(); }
   };
 
   struct Step {
-    std::vector<Task*> tasks;
-    std::vector<Feed> feeds;  // one for each
+    std::vector<Feed> feeds;
+    std::vector<Task*> tasks;  // one for each
   };
 
   void retire();
@@ -80,6 +83,7 @@ class Batch {
   size_t readable(const Task& task) const;
   void run(const Step& step);
   void decode(std::span<Task* const> tasks);
+  static void score(Task& task, const Logits& logits);
   std::optional<Token> take(Task& task, std::span<float> logits);
   void make_room(const OutOfPages& error);
 

@@ -4,17 +4,20 @@
 #include <string_view>
 #include <vector>
 
+#include "host/batch/scoring.hpp"
 #include "host/generate/generate.hpp"
 
 namespace tensai {
 
-// One reply to compute. Its functions are called on the thread that steps the batch, and it ends
-// with `on_done` or `on_error`.
+// One reply or one scoring to compute. Its functions are called on the thread that steps the batch.
+// It ends with `on_error`, or else a reply with `on_done` and a scoring with `on_scored`, unless
+// that was stopped.
 struct Job {
-  std::vector<Token> prompt;
+  std::vector<Token> prompt;  // of a scoring, its shared tokens
   // Where later prompts are likely to branch off, so that windowed and recurrent state is kept.
   std::vector<size_t> boundaries;
-  Reply reply;
+  std::optional<Reply> reply;
+  std::optional<Scoring> scoring;
 
   // Asked before each step, also while the job waits.
   std::function<bool()> wants_stop = [] { return false; };
@@ -22,6 +25,7 @@ struct Job {
   std::function<void(const Reply&, const ReplyText&)> on_token = [](const Reply&,
                                                                     const ReplyText&) {};
   std::function<void(Generated)> on_done;
+  std::function<void(const Scoring&)> on_scored;
   std::function<void(std::string_view)> on_error;
 };
 

@@ -97,15 +97,55 @@ Value read_body(std::string_view json_body) {
   }
 }
 
-Conversation conversation_of(const std::vector<ChatMessage>& messages,
-                             std::optional<bool> enable_thinking) {
-  Conversation conversation;
-  for (const auto& [role, content] : messages) {
-    Message& message = conversation.messages.emplace_back();
-    set_role(message, role);
-    message.set("content", Text(content, Source::kRequest));
+Text given(std::string_view text) { return Text(text, Source::kRequest); }
+
+Dict arguments_of(const ChatCall& call) {
+  try {
+    return call.arguments.empty() ? Dict()
+                                  : jinja::read_json(call.arguments, Source::kRequest).dict();
+  } catch (const Error&) {
+    return with({}, kInvalidArguments, given(call.arguments));
   }
+}
+
+Dict as_function(Dict details) {
+  return with(with({}, "type", given("function")), "function", std::move(details));
+}
+
+Message message_of(const ChatMessage& source) {
+  Message message;
+  set_role(message, source.role);
+  message.set("content", given(source.content));
+  if (!source.reasoning.empty()) message.set("reasoning_content", given(source.reasoning));
+  if (!source.call_id.empty()) message.set("tool_call_id", given(source.call_id));
+  std::vector<Value> calls;
+  for (const ChatCall& call : source.calls) {
+    const Dict function = with(with({}, "name", given(call.name)), "arguments", arguments_of(call));
+    calls.emplace_back(with(as_function(function), "id", given(call.id)));
+  }
+  if (!calls.empty()) message.set("tool_calls", std::move(calls));
+  return message;
+}
+
+Dict tool_of(const ChatTool& tool) {
+  Dict function = with(with({}, "name", given(tool.name)), "description", given(tool.description));
+  if (!tool.parameters.empty()) {
+    function.set("parameters", jinja::read_json(tool.parameters, Source::kRequest));
+  }
+  return as_function(std::move(function));
+}
+
+Conversation conversation_of(const std::vector<ChatMessage>& messages,
+                             std::optional<bool> enable_thinking, const ChatExtras& extras) {
+  Conversation conversation;
+  for (const ChatMessage& message : messages) conversation.messages.push_back(message_of(message));
+  std::vector<Value> tools;
+  for (const ChatTool& tool : extras.tools) tools.emplace_back(tool_of(tool));
+  if (!tools.empty()) conversation.tools = std::move(tools);
   if (enable_thinking) conversation.variables.set("enable_thinking", *enable_thinking);
+  if (!extras.reasoning_effort.empty()) {
+    conversation.variables.set("reasoning_effort", given(extras.reasoning_effort));
+  }
   return conversation;
 }
 
@@ -127,8 +167,8 @@ ChatRequest ChatRequest::parse(std::string_view json_body) {
 }
 
 ChatRequest::ChatRequest(const std::vector<ChatMessage>& messages,
-                         std::optional<bool> enable_thinking)
-    : ChatRequest(conversation_of(messages, enable_thinking)) {}
+                         std::optional<bool> enable_thinking, const ChatExtras& extras)
+    : ChatRequest(conversation_of(messages, enable_thinking, extras)) {}
 
 ChatRequest::ChatRequest(Conversation conversation)
     : conversation_(std::make_shared<const Conversation>(std::move(conversation))) {

@@ -8,10 +8,34 @@
 
 namespace tensai {
 
+struct ChatCall {
+  std::string id;
+  std::string name;
+  std::string arguments;  // as the model wrote them
+};
+
 struct ChatMessage {
   std::string role;  // system, developer, user, assistant or tool
   std::string content;
+  std::string reasoning;
+  std::vector<ChatCall> calls;
+  std::string call_id;  // that a tool's message answers
 };
+
+struct ChatTool {
+  std::string name;
+  std::string description;
+  std::string parameters;  // a JSON Schema; empty for none
+};
+
+struct ChatExtras {
+  std::vector<ChatTool> tools;
+  std::string reasoning_effort;  // empty: as the template chooses
+};
+
+// Arguments that are no JSON object stand under this key in one, so that a dialogue can go on after
+// a broken call.
+inline constexpr std::string_view kInvalidArguments = "INVALID_JSON";
 
 struct Conversation;
 
@@ -26,7 +50,8 @@ class ChatRequest {
   // A dialogue that asks for the assistant's next turn. Without `enable_thinking` the template
   // chooses.
   explicit ChatRequest(const std::vector<ChatMessage>& messages,
-                       std::optional<bool> enable_thinking = std::nullopt);
+                       std::optional<bool> enable_thinking = std::nullopt,
+                       const ChatExtras& extras = {});
 
   const Conversation& conversation() const { return *conversation_; }
 

@@ -37,11 +37,11 @@ void EmbedQueue::run(const std::stop_token& stop) {
 
 void EmbedQueue::advance(std::list<Work>& works) {
   constexpr size_t kRoundTokens = 2048;
-  std::vector<std::vector<Token>> texts;
+  std::vector<EmbedText> texts;
   for (Work& work : works) {
     for (size_t tokens = 0;
          work.taken < work.job.texts.size() && tokens <= kRoundTokens / works.size();) {
-      tokens += texts.emplace_back(std::move(work.job.texts[work.taken++])).size();
+      tokens += texts.emplace_back(std::move(work.job.texts[work.taken++])).tokens.size();
     }
   }
   std::vector<Embedding> vectors = embedder_.embed(texts);

@@ -13,7 +13,7 @@ namespace tensai {
 // Its functions are called on the queue's thread. It ends with `on_done` or `on_error`, unless it
 // wants to stop.
 struct EmbedJob {
-  std::vector<std::vector<Token>> texts;
+  std::vector<EmbedText> texts;
   std::function<bool()> wants_stop;
   std::function<void(std::vector<Embedding>)> on_done;
   std::function<void(std::string_view)> on_error;
@@ -24,6 +24,8 @@ class EmbedQueue {
  public:
   // The embedder must outlive it.
   EmbedQueue(Embedder& embedder, size_t most_jobs);
+
+  const Embedder& embedder() const { return embedder_; }
 
   // False if the queue is full.
   bool submit(EmbedJob job);

@@ -11,35 +11,76 @@
 namespace tensai {
 namespace {
 
-ModelOptions for_hidden_rows(ModelOptions options) {
-  options.plan.entry = "hidden";
+ModelOptions with_entry(ModelOptions options, const char* entry) {
+  options.plan.entry = entry;
   return options;
+}
+
+bool has_encoder_entry(const ModelOptions& model, const char* entry) {
+  try {
+    return !OpenedModel(with_entry(model, entry), {}).plan().graph.causal;
+  } catch (const Error&) {
+    // A family need not declare it. Any other fault shows again when the model is loaded.
+    return false;
+  }
+}
+
+Pooling pooling_of(const OpenedModel& model, const EmbedOptions& options) {
+  if (!options.ranks)
+    return options.pooling ? *options.pooling : declared_pooling(model.checkpoint());
+  if (const size_t labels = model.plan().graph.output.size(); labels != 1) {
+    fail("{} has {} labels, and ranking needs one score", model.checkpoint().path().string(),
+         labels);
+  }
+  return Pooling::first;
+}
+
+size_t opening_markers(const Tokenizer& tokenizer) {
+  const std::vector<Token> markers = tokenizer.encode_with_markers("");
+  return std::ranges::mismatch(markers, tokenizer.encode_with_markers("a")).in1 - markers.begin();
 }
 
 }  // namespace
 
 Embedder::Embedder(const ModelOptions& model, const EmbedOptions& options, Log log)
-    : model_(for_hidden_rows(model), std::move(log)),
-      pooling_(options.pooling ? *options.pooling : declared_pooling(model_.checkpoint())),
+    : model_(with_entry(model, options.ranks ? "scores" : "hidden"), std::move(log)),
+      pooling_(pooling_of(model_, options)),
       truncate_(options.truncate),
+      ranks_(options.ranks),
       tokenizer_(Tokenizer::load(model_.checkpoint())),
+      opening_(opening_markers(tokenizer_)),
+      closing_(tokenizer_.encode_with_markers("").size() - opening_),
       engine_(model_.engine()),
       most_tokens_(tokens_that_fit(engine_.plan(), engine_.pages().budget_bytes())) {}
 
-std::vector<Token> Embedder::tokenize(std::string_view text, std::string_view origin) const {
+EmbedText Embedder::tokenize(std::string_view text, std::string_view origin) const {
   std::vector<Token> tokens = tokenizer_.encode_with_markers(text);
-  if (truncate_ && tokens.size() > most_tokens_) {
-    const std::vector<Token> markers = tokenizer_.encode_with_markers("");
-    if (markers.size() < most_tokens_) {
-      model_.log().notice(
-          fmt::format("{} is cut from {} tokens to {}", origin, tokens.size(), most_tokens_));
-      const ptrdiff_t closing = markers.end() - std::ranges::mismatch(markers, tokens).in1;
-      tokens.erase(tokens.begin() + static_cast<ptrdiff_t>(most_tokens_) - closing,
-                   tokens.end() - closing);
-    }
-  }
+  if (!ranks_) cut(tokens, opening_, origin);
   check(tokens, origin);
-  return tokens;
+  return {std::move(tokens)};
+}
+
+EmbedText Embedder::tokenize_pair(const EmbedText& query, std::string_view document,
+                                  std::string_view origin) const {
+  EmbedText pair = query;
+  std::vector<Token>& tokens = pair.tokens;
+  // RoBERTa's vocabularies have their separator twice between the texts.
+  if (tokenizer_.piece(tokens.back()) == "</s>") tokens.push_back(tokens.back());
+  const size_t second_start = tokens.size();
+  if (engine_.plan().graph.segment_limit >= 2) pair.second_segment = second_start;
+  const std::vector<Token> second = tokenizer_.encode_with_markers(document);
+  std::ranges::copy(std::span(second).subspan(opening_), std::back_inserter(tokens));
+  cut(tokens, second_start, origin);
+  check(tokens, origin);
+  return pair;
+}
+
+void Embedder::cut(std::vector<Token>& tokens, size_t kept, std::string_view origin) const {
+  if (!truncate_ || tokens.size() <= most_tokens_ || kept + closing_ >= most_tokens_) return;
+  model_.log().notice(
+      fmt::format("{} is cut from {} tokens to {}", origin, tokens.size(), most_tokens_));
+  const auto closing = tokens.end() - static_cast<ptrdiff_t>(closing_);
+  tokens.erase(closing - static_cast<ptrdiff_t>(tokens.size() - most_tokens_), closing);
 }
 
 void Embedder::check(std::span<const Token> tokens, std::string_view origin) const {
@@ -54,20 +95,20 @@ void Embedder::check(std::span<const Token> tokens, std::string_view origin) con
   }
 }
 
-std::vector<Embedding> Embedder::embed(std::span<const std::vector<Token>> texts) {
+std::vector<Embedding> Embedder::embed(std::span<const EmbedText> texts) {
   std::vector<Embedding> vectors(texts.size(), Embedding(width()));
   const size_t chunk = engine_.chunk_rows();
   size_t most_texts = SIZE_MAX;
   for (size_t first = 0; first < texts.size();) {
-    if (engine_.plan().graph.causal && texts[first].size() > chunk) {
-      embed_in_chunks(texts[first], vectors[first]);
+    if (engine_.plan().graph.causal && texts[first].tokens.size() > chunk) {
+      embed_in_chunks(texts[first].tokens, vectors[first]);
       ++first;
       continue;
     }
     size_t count = 1;
-    for (size_t rows = texts[first].size(); first + count < texts.size() && count < most_texts;
-         ++count) {
-      rows += texts[first + count].size();
+    for (size_t rows = texts[first].tokens.size();
+         first + count < texts.size() && count < most_texts; ++count) {
+      rows += texts[first + count].tokens.size();
       if (rows > chunk) break;
     }
     try {
@@ -78,23 +119,30 @@ std::vector<Embedding> Embedder::embed(std::span<const std::vector<Token>> texts
       most_texts = count / 2;
     }
   }
-  // The mean needs no division, since only the direction is kept.
-  for (Embedding& vector : vectors) normalize(vector);
+  for (Embedding& vector : vectors) {
+    if (!std::isfinite(dot(vector, vector))) {
+      fail("the model's output is not finite: its weights may be damaged");
+    }
+    // The mean needs no division, since only the direction is kept.
+    if (!ranks_) normalize(vector);
+  }
   return vectors;
 }
 
-void Embedder::embed_together(std::span<const std::vector<Token>> texts,
-                              std::span<Embedding> sums) {
+void Embedder::embed_together(std::span<const EmbedText> texts, std::span<Embedding> sums) {
   std::vector<Sequence> sequences;
   sequences.reserve(texts.size());
   std::vector<Feed> feeds;
-  for (const std::vector<Token>& text : texts) {
-    feeds.push_back({&sequences.emplace_back(engine_.start()), text, text.size()});
+  for (const auto& [tokens, second_segment] : texts) {
+    feeds.push_back({.sequence = &sequences.emplace_back(engine_.start()),
+                     .tokens = tokens,
+                     .outputs = tokens.size(),
+                     .second_segment = second_segment});
   }
   const Logits rows = engine_.step(feeds);
   std::span<float> rest = rows.values;
   for (size_t index = 0; index < texts.size(); ++index) {
-    const size_t length = texts[index].size();
+    const size_t length = texts[index].tokens.size();
     pool({rest.first(length * rows.width), rows.width}, 0, length, sums[index]);
     rest = rest.subspan(length * rows.width);
   }
@@ -116,18 +164,13 @@ void Embedder::pool(const Logits& rows, size_t start, size_t length, Embedding& 
   }
 }
 
-bool is_encoder(const ModelOptions& model) {
-  try {
-    return !OpenedModel(for_hidden_rows(model), {}).plan().graph.causal;
-  } catch (const Error&) {
-    // A family need not declare hidden rows. Any other fault shows again when the model is loaded.
-    return false;
-  }
+ModelKind kind_of(const ModelOptions& model) {
+  if (!has_encoder_entry(model, "hidden")) return ModelKind::decoder;
+  return has_encoder_entry(model, "scores") ? ModelKind::cross_encoder : ModelKind::encoder;
 }
 
 void normalize(std::span<float> vector) {
   const double length = std::sqrt(dot(vector, vector));
-  if (!std::isfinite(length)) fail("the model's output is not finite: its weights may be damaged");
   if (length == 0) return;
   for (float& value : vector) value = static_cast<float>(value / length);
 }

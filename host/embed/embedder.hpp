@@ -12,9 +12,15 @@ namespace tensai {
 
 using Embedding = std::vector<float>;
 
+struct EmbedText {
+  std::vector<Token> tokens;
+  size_t second_segment = SIZE_MAX;  // where the second text of a pair starts
+};
+
 struct EmbedOptions {
   std::optional<Pooling> pooling;  // nothing: as the checkpoint declares
   bool truncate = false;           // whether too long a text is cut, with a notice, or refused
+  bool ranks = false;  // whether a vector is a cross-encoder's one score for a pair of texts
 };
 
 // Turns texts into vectors of unit length, with an encoder or a decoder. The const calls may run on
@@ -29,15 +35,20 @@ class Embedder {
   size_t width() const { return engine_.plan().graph.output.size(); }
 
   // With the model's markers. `origin` names the text in errors.
-  std::vector<Token> tokenize(std::string_view text, std::string_view origin) const;
+  EmbedText tokenize(std::string_view text, std::string_view origin) const;
+  // Only the document is ever cut.
+  EmbedText tokenize_pair(const EmbedText& query, std::string_view document,
+                          std::string_view origin) const;
   // Fails for ids that `embed` would not take.
   void check(std::span<const Token> tokens, std::string_view origin) const;
 
   // Many texts share a pass over the weights, and each gets the vector that it would get alone.
-  std::vector<Embedding> embed(std::span<const std::vector<Token>> texts);
+  std::vector<Embedding> embed(std::span<const EmbedText> texts);
 
  private:
-  void embed_together(std::span<const std::vector<Token>> texts, std::span<Embedding> sums);
+  // Removes tokens from before the closing marker, and none of the first `kept`.
+  void cut(std::vector<Token>& tokens, size_t kept, std::string_view origin) const;
+  void embed_together(std::span<const EmbedText> texts, std::span<Embedding> sums);
   void embed_in_chunks(std::span<const Token> text, Embedding& sum);
   // `rows` are those of a text of `length` tokens, from position `start` on.
   void pool(const Logits& rows, size_t start, size_t length, Embedding& sum) const;
@@ -45,13 +56,17 @@ class Embedder {
   OpenedModel model_;
   Pooling pooling_;
   bool truncate_;
+  bool ranks_;
   Tokenizer tokenizer_;
+  size_t opening_;  // how many markers come before a text
+  size_t closing_;
   Engine& engine_;
   size_t most_tokens_;
 };
 
-// Whether the model attends both ways, and so can embed but not generate.
-bool is_encoder(const ModelOptions& model);
+// A model that attends both ways cannot generate.
+enum class ModelKind { decoder, encoder, cross_encoder };
+ModelKind kind_of(const ModelOptions& model);
 
 // Scales it to unit length, unless it is zero.
 void normalize(std::span<float> vector);

@@ -2,7 +2,6 @@
 
 #include "host/chat/conversation.hpp"
 #include "host/checkpoint/checkpoint.hpp"
-#include "host/generate/prompt.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai {
@@ -21,7 +20,9 @@ TemplateSource choose_template(const Checkpoint& checkpoint,
   return source;
 }
 
-ChatFormat::ChatFormat(const TemplateSource& source, const Tokenizer* tokenizer) {
+ChatFormat::ChatFormat(const TemplateSource& source, const Tokenizer* tokenizer)
+    : convention_(find_convention(source.templates.tool_use ? *source.templates.tool_use
+                                                            : *source.templates.standard)) {
   ChatTemplateOptions options{.origin = source.origin};
   if (tokenizer != nullptr) {
     if (const auto bos = tokenizer->bos()) options.bos_token = tokenizer->piece(*bos);
@@ -51,6 +52,13 @@ std::optional<Token> ChatFormat::find_turn_end(const Tokenizer& tokenizer) const
 MarkedText ChatFormat::render(const ChatRequest& request) const {
   const bool for_tools = tool_use_ && is_given(request.conversation().tools);
   return (for_tools || !standard_ ? tool_use_ : standard_)->render(request);
+}
+
+Prompt ChatFormat::prompt(const ChatRequest& request, const Tokenizer& tokenizer) const {
+  Prompt prompt{.marked = render(request), .turn_end = turn_end_};
+  if (convention_ != nullptr) complete_prompt(*convention_, prompt.marked);
+  prompt.tokens = tokenizer.encode(prompt.marked);
+  return prompt;
 }
 
 }  // namespace tensai

@@ -5,7 +5,9 @@
 
 #include "host/chat/chat_template.hpp"
 #include "host/checkpoint/stored.hpp"
+#include "host/generate/prompt.hpp"
 #include "host/tokenizer/tokenizer.hpp"
+#include "host/tools/tools.hpp"
 
 namespace tensai {
 
@@ -25,14 +27,18 @@ class ChatFormat {
   explicit ChatFormat(const TemplateSource& source, const Tokenizer* tokenizer = nullptr);
 
   MarkedText render(const ChatRequest& request) const;
-  // The control token with which the template closes the model's last turn, if it has one.
-  std::optional<Token> turn_end() const { return turn_end_; }
+  // That text as the model gets it. The tokenizer is the constructor's.
+  Prompt prompt(const ChatRequest& request, const Tokenizer& tokenizer) const;
+  // Null if the template has no tools in a known form.
+  const Convention* convention() const { return convention_; }
 
  private:
+  // The control token with which the template closes the model's last turn, if it has one.
   std::optional<Token> find_turn_end(const Tokenizer& tokenizer) const;
   std::optional<ChatTemplate> standard_;
   std::optional<ChatTemplate> tool_use_;
   std::optional<Token> turn_end_;
+  const Convention* convention_;
 };
 
 }  // namespace tensai

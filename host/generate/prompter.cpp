@@ -27,17 +27,17 @@ Prompt Prompter::raw(std::string text) {
   return {.marked = {std::move(text)}, .tokens = std::move(tokens), .raw = true};
 }
 
+const ChatFormat& Prompter::format() {
+  if (!format_) format_.emplace(choose_template(model_.checkpoint(), from_user_), &tokenizer());
+  return *format_;
+}
+
 Prompt Prompter::chat(const ChatRequest& request) {
-  if (!format_) {
-    const TemplateSource source = choose_template(model_.checkpoint(), from_user_);
-    if (const auto draft = loading() ? rehearse(source, request) : std::nullopt) {
-      read_weights_if_fits(draft->text);
-    }
-    format_.emplace(source, &tokenizer());
+  if (loading()) {
+    const auto draft = rehearse(choose_template(model_.checkpoint(), from_user_), request);
+    if (draft) read_weights_if_fits(draft->text);
   }
-  Prompt prompt{.marked = format_->render(request), .turn_end = format_->turn_end()};
-  prompt.tokens = tokenizer().encode(prompt.marked);
-  return prompt;
+  return format().prompt(request, tokenizer());
 }
 
 bool Prompter::loading() const {

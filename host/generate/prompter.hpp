@@ -18,6 +18,8 @@ class Prompter {
 
   const Tokenizer& tokenizer() const { return tokenizer_.get(); }
 
+  const ChatFormat& format();
+
   Prompt raw(std::string text);
   Prompt chat(const ChatRequest& request);
 

@@ -6,6 +6,7 @@
 
 #include "host/generate/prompt.hpp"
 #include "host/generate/stop_strings.hpp"
+#include "host/tokenizer/tokenizer.hpp"
 
 namespace tensai {
 
@@ -60,6 +61,19 @@ ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, IsToken is_token)
     if (!marker.closer.empty() && ending.ends_with(marker.closer)) after_marker_ = true;
   }
   preamble_ = preamble_after(ending);
+}
+
+ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, const Tokenizer& tokenizer)
+    : ReasoningSplitter(prompt, [tokenizer](std::string_view marker) {
+        return tokenizer.encode({std::string(marker)}).size() == 1;
+      }) {}
+
+std::string ReasoningSplitter::empty_preamble() const {
+  std::string text(preamble_.opener);
+  if (!text.empty() && preamble_.answer_header.empty()) text += '\n';
+  text += preamble_.closer;
+  if (preamble_.closer.starts_with("</")) text += "\n\n";
+  return text.append(preamble_.after_closer).append(preamble_.answer_header);
 }
 
 Preamble ReasoningSplitter::preamble_after(std::string_view ending) const {

@@ -33,6 +33,7 @@ class ReasoningSplitter {
 
   // The prompt may have opened the reasoning, or closed it.
   ReasoningSplitter(const MarkedText& prompt, IsToken is_token);
+  ReasoningSplitter(const MarkedText& prompt, const Tokenizer& tokenizer);
 
   // Whether a chat template spells a marker that opens reasoning.
   static bool is_opened_in(std::string_view chat_template);
@@ -44,6 +45,8 @@ class ReasoningSplitter {
 
   // What may stand between the prompt and the answer.
   const Preamble& preamble() const { return preamble_; }
+  // The same with nothing in it: what leads from the prompt straight to the answer.
+  std::string empty_preamble() const;
   bool in_reasoning() const { return state_ == State::reasoning; }
 
  private:

@@ -32,11 +32,7 @@ Reply::Reply(const Tokenizer& tokenizer, const Prompt& prompt, const ReplyOption
       max_tokens_(options.max_tokens),
       room_(room_after(prompt, context)),
       finish_(max_tokens_ == 0 ? Finish::max_tokens : Finish::not_yet) {
-  if (!prompt.raw) {
-    splitter_.emplace(prompt.marked, [tokenizer](std::string_view marker) {
-      return tokenizer.encode({std::string(marker)}).size() == 1;
-    });
-  }
+  if (!prompt.raw) splitter_.emplace(prompt.marked, tokenizer);
   if (options.constraint) {
     matcher_.emplace(*options.constraint, splitter_ ? splitter_->preamble() : Preamble{});
   }
@@ -76,7 +72,7 @@ ReplyText Reply::end(Finish finish) {
 
 ReplyText Reply::record(ReplyText piece) {
   piece.answer = stop_.push(piece.answer);
-  if (stop_.found()) finish_ = Finish::stop_string;
+  if (!stop_.found().empty()) finish_ = Finish::stop_string;
   if (finished()) piece.answer += stop_.finish();
   text_ += piece;
   return piece;

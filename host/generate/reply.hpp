@@ -48,6 +48,8 @@ class Reply {
   std::span<const Logprobs> logprobs() const { return logprobs_; }
   // All that has been returned.
   const ReplyText& text() const { return text_; }
+  // The one that ended it, if any.
+  const std::string& stop_string() const { return stop_.found(); }
   bool in_reasoning() const { return splitter_ && splitter_->in_reasoning(); }
   uint64_t seed() const { return sampler_.seed(); }
 

@@ -16,9 +16,10 @@ std::string StopStrings::push(std::string_view piece) {
     }
     certain = std::min(certain, unfinished_start(held_, stop));
   }
-  found_ = first.second != kNowhere;
-  std::string passed = held_.substr(0, found_ ? first.second : certain);
-  held_.erase(0, found_ ? kNowhere : certain);
+  const auto [end, start] = first;
+  if (start != kNowhere) found_ = held_.substr(start, end - start);
+  std::string passed = held_.substr(0, start != kNowhere ? start : certain);
+  held_.erase(0, start != kNowhere ? kNowhere : certain);
   return passed;
 }
 

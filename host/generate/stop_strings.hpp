@@ -18,12 +18,13 @@ class StopStrings {
   // What was held back, at the end of the text.
   std::string finish();
 
-  bool found() const { return found_; }
+  // Empty until one is.
+  const std::string& found() const { return found_; }
 
  private:
   std::vector<std::string> stops_;
   std::string held_;
-  bool found_ = false;
+  std::string found_;
 };
 
 // Where an unfinished `marker` starts at the end of `text`, or else the size of the text.

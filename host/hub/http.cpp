@@ -32,14 +32,21 @@ std::string origin_of(const std::string& address) {
                      part_of(url, CURLUPART_PORT, CURLU_DEFAULT_PORT));
 }
 
-std::string escape_path(const std::string& path) {
-  std::string escaped;
-  for (const std::filesystem::path& name : std::filesystem::path(path)) {
-    const std::unique_ptr<char, decltype(&curl_free)> text(
-        curl_easy_escape(nullptr, name.c_str(), 0), curl_free);
-    escaped += fmt::format("/{}", text.get());
+std::string escape(const std::string& text) {
+  const std::unique_ptr<char, decltype(&curl_free)> escaped(
+      curl_easy_escape(nullptr, text.c_str(), static_cast<int>(text.size())), curl_free);
+  return escaped.get();
+}
+
+std::string target_of(const std::string& path, const QueryString& query) {
+  std::string target;
+  for (const std::filesystem::path& name : std::filesystem::path(path))
+    target += '/' + escape(name);
+  char separator = '?';
+  for (const auto& [name, value] : query) {
+    target += fmt::format("{}{}={}", std::exchange(separator, '&'), name, escape(value));
   }
-  return escaped;
+  return target;
 }
 
 // What libcurl's callback needs during one request.
@@ -87,7 +94,7 @@ struct Exchange {
       fail("{}; CURL_CA_BUNDLE or SSL_CERT_FILE names the certificates to trust", reason);
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_URL_MALFORMAT:
-      fail("the hub redirects to an address that is not safe to follow: {}", reason);
+      fail("the server redirects to an address that is not safe to follow: {}", reason);
     default:
       throw TransientError(reason);
   }
@@ -100,7 +107,7 @@ std::string Response::header(std::string_view name) const {
   return found != headers.end() ? found->second : "";
 }
 
-HttpClient::HttpClient(const HubOptions& options)
+HttpClient::HttpClient(const HubOptions& options, const ClientManners& manners)
     : endpoint_(options.endpoint.substr(0, options.endpoint.find_last_not_of('/') + 1)),
       origin_(origin_of(endpoint_)),
       token_(options.token),
@@ -116,7 +123,8 @@ HttpClient::HttpClient(const HubOptions& options)
   CURL* curl = curl_.get();
   const long timeout = options.stall_timeout.count();
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, secure ? "https" : "http,https");
-  curl_easy_setopt(curl, CURLOPT_USERAGENT, "tensai-host");
+  curl_easy_setopt(curl, CURLOPT_USERAGENT, manners.user_agent.c_str());
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT, manners.time_limit.count());
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, timeout);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, timeout);
@@ -132,20 +140,22 @@ Response HttpClient::head(const std::string& path) {
   return request(path, {});
 }
 
-Response HttpClient::get(const std::string& path, uint64_t offset, const Receiver& receiver) {
+Response HttpClient::get(const std::string& path, uint64_t offset, const Receiver& receiver,
+                         const QueryString& query) {
   const std::string range = fmt::format("{}-", offset);
   curl_easy_setopt(curl_.get(), CURLOPT_HTTPGET, 1L);
   curl_easy_setopt(curl_.get(), CURLOPT_RANGE, offset > 0 ? range.c_str() : nullptr);
-  return request(path, receiver);
+  return request(path, receiver, query);
 }
 
-Response HttpClient::request(const std::string& path, const Receiver& receiver) {
+Response HttpClient::request(const std::string& path, const Receiver& receiver,
+                             const QueryString& query) {
   CURL* curl = curl_.get();
   const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> authorization(
       token_.empty() ? nullptr
                      : curl_slist_append(nullptr, ("Authorization: Bearer " + token_).c_str()),
       curl_slist_free_all);
-  std::string url = endpoint_ + escape_path(path);
+  std::string url = endpoint_ + target_of(path, query);
   Response response;
   for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
     const std::string origin = origin_of(url);

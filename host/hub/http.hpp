@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "host/hub/hub.hpp"
 #include "tensai/error.hpp"
@@ -33,21 +34,31 @@ struct Response {
   std::string header(std::string_view name) const;
 };
 
-// Requests to the hub, following redirects. The token goes to the endpoint's origin and no other.
+struct ClientManners {
+  std::string user_agent = "tensai-host";
+  std::chrono::seconds time_limit{0};  // for a whole request; 0 is none
+};
+
+using QueryString = std::vector<std::pair<std::string, std::string>>;
+
+// Requests to one endpoint, following redirects. The token goes to the endpoint's origin and no
+// other.
 class HttpClient {
  public:
   using Receiver = std::function<void(const Response&, std::string_view bytes)>;
 
-  explicit HttpClient(const HubOptions& options);
+  explicit HttpClient(const HubOptions& options, const ClientManners& manners = {});
 
   // Stops at a redirect that describes the stored file, since the URL it leads to may be for GET
   // only.
   Response head(const std::string& path);
   // Asks for the bytes from `offset` on. `receiver` gets the body of a success, and may throw.
-  Response get(const std::string& path, uint64_t offset, const Receiver& receiver);
+  Response get(const std::string& path, uint64_t offset, const Receiver& receiver,
+               const QueryString& query = {});
 
  private:
-  Response request(const std::string& path, const Receiver& receiver);
+  Response request(const std::string& path, const Receiver& receiver,
+                   const QueryString& query = {});
 
   std::string endpoint_;
   std::string origin_;

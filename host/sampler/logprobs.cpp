@@ -7,11 +7,17 @@
 
 namespace tensai {
 
-Logprobs log_probabilities(std::span<const float> logits, Token chosen, size_t top_count) {
+double log_total(std::span<const float> logits) {
   const float largest = logits[most_likely(logits)];
   std::vector<float> weights(logits.begin(), logits.end());
-  const auto log_total = static_cast<float>(std::log(Candidates(weights, largest, 1).total()));
-  const auto of = [&](Token token) { return Logprob{token, logits[token] - largest - log_total}; };
+  return largest + std::log(Candidates(weights, largest, 1).total());
+}
+
+Logprobs log_probabilities(std::span<const float> logits, Token chosen, size_t top_count) {
+  const double total = log_total(logits);
+  const auto of = [&](Token token) {
+    return Logprob{token, static_cast<float>(logits[token] - total)};
+  };
 
   Logprobs result{of(chosen)};
   std::vector<Logprob>& top = result.top;

@@ -20,4 +20,7 @@ struct Logprobs {
 
 Logprobs log_probabilities(std::span<const float> logits, Token chosen, size_t top_count);
 
+// What a logit must lose to become its token's log probability.
+double log_total(std::span<const float> logits);
+
 }  // namespace tensai

@@ -24,6 +24,21 @@ class ApiError : public Error {
   Fault fault_;
 };
 
+// Clients know it by its words, which differ among the protocols.
+class ContextOverflow : public ApiError {
+ public:
+  ContextOverflow(size_t tokens, size_t context, std::string param)
+      : ApiError({400, "context_length_exceeded", std::move(param)},
+                 fmt::format("this model's maximum context length is {} tokens, reply included, "
+                             "and the prompt has {}: shorten it, or raise -ctx",
+                             context, tokens)),
+        tokens(tokens),
+        context(context) {}
+
+  size_t tokens;
+  size_t context;
+};
+
 template <class... Args>
 [[noreturn]] void refuse(Fault fault, fmt::format_string<Args...> format, Args&&... args) {
   throw ApiError(std::move(fault), fmt::format(format, std::forward<Args>(args)...));

@@ -40,6 +40,11 @@ class Choice {
 
   void add(const Reply& reply, const ReplyText& piece) {
     Delta delta{index_, events_of(piece)};
+    // The token that closes the reasoning is part of it.
+    const bool reasoned = std::exchange(reasoning_, reply.in_reasoning());
+    if ((reasoned || reasoning_) && reply.finish() != Finish::end_token) {
+      ++progress_->usage.reasoning_tokens;
+    }
     const auto fresh = reply.logprobs().subspan(logprobs_sent_);
     delta.logprobs.assign(fresh.begin(), fresh.end());
     logprobs_sent_ += fresh.size();
@@ -52,6 +57,7 @@ class Choice {
     delta.stop = finish == Finish::end_token     ? StopReason::end
                  : finish == Finish::stop_string ? StopReason::stop_string
                                                  : StopReason::length;
+    delta.stop_string = generated.reply.stop_string();
     if (parser_) {
       const bool complete = delta.stop == StopReason::end;
       std::ranges::move(
@@ -95,7 +101,17 @@ class Choice {
   std::string echo_;
   std::optional<CallParser> parser_;
   size_t logprobs_sent_ = 0;
+  bool reasoning_ = false;
 };
+
+std::optional<ChatFormat> read_template(const Checkpoint& checkpoint, const Tokenizer& tokenizer,
+                                        const std::optional<TemplateSource>& from_user) {
+  if (!from_user) {
+    const StoredTemplates stored = stored_chat_templates(checkpoint);
+    if (!stored.standard && !stored.tool_use) return std::nullopt;
+  }
+  return ChatFormat(choose_template(checkpoint, from_user), &tokenizer);
+}
 
 size_t usable_context(OpenedModel& model) {
   const Engine& engine = model.engine();
@@ -137,29 +153,16 @@ Completer::Completer(OpenedModel& model, const std::optional<TemplateSource>& fr
       pool_bytes_(model.engine().pages().budget_bytes()),
       batcher_(model.engine(), batch, queue) {}
 
-std::optional<Completer::Chat> Completer::read_template(
-    const Checkpoint& checkpoint, const Tokenizer& tokenizer,
-    const std::optional<TemplateSource>& from_user) {
-  if (!from_user) {
-    const StoredTemplates stored = stored_chat_templates(checkpoint);
-    if (!stored.standard && !stored.tool_use) return std::nullopt;
-  }
-  const TemplateSource source = choose_template(checkpoint, from_user);
-  const auto& [standard, tool_use] = source.templates;
-  return Chat{ChatFormat(source, &tokenizer), find_convention(tool_use ? *tool_use : *standard)};
-}
-
 void Completer::start(const Completion& completion,
                       const std::shared_ptr<CompletionListener>& listener) {
   std::vector<Prompt> prompts;
   if (completion.chat) prompts.push_back(chat_prompt(completion));
   for (const TextOrTokens& input : completion.prompts) prompts.push_back(raw_prompt(input));
+  size_t prompt_tokens = 0;
   for (const Prompt& prompt : prompts) {
+    prompt_tokens += prompt.tokens.size();
     if (prompt.tokens.size() < context_) continue;
-    refuse({400, "context_length_exceeded", completion.chat ? "messages" : "prompt"},
-           "this model's maximum context length is {} tokens, reply included, and the prompt has "
-           "{}: shorten it, or raise -ctx",
-           context_, prompt.tokens.size());
+    throw ContextOverflow(prompt.tokens.size(), context_, completion.chat ? "messages" : "prompt");
   }
 
   const size_t count = prompts.size() * completion.choices;
@@ -184,25 +187,45 @@ void Completer::start(const Completion& completion,
       if (options.sampling.seed) ++*options.sampling.seed;
     }
   }
-  if (!batcher_.submit(std::move(jobs), [&] { listener->on_accept(count); })) {
+  if (!batcher_.submit(std::move(jobs), [&] { listener->on_accept(count, prompt_tokens); })) {
     refuse_for_full_queue();
   }
 }
 
-Prompt Completer::chat_prompt(const Completion& completion) const {
+void Completer::ask(const Inquiry& inquiry, std::function<std::string(const Answers&)> write,
+                    const std::shared_ptr<Responder>& responder) {
+  const Respondent respondent{
+      .prompt_for = [&](const ChatRequest& request) { return chat().prompt(request, tokenizer_); },
+      .tokenizer = std::bind_front(&Completer::tokenizer, this),
+      .context = context_,
+      .vocabulary = vocabulary_,
+      .caches = true};
+  std::vector<Job> jobs;
+  Job& job = jobs.emplace_back(
+      make_job(inquiry, respondent, [responder, write = std::move(write)](const Answers& answers) {
+        responder->send({.body = write(answers)});
+      }));
+  job.wants_stop = [responder] { return responder->closed(); };
+  job.on_error = [responder](auto message) { responder->send(error_response({500}, message)); };
+  log_.detail(fmt::format("request {}: {} questions that share {} tokens", ++requests_,
+                          inquiry.questions.size(), job.prompt.size()));
+  if (!batcher_.submit(std::move(jobs), [] {})) refuse_for_full_queue();
+}
+
+const ChatFormat& Completer::chat() const {
   if (!chat_) {
     fail("this model has no chat template: use /v1/completions, or serve with -chat-template FILE");
   }
-  if (!completion.tools.empty() && chat_->convention == nullptr) {
+  return *chat_;
+}
+
+Prompt Completer::chat_prompt(const Completion& completion) const {
+  if (!completion.tools.empty() && chat().convention() == nullptr) {
     refuse({.param = "tools"},
            "this model's chat template has no tools in a form that is known here: leave them out, "
            "or serve with -chat-template FILE");
   }
-  Prompt prompt{.marked = chat_->format.render(*completion.chat),
-                .turn_end = chat_->format.turn_end()};
-  if (chat_->convention != nullptr) complete_prompt(*chat_->convention, prompt.marked);
-  prompt.tokens = tokenizer_.encode(prompt.marked);
-  return prompt;
+  return chat().prompt(*completion.chat, tokenizer_);
 }
 
 Prompt Completer::raw_prompt(const TextOrTokens& input) const {

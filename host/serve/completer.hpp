@@ -3,10 +3,12 @@
 #include <memory>
 #include <mutex>
 
+#include "host/ask/ask.hpp"
 #include "host/batch/batcher.hpp"
 #include "host/constraint/constraint.hpp"
 #include "host/generate/chat_format.hpp"
 #include "host/serve/completion.hpp"
+#include "host/serve/http.hpp"
 
 namespace tensai {
 
@@ -26,16 +28,18 @@ class Completer {
 
   // Refuses it, or else returns at once and tells the listener of its progress.
   void start(const Completion& completion, const std::shared_ptr<CompletionListener>& listener);
+  // Of a chat's prompt, however long.
+  size_t count_tokens(const Completion& completion) const {
+    return chat_prompt(completion).tokens.size();
+  }
+
+  // Refuses it, or else returns at once and sends the response that `write` makes.
+  void ask(const Inquiry& inquiry, std::function<std::string(const Answers&)> write,
+           const std::shared_ptr<Responder>& responder);
 
  private:
-  struct Chat {
-    ChatFormat format;
-    const Convention* convention;  // null if the template has no tools
-  };
-
-  static std::optional<Chat> read_template(const Checkpoint& checkpoint, const Tokenizer& tokenizer,
-                                           const std::optional<TemplateSource>& from_user);
-  const Convention* convention() const { return chat_ ? chat_->convention : nullptr; }
+  const Convention* convention() const { return chat_ ? chat_->convention() : nullptr; }
+  const ChatFormat& chat() const;
   Prompt chat_prompt(const Completion& completion) const;
   Prompt raw_prompt(const TextOrTokens& input) const;
   void check_token(Token token, const char* field) const;
@@ -44,7 +48,7 @@ class Completer {
 
   Log log_;
   Tokenizer tokenizer_;
-  std::optional<Chat> chat_;
+  std::optional<ChatFormat> chat_;
   size_t vocabulary_;
   size_t context_;
   size_t pool_bytes_;

@@ -35,12 +35,14 @@ struct Delta {
   std::vector<ReplyEvent> events;
   std::vector<Logprobs> logprobs;
   std::optional<StopReason> stop;  // on its last
+  std::string stop_string;
 };
 
 struct Usage {
   size_t prompt_tokens = 0;
   size_t cached_tokens = 0;
   size_t completion_tokens = 0;
+  size_t reasoning_tokens = 0;  // among those
 };
 
 // Hears `on_accept`, deltas, and `on_done`, one call at a time. `on_error` may end it sooner.
@@ -49,7 +51,7 @@ class CompletionListener {
   virtual ~CompletionListener() = default;
 
   // From here on the request is not refused.
-  virtual void on_accept(size_t choices) = 0;
+  virtual void on_accept(size_t choices, size_t prompt_tokens) = 0;
   virtual void on_delta(Delta delta) = 0;
   virtual void on_done(const Usage& usage) = 0;
   virtual void on_error(std::string_view message) = 0;

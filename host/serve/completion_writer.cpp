@@ -29,7 +29,8 @@ Json to_json(const Usage& usage) {
   return {{"prompt_tokens", usage.prompt_tokens},
           {"completion_tokens", usage.completion_tokens},
           {"total_tokens", usage.prompt_tokens + usage.completion_tokens},
-          {"prompt_tokens_details", {{"cached_tokens", usage.cached_tokens}}}};
+          {"prompt_tokens_details", {{"cached_tokens", usage.cached_tokens}}},
+          {"completion_tokens_details", {{"reasoning_tokens", usage.reasoning_tokens}}}};
 }
 
 // JSON has no infinity, and OpenAI gives this for a token without a chance.
@@ -44,11 +45,11 @@ class CompletionWriter final : public CompletionListener {
         responder_(std::move(responder)),
         id_((options_.chat ? "chatcmpl-" : "cmpl-") + make_call_id() + make_call_id()) {}
 
-  void on_accept(size_t choices) override {
+  void on_accept(size_t choices, size_t /*prompt_tokens*/) override {
     for (size_t index = 0; index < choices; ++index) whole_.push_back({index});
     offsets_.resize(choices);
     if (!options_.stream) return;
-    responder_->begin_events(": waiting\n\n");
+    responder_->begin_events([](Responder& to) { to.write(": waiting\n\n"); });
     for (size_t index = 0; options_.chat && index < choices; ++index) {
       Json choice = choice_of({index});
       choice["delta"] = {{"role", "assistant"}, {"content", ""}};

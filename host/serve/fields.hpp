@@ -32,6 +32,9 @@ class Field {
   int64_t integer(int64_t least, int64_t most) const;
   float number() const;
   std::string text() const;
+  std::string text_or(std::string_view fallback) const {
+    return *this ? text() : std::string(fallback);
+  }
   std::vector<Token> tokens() const;
   // Of an object, with its keys in their order.
   std::string json() const;

@@ -1,6 +1,7 @@
 // What passes between the network and the routes.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -39,8 +40,10 @@ class Responder {
 
   virtual void send(HttpResponse response) = 0;
 
-  // Server-sent events. `heartbeat` goes out whenever nothing else has for a while.
-  virtual void begin_events(std::string heartbeat) = 0;
+  // Called on the network's thread to write something, whenever nothing has gone out for a while.
+  using Heartbeat = std::function<void(Responder&)>;
+  // Server-sent events.
+  virtual void begin_events(Heartbeat heartbeat) = 0;
   virtual void write(std::string_view events) = 0;
   virtual void end() = 0;
 

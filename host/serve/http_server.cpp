@@ -174,8 +174,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   // Passes on the handler's answer as it forms.
   awaitable<void> relay() {
-    std::optional<std::string> heartbeat;
-    for (bool silent = false; socket_.is_open();) {
+    Responder::Heartbeat heartbeat;
+    while (socket_.is_open()) {
       Outbox::Contents contents = outbox_->take();
       if (contents.response) {
         co_await send(*contents.response);
@@ -190,14 +190,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
         if (chunked_) headers_["Transfer-Encoding"] = "chunked";
         bytes = head({.content_type = "text/event-stream; charset=utf-8"});
       }
-      if (silent && heartbeat && contents.events.empty()) contents.events = *heartbeat;
       if (!contents.events.empty()) bytes += framed(contents.events);
       if (contents.ended) bytes += framed("");
-      silent = false;
       if (bytes.empty()) {
         wakeup_.expires_after(std::chrono::milliseconds(site_.options.timeout) / 6);
         const auto [woken] = co_await wakeup_.async_wait(kNoThrow);
-        silent = !woken;
+        if (!woken && heartbeat) heartbeat(*outbox_);
       }
       co_await write(bytes);
       if (contents.ended) co_return;

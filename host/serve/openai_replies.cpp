@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 #include <openssl/evp.h>
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
+#include <numeric>
 
 #include "host/serve/api_error.hpp"
 #include "host/serve/json.hpp"
@@ -17,7 +20,7 @@ Json to_json(const ServedModel& model, int64_t created) {
           {"created", created},
           {"owned_by", "tensai"},
           {"max_model_len", model.context},
-          {"kind", model.generates ? "generation" : "embedding"}};
+          {"kind", model.kind}};
 }
 
 std::string to_base64(const Embedding& vector) {
@@ -69,6 +72,25 @@ HttpResponse embeddings_response(std::span<const Embedding> vectors, std::string
   return {.body = fmt::format(R"({{"object":"list","data":[{}],"model":{},"usage":{}}})", data,
                               dump(model),
                               dump({{"prompt_tokens", tokens}, {"total_tokens", tokens}}))};
+}
+
+HttpResponse ranking_response(std::span<const Embedding> scores, size_t count,
+                              std::span<const std::string> documents, std::string_view model,
+                              size_t tokens) {
+  std::vector<size_t> order(scores.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](size_t index) { return std::pair(-scores[index][0], index); });
+  Json results = Json::array();
+  for (const size_t index : std::span(order).first(std::min(count, order.size()))) {
+    const double logit = scores[index][0];
+    results.push_back(
+        {{"index", index}, {"relevance_score", 1 / (1 + std::exp(-logit))}, {"logit", logit}});
+    if (!documents.empty()) results.back()["document"] = {{"text", documents[index]}};
+  }
+  return {.body = dump({{"object", "list"},
+                        {"model", model},
+                        {"results", std::move(results)},
+                        {"usage", {{"prompt_tokens", tokens}, {"total_tokens", tokens}}}})};
 }
 
 }  // namespace tensai

@@ -24,7 +24,8 @@ std::shared_ptr<CompletionListener> make_completion_writer(WriterOptions options
 struct ServedModel {
   std::string id;
   size_t context = 0;
-  bool generates = false;
+  std::string_view kind;
+  const Tokenizer* tokenizer;
 };
 
 HttpResponse model_response(const ServedModel& model, int64_t created);
@@ -32,5 +33,10 @@ HttpResponse model_list_response(std::span<const ServedModel> models, int64_t cr
 
 HttpResponse embeddings_response(std::span<const Embedding> vectors, std::string_view model,
                                  size_t tokens, bool base64);
+
+// The best `count`, the best first. `documents` is empty if they are not to be returned.
+HttpResponse ranking_response(std::span<const Embedding> scores, size_t count,
+                              std::span<const std::string> documents, std::string_view model,
+                              size_t tokens);
 
 }  // namespace tensai

@@ -13,7 +13,6 @@ namespace {
 constexpr size_t kMostChoices = 128;
 constexpr size_t kMostStops = 64;
 constexpr size_t kMostStopBytes = 1024;
-constexpr size_t kMostTools = 1024;
 constexpr size_t kMostTopLogprobs = 20;
 constexpr int64_t kLargestInteger = std::numeric_limits<int64_t>::max();
 
@@ -60,30 +59,15 @@ SamplingOptions read_sampling(const Field& body, SamplingOptions options) {
   return options;
 }
 
-Completion read_common(const Field& body, ReplyOptions reply) {
-  reply.sampling = read_sampling(body, reply.sampling);
-  for (const char* key : {"max_tokens", "max_completion_tokens"}) {
-    if (const Field most = body[key]) reply.max_tokens = most.integer(0, kLargestInteger);
-  }
-  for (const Field& field : body["stop"].one_or_more(kMostStops)) {
-    std::string stop = field.text();
-    if (stop.size() > kMostStopBytes) field.reject(fmt::format("at most {} bytes", kMostStopBytes));
-    if (!stop.empty()) reply.stop.push_back(std::move(stop));
-  }
-  Completion completion{.reply = std::move(reply)};
+Completion read_common(const Field& body, const ReplyOptions& reply) {
+  Completion completion =
+      read_reply_fields(body, reply, {"max_tokens", "max_completion_tokens"}, "stop");
   if (const Field count = body["n"]) completion.choices = count.integer(1, kMostChoices);
   return completion;
 }
 
-std::optional<Grammar> read_format(const Field& format) {
-  if (!format) return std::nullopt;
-  const std::string type = format["type"].text();
-  if (type == "text") return std::nullopt;
-  if (type == "json_object") return Grammar::json_object();
-  if (type != "json_schema") format["type"].reject("text, json_object or json_schema");
-  const Field schema = format["json_schema"]["schema"];
-  return Grammar::from_schema(schema.json(),
-                              {schema.path(), format["json_schema"]["strict"].flag()});
+std::optional<Grammar> read_response_format(const Field& body) {
+  return read_format(body["response_format"], body["response_format"]["json_schema"]);
 }
 
 void read_tools(const Field& body, Completion& completion) {
@@ -139,7 +123,7 @@ Completion read_chat_completion(const Field& body, const RequestDefaults& defaul
   }
   read_tools(body, completion);
   completion.chat = read_chat(body, defaults.chat, !completion.tools.empty());
-  completion.format = read_format(body["response_format"]);
+  completion.format = read_response_format(body);
   return completion;
 }
 
@@ -158,8 +142,32 @@ Completion read_text_completion(const Field& body, const RequestDefaults& defaul
       best && std::cmp_greater(best.integer(1, kMostChoices), completion.choices)) {
     best.reject("no more than n, since choices are not ranked");
   }
-  completion.format = read_format(body["response_format"]);
+  completion.format = read_response_format(body);
   return completion;
+}
+
+Completion read_reply_fields(const Field& body, ReplyOptions reply,
+                             std::initializer_list<const char*> limit_keys, const char* stop_key) {
+  reply.sampling = read_sampling(body, reply.sampling);
+  for (const char* key : limit_keys) {
+    if (const Field most = body[key]) reply.max_tokens = most.integer(0, kLargestInteger);
+  }
+  for (const Field& field : body[stop_key].one_or_more(kMostStops)) {
+    std::string stop = field.text();
+    if (stop.size() > kMostStopBytes) field.reject(fmt::format("at most {} bytes", kMostStopBytes));
+    if (!stop.empty()) reply.stop.push_back(std::move(stop));
+  }
+  return {.reply = std::move(reply)};
+}
+
+std::optional<Grammar> read_format(const Field& format, const Field& details) {
+  if (!format) return std::nullopt;
+  const std::string type = format["type"].text();
+  if (type == "text") return std::nullopt;
+  if (type == "json_object") return Grammar::json_object();
+  if (type != "json_schema") format["type"].reject("text, json_object or json_schema");
+  const Field schema = details["schema"];
+  return Grammar::from_schema(schema.json(), {schema.path(), details["strict"].flag()});
 }
 
 std::vector<TextOrTokens> read_inputs(const Field& field, size_t most) {

@@ -14,7 +14,7 @@ class Outbox final : public Responder {
  public:
   struct Contents {
     std::optional<HttpResponse> response;
-    std::optional<std::string> heartbeat;  // if events have just begun
+    Heartbeat heartbeat;  // if events have just begun
     std::string events;
     bool ended = false;
   };
@@ -26,7 +26,7 @@ class Outbox final : public Responder {
     add([&] { contents_.response = std::move(response); });
     close();
   }
-  void begin_events(std::string heartbeat) override {
+  void begin_events(Heartbeat heartbeat) override {
     add([&] { contents_.heartbeat = std::move(heartbeat); });
   }
   void write(std::string_view events) override {

@@ -5,8 +5,11 @@
 #include <algorithm>
 
 #include "host/serve/api_error.hpp"
+#include "host/serve/messages_api.hpp"
 #include "host/serve/metrics.hpp"
 #include "host/serve/page.hpp"
+#include "host/serve/responses_api.hpp"
+#include "host/serve/systemone.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai {
@@ -26,18 +29,34 @@ std::string with_slashes(std::string_view path) {
 Routes::Routes(RouteOptions options, Served served, Log log)
     : options_(std::move(options)), served_(std::move(served)), log_(std::move(log)) {
   if (served_.completer != nullptr) {
-    models_.push_back({served_.completer_id, served_.completer->context(), true});
+    models_.push_back({served_.completer_id, served_.completer->context(), "generation",
+                       &served_.completer->tokenizer()});
   }
-  if (served_.embedder != nullptr) {
-    models_.push_back({served_.embedder_id, served_.embedder->most_tokens()});
-  }
+  const auto add = [&](const ServedEncoder& encoder, std::string_view kind) {
+    if (encoder.queue == nullptr) return;
+    const Embedder& embedder = encoder.queue->embedder();
+    models_.push_back({encoder.id, embedder.most_tokens(), kind, &embedder.tokenizer()});
+  };
+  add(served_.embedder, "embedding");
+  add(served_.ranker, "rerank");
 }
 
 Routes::Post Routes::find_post(std::string_view path) {
-  if (path == "/v1/chat/completions") return &Routes::chat_completions;
-  if (path == "/v1/completions") return &Routes::completions;
-  if (path == "/v1/embeddings") return &Routes::embeddings;
-  if (path == "/tokenize") return &Routes::tokenize;
+  constexpr std::pair<std::string_view, Post> kPosts[] = {
+      {"/v1/chat/completions", &Routes::chat_completions},
+      {"/v1/completions", &Routes::completions},
+      {"/v1/responses", &Routes::responses},
+      {"/v1/responses/input_tokens", &Routes::count_response_tokens},
+      {"/v1/messages", &Routes::messages},
+      {"/v1/messages/count_tokens", &Routes::count_message_tokens},
+      {"/v1/systemone", &Routes::systemone},
+      {"/v1/embeddings", &Routes::embeddings},
+      {"/v1/rerank", &Routes::rerank},
+      {"/tokenize", &Routes::tokenize},
+  };
+  for (const auto& [known, post] : kPosts) {
+    if (path == known) return post;
+  }
   return nullptr;
 }
 
@@ -96,11 +115,12 @@ HttpResponse Routes::refusal(const HttpRequest& request, const std::exception& e
   if (const auto* detailed = dynamic_cast<const ApiError*>(&error)) fault = detailed->fault();
   log_.detail(
       fmt::format("{} {}: {}: {}", request.method, request.path, fault.status, error.what()));
-  return error_response(fault, error.what());
+  const bool is_anthropic = request.path.starts_with("/v1/messages");
+  return (is_anthropic ? messages_error_response : error_response)(fault, error.what());
 }
 
 void Routes::check_model(const Field& body, const std::string& id) const {
-  const std::string name = body["model"] ? body["model"].text() : "";
+  const std::string name = body["model"].text_or("");
   const auto is_alias = [&](const std::string& alias) { return alias == name || alias == "*"; };
   if (name.empty() || name == id || name == "tensai" ||
       std::ranges::any_of(options_.aliases, is_alias)) {
@@ -119,59 +139,101 @@ void Routes::completions(const Field& body, const std::shared_ptr<Responder>& re
   complete(body, read_text_completion, responder);
 }
 
+Completer& Routes::completer() const {
+  if (served_.completer == nullptr) {
+    fail("{} is an encoder, which cannot generate: use {}", models_.front().id,
+         served_.embedder.queue != nullptr ? "/v1/embeddings" : "/v1/rerank");
+  }
+  return *served_.completer;
+}
+
+Completer& Routes::completer(const Field& body) const {
+  if (served_.completer != nullptr) check_model(body, served_.completer_id);
+  return completer();
+}
+
 void Routes::complete(const Field& body, Completion (*read)(const Field&, const RequestDefaults&),
                       const std::shared_ptr<Responder>& responder) const {
-  if (served_.completer == nullptr) {
-    fail("{} is an encoder, which only embeds: use /v1/embeddings", served_.embedder_id);
-  }
-  check_model(body, served_.completer_id);
+  Completer& model = completer(body);
   const Completion completion = read(body, options_.defaults);
   WriterOptions writer{.model = served_.completer_id,
                        .chat = completion.chat.has_value(),
                        .logprobs = completion.reply.top_logprobs.has_value(),
                        .stream = body["stream"].flag(),
                        .stream_usage = body["stream_options"]["include_usage"].flag()};
-  served_.completer->start(
-      completion,
-      make_completion_writer(std::move(writer), served_.completer->tokenizer(), responder));
+  model.start(completion, make_completion_writer(std::move(writer), model.tokenizer(), responder));
+}
+
+void Routes::responses(const Field& body, const std::shared_ptr<Responder>& responder) {
+  Completer& model = completer(body);
+  const ResponsesRequest request = read_responses_request(body, options_.defaults);
+  model.start(request.completion, make_responses_writer(request, served_.completer_id, responder));
+}
+
+void Routes::count_response_tokens(const Field& body, const std::shared_ptr<Responder>& responder) {
+  const size_t count =
+      completer(body).count_tokens(read_responses_request(body, options_.defaults).completion);
+  responder->send(
+      {.body = fmt::format(R"({{"object":"response.input_tokens","input_tokens":{}}})", count)});
+}
+
+void Routes::messages(const Field& body, const std::shared_ptr<Responder>& responder) {
+  Completer& model = completer(body);
+  const MessagesRequest request = read_messages_request(body, options_.defaults);
+  if (request.ends_with_assistant) {
+    fail("messages: the last one must not be the assistant's, since a reply cannot be continued");
+  }
+  try {
+    model.start(request.completion, make_messages_writer(request, served_.completer_id, responder));
+  } catch (const ContextOverflow& overflow) {
+    fail("prompt is too long: {} tokens > {} maximum; shorten it, or raise -ctx", overflow.tokens,
+         overflow.context - 1);
+  }
+}
+
+void Routes::count_message_tokens(const Field& body, const std::shared_ptr<Responder>& responder) {
+  const size_t count =
+      completer(body).count_tokens(read_messages_request(body, options_.defaults).completion);
+  responder->send({.body = fmt::format(R"({{"input_tokens":{}}})", count)});
+}
+
+void Routes::systemone(const Field& body, const std::shared_ptr<Responder>& responder) {
+  // `model` is ignored: clients name one of the service that they were written for.
+  Completer& model = completer();
+  SystemOneRequest request = read_systemone(body, false);
+  model.ask(
+      {options_.defaults.chat.system, request.state.value_or(""), std::move(request.wordings)},
+      std::bind_front(systemone_json, std::move(request.questions)), responder);
 }
 
 void Routes::embeddings(const Field& body, const std::shared_ptr<Responder>& responder) {
-  if (served_.embedder == nullptr) fail("no model embeds here: serve with -embed MODEL");
-  check_model(body, served_.embedder_id);
+  const auto& [queue, id] = served_.embedder;
+  if (queue == nullptr) fail("no model embeds here: serve with -embed MODEL");
+  check_model(body, id);
   const Field format = body["encoding_format"];
   const bool base64 = format && format.text() == "base64";
   if (format && !base64 && format.text() != "float") format.reject("float or base64");
-  size_t width = served_.embedder->width();
+  size_t width = queue->embedder().width();
   if (const Field asked = body["dimensions"]) width = asked.integer(1, static_cast<int64_t>(width));
 
-  std::vector<std::vector<Token>> texts = texts_to_embed(body["input"]);
-  size_t tokens = 0;
-  for (const std::vector<Token>& text : texts) tokens += text.size();
-  log_.detail(fmt::format("embedding {} texts of {} tokens in all", texts.size(), tokens));
-  const auto answer = [=, id = served_.embedder_id](std::vector<Embedding> vectors) {
+  const auto write = [width, base64, model = id](std::vector<Embedding> vectors, size_t tokens) {
     for (Embedding& vector : vectors) {
       if (vector.size() == width) continue;
       vector.resize(width);
       normalize(vector);
     }
-    responder->send(embeddings_response(vectors, id, tokens, base64));
+    return embeddings_response(vectors, model, tokens, base64);
   };
-  const bool accepted = served_.embed_queue->submit(
-      {.texts = std::move(texts),
-       .wants_stop = [responder] { return responder->closed(); },
-       .on_done = answer,
-       .on_error = [responder](auto message) { responder->send(error_response({500}, message)); }});
-  if (!accepted) refuse_for_full_queue();
-  embedded_tokens_ += tokens;
+  encode(*queue, texts_to_embed(body["input"]), write, responder);
 }
 
-std::vector<std::vector<Token>> Routes::texts_to_embed(const Field& input) const {
-  std::vector<std::vector<Token>> texts;
+std::vector<EmbedText> Routes::texts_to_embed(const Field& input) const {
+  const Embedder& embedder = served_.embedder.queue->embedder();
+  std::vector<EmbedText> texts;
   for (TextOrTokens& item : read_inputs(input, kMostTextsToEmbed)) {
     const std::string origin = fmt::format("input[{}]", texts.size());
     if (const auto* text = std::get_if<std::string>(&item)) {
-      texts.push_back(served_.embedder->tokenize(*text, origin));
+      texts.push_back(embedder.tokenize(*text, origin));
       continue;
     }
     if (!options_.embeds_token_ids) {
@@ -179,19 +241,57 @@ std::vector<std::vector<Token>> Routes::texts_to_embed(const Field& input) const
              "input: token ids are usually another tokenizer's, so send text (in LangChain, "
              "check_embedding_ctx_length=False), or serve with -embed-ids");
     }
-    served_.embedder->check(texts.emplace_back(std::get<std::vector<Token>>(std::move(item))),
-                            origin);
+    texts.push_back({std::get<std::vector<Token>>(std::move(item))});
+    embedder.check(texts.back().tokens, origin);
   }
   return texts;
 }
 
+void Routes::rerank(const Field& body, const std::shared_ptr<Responder>& responder) {
+  const auto& [queue, id] = served_.ranker;
+  if (queue == nullptr) fail("no model ranks here: serve with -rerank MODEL");
+  check_model(body, id);
+  const size_t count = body["top_n"] ? body["top_n"].integer(1, INT32_MAX) : SIZE_MAX;
+  const bool returns_documents = body["return_documents"].flag();
+  const EmbedText query = queue->embedder().tokenize(body["query"].text(), "query");
+  if (!body["documents"]) body["documents"].reject("a list");
+  std::vector<EmbedText> pairs;
+  std::vector<std::string> documents;
+  for (const Field& item : body["documents"].items(kMostTextsToEmbed)) {
+    std::string text = (item.value().is_dict() ? item["text"] : item).text();
+    pairs.push_back(queue->embedder().tokenize_pair(query, text, item.path() + " with the query"));
+    if (returns_documents) documents.push_back(std::move(text));
+  }
+  const auto write = [count, documents = std::move(documents), model = id](
+                         const std::vector<Embedding>& scores, size_t tokens) {
+    return ranking_response(scores, count, documents, model, tokens);
+  };
+  encode(*queue, std::move(pairs), write, responder);
+}
+
+void Routes::encode(EmbedQueue& queue, std::vector<EmbedText> texts,
+                    std::function<HttpResponse(std::vector<Embedding>, size_t)> write,
+                    const std::shared_ptr<Responder>& responder) {
+  size_t tokens = 0;
+  for (const EmbedText& text : texts) tokens += text.tokens.size();
+  log_.detail(fmt::format("encoding {} texts of {} tokens in all", texts.size(), tokens));
+  const bool accepted = queue.submit(
+      {.texts = std::move(texts),
+       .wants_stop = [responder] { return responder->closed(); },
+       .on_done =
+           [responder, tokens, write = std::move(write)](std::vector<Embedding> vectors) {
+             responder->send(write(std::move(vectors), tokens));
+           },
+       .on_error = [responder](auto message) { responder->send(error_response({500}, message)); }});
+  if (!accepted) refuse_for_full_queue();
+  embedded_tokens_ += tokens;
+}
+
 void Routes::tokenize(const Field& body, const std::shared_ptr<Responder>& responder) {
-  const bool embeds =
-      served_.completer == nullptr ||
-      (served_.embedder != nullptr && body["model"] && body["model"].text() == served_.embedder_id);
-  check_model(body, embeds ? served_.embedder_id : served_.completer_id);
-  const Tokenizer& tokenizer =
-      embeds ? served_.embedder->tokenizer() : served_.completer->tokenizer();
+  const auto named = std::ranges::find(models_, body["model"].text_or(""), &ServedModel::id);
+  const ServedModel& model = named != models_.end() ? *named : models_.front();
+  check_model(body, model.id);
+  const Tokenizer& tokenizer = *model.tokenizer;
   const std::string text = body[body["prompt"] ? "prompt" : "content"].text();
   const std::vector<Token> tokens =
       body["parse_special"].flag() ? tokenizer.encode({text}) : tokenizer.encode_plain(text);

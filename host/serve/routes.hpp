@@ -18,13 +18,17 @@ struct RouteOptions {
   bool embeds_token_ids = false;
 };
 
-// What is served. At least one of the two is there.
+struct ServedEncoder {
+  EmbedQueue* queue = nullptr;
+  std::string id;
+};
+
+// What is served. At least one of the three is there.
 struct Served {
   Completer* completer = nullptr;
   std::string completer_id;
-  const Embedder* embedder = nullptr;
-  EmbedQueue* embed_queue = nullptr;
-  std::string embedder_id;
+  ServedEncoder embedder;
+  ServedEncoder ranker;
 };
 
 class Routes final : public HttpHandler {
@@ -43,12 +47,26 @@ class Routes final : public HttpHandler {
   HttpResponse refusal(const HttpRequest& request, const std::exception& error);
   void check_model(const Field& body, const std::string& id) const;
 
+  Completer& completer() const;
+  // Fails unless the body asks for it.
+  Completer& completer(const Field& body) const;
+
   void chat_completions(const Field& body, const std::shared_ptr<Responder>& responder);
   void completions(const Field& body, const std::shared_ptr<Responder>& responder);
   void complete(const Field& body, Completion (*read)(const Field&, const RequestDefaults&),
                 const std::shared_ptr<Responder>& responder) const;
+  void responses(const Field& body, const std::shared_ptr<Responder>& responder);
+  void count_response_tokens(const Field& body, const std::shared_ptr<Responder>& responder);
+  void messages(const Field& body, const std::shared_ptr<Responder>& responder);
+  void count_message_tokens(const Field& body, const std::shared_ptr<Responder>& responder);
+  void systemone(const Field& body, const std::shared_ptr<Responder>& responder);
   void embeddings(const Field& body, const std::shared_ptr<Responder>& responder);
-  std::vector<std::vector<Token>> texts_to_embed(const Field& input) const;
+  std::vector<EmbedText> texts_to_embed(const Field& input) const;
+  void rerank(const Field& body, const std::shared_ptr<Responder>& responder);
+  // `write` also gets the number of tokens.
+  void encode(EmbedQueue& queue, std::vector<EmbedText> texts,
+              std::function<HttpResponse(std::vector<Embedding>, size_t)> write,
+              const std::shared_ptr<Responder>& responder);
   void tokenize(const Field& body, const std::shared_ptr<Responder>& responder);
 
   RouteOptions options_;

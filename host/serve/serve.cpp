@@ -15,6 +15,32 @@ std::string id_of(const std::string& reference) {
   return path.extension() == ".gguf" ? path.stem() : path.filename();
 }
 
+// An encoder or a cross-encoder, with its thread.
+class EncoderService {
+ public:
+  // Loads nothing for an empty reference.
+  EncoderService(const ServeOptions& options, const std::string& reference, bool ranks,
+                 const Log& log) {
+    if (reference.empty()) return;
+    ModelOptions model = options.model;
+    if (reference != model.reference) model.plan.context = 0;
+    model.reference = reference;
+    model.most_drafts = 0;
+    EmbedOptions embed = options.embed;
+    embed.ranks = ranks;
+    served_ = {&queue_.emplace(embedder_.emplace(model, embed, log),
+                               options.batch.parallel + options.queue),
+               id_of(reference)};
+  }
+
+  const ServedEncoder& served() const { return served_; }
+
+ private:
+  std::optional<Embedder> embedder_;
+  std::optional<EmbedQueue> queue_;
+  ServedEncoder served_;
+};
+
 }  // namespace
 
 void serve(ServeOptions options, const Log& log) {
@@ -24,38 +50,30 @@ void serve(ServeOptions options, const Log& log) {
   access.any_address = !server.on_loopback();
   access.hosts.push_back(options.http.host);
 
-  Served served{.completer_id = id_of(options.model.reference),
-                .embedder_id = id_of(options.embed_model)};
-  options.model.reference = resolve_model(options.model.reference);
-  ModelOptions embed_model = options.model;
-  embed_model.most_drafts = 0;
+  const std::string id = id_of(options.model.reference);
+  ModelOptions resolved = options.model;
+  resolved.reference = resolve_model(resolved.reference);
   std::optional<OpenedModel> model;
   std::optional<Completer> completer;
-  if (is_encoder(options.model)) {
-    if (!options.embed_model.empty()) {
-      fail("{} is an encoder itself: leave out -embed, or give -model one that generates",
-           served.completer_id);
-    }
-    served.embedder_id = served.completer_id;
-  } else {
-    model.emplace(options.model, log);
+  if (const ModelKind kind = kind_of(resolved); kind == ModelKind::decoder) {
+    model.emplace(resolved, log);
     options.routes.defaults.reply.sampling = options.sampling(*model);
     options.batch.speculation = model->speculation();
-    served.completer =
-        &completer.emplace(*model, options.chat_template, options.batch, options.queue);
-    embed_model.reference = options.embed_model;
-    embed_model.plan.context = 0;
+    completer.emplace(*model, options.chat_template, options.batch, options.queue);
+  } else {
+    const bool ranks = kind == ModelKind::cross_encoder;
+    std::string& role = ranks ? options.rerank_model : options.embed_model;
+    if (!role.empty()) {
+      fail("{} is an encoder itself: leave out {}, or give -model one that generates", id,
+           ranks ? "-rerank" : "-embed");
+    }
+    role = options.model.reference;
   }
+  const EncoderService embedder(options, options.embed_model, false, log);
+  const EncoderService ranker(options, options.rerank_model, true, log);
 
-  std::optional<Embedder> embedder;
-  std::optional<EmbedQueue> embed_queue;
-  if (!embed_model.reference.empty()) {
-    served.embedder = &embedder.emplace(embed_model, options.embed, log);
-    served.embed_queue = &embed_queue.emplace(*embedder, options.batch.parallel + options.queue);
-  }
-
-  const std::string id = model ? served.completer_id : served.embedder_id;
-  Routes routes(std::move(options.routes), std::move(served), log);
+  Routes routes(std::move(options.routes),
+                {completer ? &*completer : nullptr, id, embedder.served(), ranker.served()}, log);
   server.run(routes, [&] { log.notice(fmt::format("serving {} at {}", id, server.url())); });
 }
 

@@ -16,7 +16,8 @@ struct ServeOptions {
   BatchOptions batch;
   size_t queue = 256;
 
-  std::string embed_model;  // empty: none, unless `model` is an encoder
+  std::string embed_model;   // empty: none, unless `model` is an encoder
+  std::string rerank_model;  // empty: none, unless `model` is a cross-encoder
   EmbedOptions embed;
 };
 

@@ -5,6 +5,7 @@
 #include <rapidcheck.h>
 
 #include <array>
+#include <cmath>
 #include <deque>
 #include <random>
 
@@ -196,6 +197,74 @@ TEST_P(Batching, TheCacheDropsWhatWasUsedLongestAgo) {
   EXPECT_EQ(cached_for(batch, Tokens(10, 2)), 0);
 }
 
+double score_alone(Engine& engine, const Tokens& prompt, const Tokens& option) {
+  const std::vector<float> logits = all_logits(engine, prompt + option);
+  const size_t width = logits.size() / (prompt.size() + option.size());
+  double score = 0;
+  for (size_t index = 0; index < option.size(); ++index) {
+    const auto row = std::span(logits).subspan((prompt.size() - 1 + index) * width, width);
+    double total = 0;
+    for (const double logit : row) total += std::exp(logit);
+    score += row[option[index]] - std::log(total);
+  }
+  return score;
+}
+
+TEST_P(Batching, OptionsScoreAsAloneInAnyCompanyAndLittleMemory) {
+  Engine& engine = cramped_engine(384);
+  std::mt19937 random(2);
+  const auto pick = [&](size_t end) -> size_t { return random() % end; };
+  for (int round = 0; round < 8; ++round) {
+    requests.clear();
+    Batch batch(engine, {});
+    const Tokens state = text(pick(2) * pick(100), 1);
+    Scoring scoring;
+    std::vector<std::vector<double>> expected(1 + pick(6));
+    for (std::vector<double>& scores : expected) {
+      const Tokens prompt = state + text(1 + pick(130), pick(3));
+      const std::vector options{text(1, 4), text(1, 5), text(1 + pick(9), 4),
+                                text(1 + pick(80), 6)};
+      scoring.add(prompt, options);
+      for (const Tokens& option : options)
+        scores.push_back(score_alone(model.engine(), prompt, option));
+    }
+    std::vector<std::vector<double>> found;
+    add(batch, state + text(100, 7), 60);
+    batch.add({.prompt = {scoring.shared().begin(), scoring.shared().end()},
+               .scoring = std::move(scoring),
+               .on_scored = [&](const Scoring& done) { found = done.scores(); },
+               .on_error = [](std::string_view message) { ADD_FAILURE() << message; }});
+    add(batch, text(150, 8), 20);
+    finish(batch);
+    ASSERT_EQ(found.size(), expected.size());
+    for (size_t index = 0; index < found.size(); ++index) {
+      EXPECT_THAT(found[index], testing::Pointwise(testing::DoubleNear(1e-3), expected[index]));
+    }
+    ASSERT_TRUE(all_as_alone()) << "round " << round;
+  }
+  EXPECT_EQ(engine.pages().used_bytes(), 0);
+}
+
+TEST_P(Batching, ForksShareAStepAndAreFreedByAHangUp) {
+  for (const bool hangs_up : {false, true}) {
+    Batch batch(model.engine(), {.prefixes = 0});
+    Scoring scoring;
+    for (Token first = 0; first < 30; ++first) {
+      scoring.add(text(150, 1) + Tokens(9, first), std::vector{Tokens{1}, Tokens{2}});
+    }
+    bool scored = false;
+    batch.add({.prompt = text(150, 1),
+               .scoring = std::move(scoring),
+               .wants_stop = [&] { return hangs_up && batch.stats().steps == 2; },
+               .on_scored = [&](const Scoring&) { scored = true; }});
+    finish(batch);
+    EXPECT_EQ(scored, !hangs_up);
+    EXPECT_EQ(batch.stats().computed_tokens, 150 + (hangs_up ? 200 : 30 * 9));
+    EXPECT_EQ(batch.stats().steps, hangs_up ? 2 : 3);
+    EXPECT_EQ(batch.stats().state_bytes, 0);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(State, Batching, testing::Values("qwen2", "gemma4", "qwen3_5"), test_name);
 
 TEST(StopStrings, EndATextWhereTheFirstIsCompleteHoweverItIsCut) {
@@ -212,7 +281,7 @@ TEST(StopStrings, EndATextWhereTheFirstIsCompleteHoweverItIsCut) {
     }
     StopStrings filter(stops);
     std::string passed;
-    for (size_t at = 0, size = 0; at < whole.size() && !filter.found(); at += size) {
+    for (size_t at = 0, size = 0; at < whole.size() && filter.found().empty(); at += size) {
       size = *rc::gen::element<size_t>(1, 2, 5);
       passed += filter.push(whole.substr(at, size));
     }

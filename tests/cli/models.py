@@ -48,12 +48,16 @@ def zero_llama(folder: Path, feed_forward: int) -> tuple[Path, dict[str, int]]:
     return model, {name: 4096 + start for name, start in starts.items()}
 
 
-def scripted_llama(folder: Path, script: Sequence[str], repeats: bool = False) -> Path:
-    """Replies to any prompt with the script, each of whose different pieces is one token."""
+def scripted_llama(folder: Path, script: Sequence[str | None], repeats: bool = False) -> Path:
+    """Replies to any prompt with the script, each of whose different pieces is one token.
+
+    None ends the reply. A prompt that ends with a later piece goes on from there.
+    """
     model, offsets = zero_llama(folder, feed_forward=32)
     added = json.loads((model / "tokenizer.json").read_text())["added_tokens"]
-    tokens = [TURN_END + 1 + index for index in range(len(script))]
-    for token, piece in zip(tokens, script, strict=True):
+    ids = {piece: TURN_END + 1 + index for index, piece in enumerate(filter(None, script))}
+    tokens = [ids[piece] if piece else TURN_END for piece in script]
+    for piece, token in ids.items():
         added.append(added[0] | {"id": token, "content": piece, "special": False})
     edit_json(model / "tokenizer.json", added_tokens=added)
 

@@ -81,7 +81,7 @@ TEST_F(Generating, PromptAndReplyStayWithinTheContext) {
 }
 
 TEST_F(Generating, CancellingGivesUpWhatWasHeldBack) {
-  Reply reply(prompter.tokenizer(), prompter.chat(make_request({}, {}, "hi")), {}, 100);
+  Reply reply(prompter.tokenizer(), prompter.chat(make_request({}, "hi")), {}, 100);
   EXPECT_THAT(take_all(reply, "<"), ElementsAre(""));
   EXPECT_EQ(reply.cancel().answer, "<");
   EXPECT_EQ(reply.finish(), Finish::cancelled);
@@ -90,8 +90,8 @@ TEST_F(Generating, CancellingGivesUpWhatWasHeldBack) {
 TEST_F(Generating, ATurnStoppedOrRefusedLeavesTheDialogueAsItWas) {
   Dialogue dialogue(model, prompter, {}, {.max_tokens = 2});
   dialogue.say("kept", {});
-  const Generated stopped = dialogue.say(std::string(50, 'Q'), {.wants_stop = [] { return true; }});
-  EXPECT_EQ(stopped.reply.finish(), Finish::cancelled);
+  const DialogueTurn stopped = dialogue.say(std::string(50, 'Q'), {.wants_stop = [] { return true; }});
+  EXPECT_EQ(stopped.rounds.back().reply.finish(), Finish::cancelled);
   EXPECT_THAT(test::error_of([&] { dialogue.say(std::string(3000, 'Q'), {}); }),
               HasSubstr("the context holds 2048"));
   dialogue.say("next", {});

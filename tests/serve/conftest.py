@@ -2,6 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 from models import scripted_llama
+from scripts import REAL_MODEL, TEMPLATE, THINKING, TWO_CALLS
 from server import Server
 
 
@@ -36,3 +37,18 @@ def starter(tmp_path_factory):
 
 serve = pytest.fixture(starter, name="serve")
 serve_for_all = pytest.fixture(starter, name="serve_for_all", scope="module")
+
+
+@pytest.fixture(scope="module")
+def caller(serve_for_all):
+    return serve_for_all(THINKING + TWO_CALLS, *TEMPLATE, "-v")
+
+
+@pytest.fixture(scope="module")
+def thinker(serve_for_all):
+    return serve_for_all([*THINKING, "abc", "de?\n", "😀 f"], *TEMPLATE, "-v")
+
+
+@pytest.fixture(scope="module")
+def real(serve_for_all):
+    return serve_for_all(REAL_MODEL, *TEMPLATE, "-n", 80)

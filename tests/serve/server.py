@@ -58,6 +58,13 @@ class Response:
         assert last == "[DONE]"
         return [json.loads(each) for each in data]
 
+    @property
+    def named_events(self) -> list[Any]:
+        pairs = re.findall(r"event: (.*)\ndata: (.*)\n\n", self.text)
+        events = [json.loads(data) for _, data in pairs]
+        assert [name for name, _ in pairs] == [event["type"] for event in events]
+        return events
+
     def refusal(self, status: int) -> str:
         """The message of an error in OpenAI's shape."""
         assert self.status == status, self.text
@@ -107,3 +114,8 @@ class Server:
     def metric(self, name: str) -> int:
         (value,) = re.findall(rf"^tensai_{name} (\d+)$", self.request("GET", "/metrics").text, re.M)
         return int(value)
+
+
+def last_prompt(server: Server) -> str:
+    """From the log of a server that runs with -v."""
+    return server.log.read_text().rsplit("messages; tools: ", 1)[1]

@@ -1,4 +1,4 @@
-"""The `embed` command and /v1/embeddings."""
+"""The `embed` command, /v1/embeddings and /v1/rerank."""
 
 import json
 import shutil
@@ -121,3 +121,49 @@ def test_bad_requests_for_embeddings(serve):
         "llama",
         "bert",
     ]
+
+
+def rerank(server, **fields):
+    return server.request("POST", "/v1/rerank", fields)
+
+
+@pytest.mark.parametrize(("flags", "error"), [([], 0.15), (["-f32"], 1e-3)])
+def test_ranking_matches_transformers(serve, flags, error):
+    expected = json.loads(Path(__file__).with_name("answers.json").read_text())["ranking"]
+    logits = np.array(expected.pop("logits"))
+    results = rerank(serve("cross-encoder/ms-marco-MiniLM-L6-v2", *flags), **expected).json["results"]
+    order = list(np.argsort(-logits))
+    assert [result["index"] for result in results] == order
+    assert [result["logit"] for result in results] == pytest.approx(logits[order], abs=error)
+    scores = [result["relevance_score"] for result in results]
+    assert scores == pytest.approx(1 / (1 + np.exp(-logits[order])), rel=error)
+
+
+@pytest.mark.parametrize("family", ["bert-scores", "modern-bert-scores"])
+def test_ranking_beside_a_chat_model(serve, family):
+    server = serve(LLAMA, "-rerank", FIXTURES / family)
+    every = rerank(server, model=family, query="a", documents=TEXTS[:20]).json["results"]
+    documents = [{"text": text} for text in TEXTS[:20]]
+    best = rerank(server, query="a", documents=documents, top_n=2, return_documents=True)
+    assert best.json["results"] == [one | {"document": documents[one["index"]]} for one in every[:2]]
+    (alone,) = rerank(server, query="a", documents=[TEXTS[every[5]["index"]]]).json["results"]
+    assert alone["logit"] == every[5]["logit"]
+    assert rerank(server, query="a", documents=[]).json["results"] == []
+    for fields, named in [
+        ({"documents": ["a"]}, "query"),
+        ({"query": "a"}, "documents"),
+        ({"query": "a", "documents": ["a", 1]}, "documents[1]"),
+        ({"query": "a", "documents": ["a", "Q " * 9000]}, "documents[1] with the query"),
+        ({"query": "a", "documents": ["a"], "top_n": 0}, "top_n"),
+    ]:
+        assert named in rerank(server, **fields).refusal(400)
+    assert "-embed" in server.request("POST", "/v1/embeddings", {"input": "a"}).refusal(400)
+
+
+def test_only_the_document_of_a_pair_is_cut(serve):
+    server = serve(FIXTURES / "bert-scores", "-truncate", "-ctx", 16)
+    cut = rerank(server, query="a a a", documents=["b " * 50]).json
+    assert cut == rerank(server, query="a a a", documents=["b " * 10]).json
+    assert cut["usage"]["total_tokens"] == 16
+    assert "query" in rerank(server, query="a " * 50, documents=["b"]).refusal(400)
+    assert "-rerank" in rerank(serve(BERT), query="a", documents=["b"]).refusal(400)

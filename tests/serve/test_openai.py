@@ -3,7 +3,6 @@
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -11,19 +10,10 @@ import openai
 import pydantic
 import pytest
 from program import FIXTURES, LLAMA, TURN_END, chatml, host
-from server import CHAT, user
+from scripts import REAL_MODEL, TEMPLATE
+from server import CHAT, last_prompt, user
 
-TEMPLATE = ("-chat-template", Path(__file__).with_name("tools.jinja"))
-REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NO_END = {"logit_bias": {297: -100, TURN_END: -100}}
-THINKING = ["<think>", "Hmm, cd.", "</think>"]
-TWO_CALLS = [
-    '<tool_call>\n{"name": "weather", ',
-    '"arguments": {"city": "Os',
-    'lo", "days": 2}}\n</tool_call>',
-    '\n<tool_call>\n{"name": "weather", "arguments": {"city": ',
-    '"Nice", "days": 1}}\n</tool_call>',
-]
 
 
 class Weather(pydantic.BaseModel):
@@ -57,28 +47,9 @@ def streamed(server, text="hi", **fields):
         return stream.current_completion_snapshot, chunks
 
 
-def last_prompt(server):
-    return server.log.read_text().rsplit("messages; tools: ", 1)[1]
-
-
 @pytest.fixture(scope="module")
 def tiny(serve_for_all):
     return serve_for_all(LLAMA, "-f32", "-n", 24, "-v")
-
-
-@pytest.fixture(scope="module")
-def caller(serve_for_all):
-    return serve_for_all(THINKING + TWO_CALLS, *TEMPLATE, "-v")
-
-
-@pytest.fixture(scope="module")
-def thinker(serve_for_all):
-    return serve_for_all([*THINKING, "abc", "de?\n", "😀 f"], *TEMPLATE, "-v")
-
-
-@pytest.fixture(scope="module")
-def real(serve_for_all):
-    return serve_for_all(REAL_MODEL, *TEMPLATE, "-n", 80)
 
 
 def test_a_reply_is_that_of_run(tiny):

@@ -1,0 +1,1 @@
+tensai_add_library(ask PUBLIC tensai_batch)

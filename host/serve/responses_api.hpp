@@ -1,0 +1,31 @@
+// OpenAI's /v1/responses, without its stored state.
+#pragma once
+
+#include <map>
+
+#include "host/serve/http.hpp"
+#include "host/serve/openai_requests.hpp"
+
+namespace tensai {
+
+// What the client calls a tool. The model knows only functions with one name.
+struct ToolIdentity {
+  std::string space;  // empty outside a namespace
+  std::string name;
+  bool custom = false;  // it takes free text, which the model gives as the argument `input`
+};
+
+struct ResponsesRequest {
+  Completion completion;
+  bool stream = false;
+  std::map<std::string, ToolIdentity> tools;  // by the model's name
+  std::string settings;                       // the JSON object of those that a response repeats
+};
+
+ResponsesRequest read_responses_request(const Field& body, const RequestDefaults& defaults);
+
+std::shared_ptr<CompletionListener> make_responses_writer(const ResponsesRequest& request,
+                                                          std::string model,
+                                                          std::shared_ptr<Responder> responder);
+
+}  // namespace tensai

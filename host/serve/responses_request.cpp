@@ -1,0 +1,159 @@
+#include <set>
+
+#include "host/chat/conversation.hpp"
+#include "host/jinja/printing.hpp"
+#include "host/serve/api_error.hpp"
+#include "host/serve/responses_api.hpp"
+#include "host/serve/transcript.hpp"
+
+namespace tensai {
+namespace {
+
+constexpr std::string_view kCustomParameters =
+    R"({"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]})";
+
+std::string flat_name(const std::string& space, const std::string& name) {
+  return space.empty() ? name : space + (space.ends_with("__") ? "" : "__") + name;
+}
+
+// Of a call, or of a choice of tool.
+std::string flat_name(const Field& item) {
+  return flat_name(item["namespace"].text_or(""), item["name"].text());
+}
+
+class ResponsesReader {
+ public:
+  ResponsesRequest read(const Field& body, const RequestDefaults& defaults) {
+    for (const char* key : {"previous_response_id", "conversation", "prompt", "background"}) {
+      if (!body[key].value().truthy()) continue;
+      refuse({.param = key},
+             "{}: this server stores nothing, so send the whole conversation as input", key);
+    }
+    request_.completion = read_reply_fields(body, defaults.reply, {"max_output_tokens"}, "stop");
+    request_.stream = body["stream"].flag();
+    for (const Field& tool : body["tools"].items(kMostTools)) read_tool(tool, {});
+    transcript_.add_instructions(body["instructions"].text_or(""));
+    read_input(body["input"]);
+    read_choice(body["tool_choice"]);
+    request_.completion.calls.parallel = body["parallel_tool_calls"].flag(true);
+    request_.completion.format = read_format(body["text"]["format"], body["text"]["format"]);
+
+    ChatOptions chat = defaults.chat;
+    const std::string effort = body["reasoning"]["effort"].text_or("");
+    if (!effort.empty()) chat.think = effort != "none";
+    transcript_.finish(request_.completion, body["input"], chat, effort == "none" ? "" : effort);
+
+    jinja::Dict settings;
+    for (const char* key : {"instructions", "max_output_tokens", "metadata", "parallel_tool_calls",
+                            "reasoning", "temperature", "text", "tool_choice", "tools", "top_p"}) {
+      if (body[key]) settings.set(key, body[key].value());
+    }
+    request_.settings = jinja::to_json(settings).view();
+    return std::move(request_);
+  }
+
+ private:
+  struct Namespace {
+    std::string name;
+    std::string description;
+  };
+
+  // Tools of other types are hosted by OpenAI, and are left out.
+  void read_tool(const Field& tool, const Namespace& space) {
+    const std::string type = tool["type"].text();
+    if (type != "namespace" && type != "function" && type != "custom") return;
+    const std::string name = tool["name"].text();
+    std::string description = tool["description"].text_or("");
+    if (type == "namespace") {
+      if (!space.name.empty()) tool["type"].reject("function or custom, within a namespace");
+      for (const Field& member : tool["tools"].items(kMostTools))
+        read_tool(member, {name, description});
+      return;
+    }
+    if (description.empty()) description = space.description;
+    std::string parameters = tool["parameters"] ? tool["parameters"].json() : "";
+    if (type == "custom") {
+      parameters = kCustomParameters;
+      if (const Field grammar = tool["format"]["definition"]) {
+        description += "\n\nThe input must match this grammar:\n" + grammar.text();
+      }
+    }
+    transcript_.add_tool(tool, {flat_name(space.name, name), description, parameters});
+    request_.tools[flat_name(space.name, name)] = {space.name, name, type == "custom"};
+  }
+
+  void read_choice(const Field& choice) {
+    Field mode = choice;
+    if (choice.value().is_dict()) {
+      const std::string type = choice["type"].text();
+      if (type == "function" || type == "custom") {
+        request_.completion.calls.name = flat_name(choice);
+        request_.completion.must_call = true;
+        return;
+      }
+      if (type != "allowed_tools") choice["type"].reject("function, custom or allowed_tools");
+      std::set<std::string> allowed;
+      for (const Field& tool : choice["tools"].items(kMostTools)) {
+        if (tool["name"]) allowed.insert(flat_name(tool));
+      }
+      transcript_.keep_tools([&](const std::string& name) {
+        return allowed.contains(name) || allowed.contains(request_.tools.at(name).space);
+      });
+      mode = choice["mode"];
+    }
+    const std::string word = mode.text_or("auto");
+    if (word == "none") {
+      transcript_.keep_tools([](const std::string&) { return false; });
+    } else if (word == "required") {
+      request_.completion.must_call = true;
+    } else if (word != "auto") {
+      mode.reject("auto, none or required");
+    }
+  }
+
+  void read_input(const Field& input) {
+    if (input.value().is_text()) {
+      transcript_.add_question(input.text());
+      return;
+    }
+    for (const Field& item : input.items(SIZE_MAX)) read_item(item);
+  }
+
+  void read_item(const Field& item) {
+    const std::string type = item["type"].text_or("message");
+    if (type == "message") {
+      transcript_.add_text(item["role"],
+                           read_text_parts(item["content"], {"input_text", "output_text"}));
+    } else if (type == "reasoning") {
+      const Field parts = item[item["content"].value().truthy() ? "content" : "summary"];
+      if (parts)
+        transcript_.add_reasoning(
+            read_text_parts(parts, {"reasoning_text", "summary_text", "text"}));
+    } else if (type == "function_call") {
+      transcript_.add_call({item["call_id"].text(), flat_name(item), item["arguments"].text()});
+    } else if (type == "custom_tool_call") {
+      const jinja::Text arguments =
+          jinja::to_json(with({}, "input", jinja::Text(item["input"].text())));
+      transcript_.add_call(
+          {item["call_id"].text(), flat_name(item), std::string(arguments.view())});
+    } else if (type == "function_call_output" || type == "custom_tool_call_output") {
+      transcript_.add_result(item["call_id"].text(),
+                             read_text_parts(item["output"], {"input_text"}));
+    } else if (type == "additional_tools") {
+      for (const Field& tool : item["tools"].items(kMostTools)) read_tool(tool, {});
+    } else {
+      item["type"].reject("message, reasoning, or the call or output of a function or custom tool");
+    }
+  }
+
+  ResponsesRequest request_;
+  Transcript transcript_;
+};
+
+}  // namespace
+
+ResponsesRequest read_responses_request(const Field& body, const RequestDefaults& defaults) {
+  return ResponsesReader().read(body, defaults);
+}
+
+}  // namespace tensai

@@ -1,0 +1,178 @@
+#include <ctime>
+
+#include "host/serve/api_error.hpp"
+#include "host/serve/block_writer.hpp"
+#include "host/serve/responses_api.hpp"
+
+namespace tensai {
+namespace {
+
+Json to_json(const Usage& usage) {
+  return {
+      {"input_tokens", usage.prompt_tokens},
+      {"input_tokens_details", {{"cached_tokens", usage.cached_tokens}, {"cache_write_tokens", 0}}},
+      {"output_tokens", usage.completion_tokens},
+      {"output_tokens_details", {{"reasoning_tokens", usage.reasoning_tokens}}},
+      {"total_tokens", usage.prompt_tokens + usage.completion_tokens}};
+}
+
+// A model that did not wrap a custom tool's text as it was told still gets it across.
+std::string custom_input(const std::string& arguments) {
+  Json parsed = Json::parse(arguments, nullptr, false);
+  return parsed.is_object() && parsed["input"].is_string() ? parsed["input"].get<std::string>()
+                                                           : arguments;
+}
+
+class ResponsesWriter final : public BlockWriter {
+ public:
+  ResponsesWriter(const ResponsesRequest& request, std::string model,
+                  std::shared_ptr<Responder> responder)
+      : BlockWriter(request.stream, true, std::move(responder)),
+        tools_(request.tools),
+        response_({{"id", "resp_" + make_call_id() + make_call_id()},
+                   {"object", "response"},
+                   {"created_at", std::time(nullptr)},
+                   {"status", "in_progress"},
+                   {"error", nullptr},
+                   {"incomplete_details", nullptr},
+                   {"model", std::move(model)},
+                   {"output", Json::array()},
+                   {"usage", nullptr},
+                   {"store", false},
+                   {"parallel_tool_calls", true},
+                   {"tool_choice", "auto"},
+                   {"tools", Json::array()}}) {
+    response_.update(Json::parse(request.settings));
+  }
+
+ private:
+  void tell(const std::string& type, Json fields) {
+    fields["sequence_number"] = events_++;
+    emit("response." + type, fields);
+  }
+
+  void tell_of(const Block& block, const std::string& type, Json fields) {
+    fields["item_id"] = id_of(block);
+    fields["output_index"] = block.index;
+    if (block.kind != Kind::call) fields["content_index"] = 0;
+    if (type.starts_with("output_text")) fields["logprobs"] = Json::array();
+    tell(type, std::move(fields));
+  }
+
+  // A model may call a tool that it was not given.
+  ToolIdentity tool_of(const Block& block) const {
+    const auto found = tools_.find(block.name);
+    return found != tools_.end() ? found->second : ToolIdentity{.name = block.name};
+  }
+
+  bool is_custom(const Block& block) const {
+    return block.kind == Kind::call && tool_of(block).custom;
+  }
+
+  std::string id_of(const Block& block) const {
+    if (block.kind == Kind::call) return (is_custom(block) ? "ctc_" : "fc_") + block.id;
+    return (block.kind == Kind::content ? "msg_" : "rs_") + block.id;
+  }
+
+  // What the names of the events for its text start with.
+  std::string stem_of(const Block& block) const {
+    if (block.kind == Kind::call)
+      return is_custom(block) ? "custom_tool_call_input" : "function_call_arguments";
+    return block.kind == Kind::content ? "output_text" : "reasoning_text";
+  }
+
+  Json part_of(const Block& block) const {
+    Json part{{"type", stem_of(block)}, {"text", block.text}};
+    if (block.kind == Kind::content) part["annotations"] = Json::array();
+    return part;
+  }
+
+  Json item_of(const Block& block, const char* status) const {
+    Json item{{"id", id_of(block)}, {"status", status}};
+    if (block.kind == Kind::content) {
+      item.update({{"type", "message"}, {"role", "assistant"}, {"content", Json::array()}});
+    } else if (block.kind == Kind::reasoning) {
+      item.update({{"type", "reasoning"}, {"summary", Json::array()}, {"content", Json::array()}});
+    } else {
+      const ToolIdentity tool = tool_of(block);
+      item.update({{"type", tool.custom ? "custom_tool_call" : "function_call"},
+                   {"call_id", "call_" + block.id},
+                   {"name", tool.name},
+                   {tool.custom ? "input" : "arguments",
+                    tool.custom ? custom_input(block.text) : block.text}});
+      if (!tool.space.empty()) item["namespace"] = tool.space;
+    }
+    return item;
+  }
+
+  void begin(size_t /*prompt_tokens*/) override {
+    tell("created", {{"response", response_}});
+    beat();
+  }
+
+  // Codex's idle timer does not notice comments.
+  void beat() override { tell("in_progress", {{"response", response_}}); }
+
+  void open(const Block& block) override {
+    tell("output_item.added",
+         {{"output_index", block.index}, {"item", item_of(block, "in_progress")}});
+    if (block.kind != Kind::call) tell_of(block, "content_part.added", {{"part", part_of(block)}});
+  }
+
+  void extend(const Block& block, const std::string& text) override {
+    if (!is_custom(block)) tell_of(block, stem_of(block) + ".delta", {{"delta", text}});
+  }
+
+  void close(const Block& block, bool cut_short) override {
+    Json item = item_of(block, cut_short ? "incomplete" : "completed");
+    const std::string stem = stem_of(block);
+    if (is_custom(block)) {
+      tell_of(block, stem + ".delta", {{"delta", item["input"]}});
+      tell_of(block, stem + ".done", {{"input", item["input"]}});
+    } else if (block.kind == Kind::call) {
+      tell_of(block, stem + ".done", {{"name", item["name"]}, {"arguments", block.text}});
+    } else {
+      item["content"].push_back(part_of(block));
+      tell_of(block, stem + ".done", {{"text", block.text}});
+      tell_of(block, "content_part.done", {{"part", part_of(block)}});
+    }
+    // Codex runs any call that is said to be done.
+    if (!cut_short || block.kind != Kind::call) {
+      tell("output_item.done", {{"output_index", block.index}, {"item", item}});
+    }
+    response_["output"].push_back(std::move(item));
+  }
+
+  Json finish(const Outcome& outcome, const Usage& usage) override {
+    const bool cut_short = outcome.reason == StopReason::length;
+    if (cut_short) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
+    response_["usage"] = to_json(usage);
+    conclude(cut_short ? "incomplete" : "completed");
+    return std::move(response_);
+  }
+
+  HttpResponse abandon(std::string_view message) override {
+    response_["error"] = {{"code", "server_error"}, {"message", message}};
+    conclude("failed");
+    return error_response({500}, message);
+  }
+
+  void conclude(const char* status) {
+    response_["status"] = status;
+    tell(status, {{"response", response_}});
+  }
+
+  std::map<std::string, ToolIdentity> tools_;
+  Json response_;
+  size_t events_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<CompletionListener> make_responses_writer(const ResponsesRequest& request,
+                                                          std::string model,
+                                                          std::shared_ptr<Responder> responder) {
+  return std::make_shared<ResponsesWriter>(request, std::move(model), std::move(responder));
+}
+
+}  // namespace tensai

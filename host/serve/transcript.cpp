@@ -1,0 +1,98 @@
+#include "host/serve/transcript.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "host/serve/api_error.hpp"
+
+namespace tensai {
+namespace {
+
+void append(std::string& text, std::string_view separator, std::string_view more) {
+  if (!text.empty() && !more.empty()) text += separator;
+  text += more;
+}
+
+}  // namespace
+
+void Transcript::add_text(const Field& role, std::string_view text) {
+  const std::string name = role.text();
+  if (name == "assistant") {
+    append(assistant().content, "\n", text);
+  } else if (name == "system" || name == "developer") {
+    add_instructions(text);
+  } else if (name == "user") {
+    add_question(text);
+  } else {
+    role.reject("user, assistant, system or developer");
+  }
+}
+
+void Transcript::add_instructions(std::string_view text) {
+  if (text.empty()) return;
+  if (messages_.empty()) messages_.push_back({"system"});
+  if (messages_.back().role != "system" && messages_.back().role != "user")
+    messages_.push_back({"user"});
+  append(messages_.back().content, "\n\n", text);
+}
+
+void Transcript::add_reasoning(std::string_view text) { append(assistant().reasoning, "\n", text); }
+
+void Transcript::add_result(std::string call_id, std::string text) {
+  messages_.push_back({.role = "tool", .content = std::move(text), .call_id = std::move(call_id)});
+}
+
+void Transcript::add_tool(const Field& definition, ChatTool tool) {
+  if (std::ranges::count(tools_, tool.name, &Tool::name) != 0) {
+    definition["name"].reject("a name that no other tool has");
+  }
+  if (tools_.size() == kMostTools) {
+    refuse({.param = "tools"}, "tools: expected at most {} in all", kMostTools);
+  }
+  tools_.push_back(
+      {tool.name, tool.parameters.empty() ? "{}" : tool.parameters, definition["strict"].flag()});
+  shown_.push_back(std::move(tool));
+}
+
+void Transcript::keep_tools(const std::function<bool(const std::string&)>& wanted) {
+  const auto unwanted = [&](const auto& tool) { return !wanted(tool.name); };
+  std::erase_if(tools_, unwanted);
+  std::erase_if(shown_, unwanted);
+}
+
+void Transcript::finish(Completion& completion, const Field& origin, const ChatOptions& options,
+                        std::string effort) {
+  if (messages_.empty()) origin.reject("at least one message");
+  if (completion.must_call && tools_.empty()) {
+    refuse({.param = "tools"},
+           "tools: expected at least one that a client runs, for this tool_choice");
+  }
+  if (!options.system.empty() && messages_.front().role != "system") {
+    messages_.insert(messages_.begin(), {"system", options.system});
+  }
+  completion.chat.emplace(messages_, options.think,
+                          ChatExtras{std::move(shown_), std::move(effort)});
+  completion.tools = std::move(tools_);
+}
+
+ChatMessage& Transcript::assistant() {
+  if (!ends_with_assistant()) messages_.push_back({"assistant"});
+  return messages_.back();
+}
+
+std::string read_text_parts(const Field& content, std::initializer_list<std::string_view> types) {
+  if (content.value().is_text()) return content.text();
+  if (!content.value().is_list()) content.reject("a string or a list");
+  std::string text;
+  for (const Field& part : content.items(SIZE_MAX)) {
+    if (std::ranges::count(types, part["type"].text()) == 0) {
+      part["type"].reject(
+          fmt::format("{}, since only text is supported", fmt::join(types, " or ")));
+    }
+    append(text, "\n", part["text"].text());
+  }
+  return text;
+}
+
+}  // namespace tensai
