@@ -1,5 +1,7 @@
 #include "host/graph/builder.hpp"
 
+#include <deque>
+
 #include "host/graph/checkpoint_reader.hpp"
 #include "host/graph/narrowing.hpp"
 #include "host/graph/op_rules.hpp"
@@ -13,7 +15,7 @@ struct tensai_builder {
   CheckpointReader reader;
   BuildOptions options;
   Graph graph;
-  std::vector<Operand> values;
+  std::deque<Operand> values;  // the family holds pointers into them
   std::map<uint32_t, Weight> declared;
   std::map<std::pair<uint32_t, std::string>, uint32_t> uses;
   Argument answer;
@@ -135,7 +137,9 @@ const tensai_builder_interface& builder_service() {
       .read_tensor = answer<&CheckpointReader::read_tensor>,
       .add_node =
           [](tensai_builder* builder, const tensai_node* node, tensai_value* result) {
-            return guarded([&] { *result = builder->add_node(Node::from_abi(*node)).abi(); });
+            tensai_node asked = *node;
+            asked.result = {.encoding = ""};  // which the family need not have filled in
+            return guarded([&] { *result = builder->add_node(Node::from_abi(asked)).abi(); });
           },
       .declare =
           [](tensai_builder* builder, const tensai_argument* fact) {

@@ -27,7 +27,7 @@ typedef struct tensai_model {
 } tensai_model;
 
 // A host service. Call it only inside `describe`, on that thread. What it returns stays valid
-// until the next call.
+// until the next call; a value, until `describe` returns.
 typedef struct tensai_builder_interface {
   uint32_t struct_size;
   // Numbers, text or absent. A list of texts is joined by commas.

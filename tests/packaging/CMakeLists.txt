@@ -1,0 +1,15 @@
+# All of these are slow: three of them build the whole project again.
+foreach(name clone debian arm64)
+  add_test(NAME packaging_${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh)
+  set_tests_properties(packaging_${name} PROPERTIES
+    LABELS full RUN_SERIAL ON SKIP_RETURN_CODE 77 TIMEOUT 7200
+    ENVIRONMENT TENSAI_HOST=${PROJECT_BINARY_DIR}/bin/tensai-host)
+endforeach()
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  find_program(TENSAI_PYTHON python3 HINTS /usr/bin REQUIRED)
+  add_test(NAME packaging_old_cpus COMMAND ${TENSAI_PYTHON} -B -m pytest -q -p no:cacheprovider
+    ${CMAKE_CURRENT_SOURCE_DIR}/test_old_cpus.py)
+  set_tests_properties(packaging_old_cpus PROPERTIES LABELS full ENVIRONMENT
+    "TENSAI_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/sdk")
+endif()

@@ -1,0 +1,51 @@
+// A family reads a checkpoint's settings and describes its graph, once, at load.
+#ifndef TENSAI_ABI_FAMILY_H
+#define TENSAI_ABI_FAMILY_H
+
+#include "tensai/abi/graph.h"
+#include "tensai/abi/plugin.h"
+
+#define TENSAI_FAMILY_ID "tensai.family/1"
+#define TENSAI_BUILDER_ID "tensai.builder/1"
+
+typedef struct tensai_builder tensai_builder;
+
+// A setting's key or a tensor's name in each container; "" where that container has none.
+typedef struct tensai_name {
+  const char* gguf;
+  const char* hf;
+} tensai_name;
+
+typedef struct tensai_model {
+  uint32_t struct_size;
+  uint32_t is_gguf;
+  const char* architecture;
+  uint64_t context;  // that the user asked for, or 0
+  tensai_builder* builder;
+  // The host is converting, and takes the nodes `gguf_setting`, `gguf_tensor` and `gguf_order`.
+  uint64_t wants_notes;
+} tensai_model;
+
+// A host service. Call it only inside `describe`, on that thread. What it returns stays valid
+// until the next call; a value, until `describe` returns.
+typedef struct tensai_builder_interface {
+  uint32_t struct_size;
+  // Numbers, text or absent. A list of texts is joined by commas.
+  tensai_status (*setting)(tensai_builder* builder, tensai_name key, tensai_argument* out);
+  // Numbers, or absent if the checkpoint has no such tensor.
+  tensai_status (*tensor_shape)(tensai_builder* builder, tensai_name name, tensai_argument* out);
+  // The values of a small tensor, as numbers.
+  tensai_status (*read_tensor)(tensai_builder* builder, tensai_name name, tensai_argument* out);
+  // Checks the node against its op's rule. Weights and states are declared by ops too.
+  tensai_status (*add_node)(tensai_builder* builder, const tensai_node* node, tensai_value* result);
+  // States a fact about the model, such as "logits" or "context_length".
+  tensai_status (*declare)(tensai_builder* builder, const tensai_argument* fact);
+} tensai_builder_interface;
+
+typedef struct tensai_family_interface {
+  uint32_t struct_size;
+  // May run on several threads at once, for different models. Keeps nothing.
+  tensai_status (*describe)(const tensai_model* model);
+} tensai_family_interface;
+
+#endif

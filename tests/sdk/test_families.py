@@ -1,0 +1,89 @@
+"""The example families, built against the installed SDK alone and dropped in."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from installation import ROOT, error_of
+
+OLMO2, SPARROW = (ROOT / "tests/fixtures/examples" / name for name in ("olmo2", "sparrow"))
+
+
+@pytest.fixture(scope="module")
+def olmo2(installed, tmp_path_factory):
+    return installed.build(installed.example("olmo2", tmp_path_factory.mktemp("author")))
+
+
+@pytest.fixture(scope="module")
+def sparrow(installed, tmp_path_factory):
+    return installed.build(installed.example("sparrow", tmp_path_factory.mktemp("author")))
+
+
+@pytest.mark.parametrize("model", [OLMO2, OLMO2 / "model.gguf"])
+def test_a_dropped_in_family_gives_transformers_logits(installed, olmo2, dropped, tmp_path, model):
+    assert "no plugin runs the architecture" in installed.host("plan", "-model", model, status=1)
+    shutil.copy(olmo2, dropped)
+    found = installed.logits(model, OLMO2, tmp_path / "found.npy")
+    assert error_of(found, np.load(OLMO2 / "logits.npy")) < 1e-3
+
+
+def test_the_guide_s_family_is_the_example():
+    guide = (ROOT / "docs/writing-a-family.md").read_text()
+    for name in ("CMakeLists.txt", "olmo2.cpp"):
+        assert (ROOT / "sdk/examples/olmo2" / name).read_text() in guide
+
+
+def test_what_cannot_be_used_is_skipped_or_ignored(installed, olmo2, dropped, tmp_path):
+    (dropped / "junk.so").write_text("not a library")
+    (dropped / "olmo2.so").write_bytes(olmo2.read_bytes().replace(b'"abi": [1', b'"abi": [2'))
+    here = tmp_path / "here"
+    here.mkdir()
+    shutil.copy(olmo2, here / "local.so")
+
+    listed = installed.json("plugins", "-json", cwd=here)
+    others = {p["name"]: p["reason"] for p in listed if str(installed.prefix) not in p["path"]}
+    assert others.keys() == {"junk", "olmo2"}
+    assert "not a 64-bit shared library" in others["junk"]
+    assert "was built for ABI 2." in installed.host("plan", "-model", OLMO2, cwd=here, status=1)
+    assert installed.host("plan", "-model", OLMO2, "-plugins", ".", cwd=here)
+
+
+@pytest.mark.parametrize("flags", [[], ["-backend", "cpu-generic", "-chunk", 7]])
+def test_an_own_kernel_gives_transformers_logits(installed, sparrow, dropped, tmp_path, flags):
+    shutil.copy(sparrow, dropped)
+    found = installed.logits(SPARROW, SPARROW, tmp_path / "found.npy", *flags)
+    assert error_of(found, np.load(SPARROW / "logits.npy")) < 1e-3
+    plan = installed.json("plan", "-json", "-model", SPARROW, *flags)
+    assert "sparrow" in plan["backend"]
+    assert plan["batch_invariant"]
+
+
+def test_an_own_pre_tokenizer_is_written_to_a_gguf_and_read(installed, sparrow, tmp_path):
+    gguf, with_plugin = tmp_path / "sparrow.gguf", ["-plugins", sparrow.parent]
+    installed.host("quantize", *with_plugin, SPARROW, gguf, "F32")
+    sample = json.loads((SPARROW / "sample.json").read_text())
+    tokenize = ["tokenize", "-model", gguf, sample["text"]]
+    assert installed.json(*tokenize, *with_plugin) == sample["ids"]
+    assert "the pre-tokenizer sparrow" in installed.host(*tokenize, status=1)
+    found = installed.logits(gguf, SPARROW, tmp_path / "found.npy", *with_plugin)
+    assert error_of(found, np.load(SPARROW / "logits.npy")) < 1e-3
+
+
+def test_own_markers_give_a_model_its_abilities(installed, sparrow, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "none"))
+    model = shutil.copytree(SPARROW, tmp_path / "cache/tensai/made-up/sparrow")
+    (model / "chat_template.jinja").write_text("{{ tools }}{{ messages[0].content }}<muse>")
+    with_plugin = ["-plugins", sparrow.parent]
+    (listed,) = installed.json("models", "-json", *with_plugin)
+    assert listed["abilities"] == ["tools", "think"]
+    # The template has opened the reasoning, which a random model never closes.
+    assert installed.json("run", "-json", "-n", 8, "-model", model, *with_plugin, "Hi")["content"] == ""
+
+
+def test_check_passes_a_family_and_finds_a_bad_pattern(installed, sparrow, tmp_path):
+    assert "passed     family: it runs sparrow" in installed.host("plugins", "check", sparrow)
+    broken = tmp_path / "broken.so"
+    broken.write_bytes(sparrow.read_bytes().replace(rb"\p{L}+ ?|", rb"\p{L}+ (|"))
+    assert "failed     family" in installed.host("plugins", "check", broken, status=1)
