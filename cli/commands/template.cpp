@@ -17,7 +17,8 @@ void render(const Arguments& arguments) {
     print(ChatFormat(*source).render(request).text);
     return;
   }
-  const Checkpoint checkpoint = open_for_text(arguments.text(kModel), make_log(arguments));
+  const Checkpoint checkpoint =
+      open_for_text(arguments.text(kModel), make_log(arguments), plugin_folders(arguments));
   const Tokenizer tokenizer = Tokenizer::load(checkpoint);
   const MarkedText prompt =
       ChatFormat(choose_template(checkpoint, source), &tokenizer).render(request);
@@ -27,7 +28,7 @@ void render(const Arguments& arguments) {
 const bool kAdded =
     add_command({.name = "template",
                  .summary = "Print the exact prompt for a chat-completions request on stdin.",
-                 .flags = {{kIds, kChatTemplate, kModel, kVerbose}},
+                 .flags = {{kIds, kChatTemplate, kModel, kPlugins, kVerbose}},
                  .run = render});
 
 }  // namespace

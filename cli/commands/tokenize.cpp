@@ -18,7 +18,8 @@ std::string input_text(const Arguments& arguments) {
 
 void tokenize(const Arguments& arguments) {
   const std::string text = input_text(arguments);
-  const Checkpoint checkpoint = open_for_text(arguments.text(kModel), make_log(arguments));
+  const Checkpoint checkpoint =
+      open_for_text(arguments.text(kModel), make_log(arguments), plugin_folders(arguments));
   print_line(Json(Tokenizer::load(checkpoint).encode_plain(text)).text());
 }
 
@@ -26,7 +27,7 @@ const bool kAdded =
     add_command({.name = "tokenize",
                  .operands = "[TEXT...]",
                  .summary = "Print the token ids of a text, a file or stdin as a JSON list.",
-                 .flags = {{kFile, kModel, kVerbose}},
+                 .flags = {{kFile, kModel, kPlugins, kVerbose}},
                  .run = tokenize});
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "host/checkpoint/stored.hpp"
 #include "host/embed/pooling.hpp"
+#include "host/engine/family_text.hpp"
 #include "host/engine/plan.hpp"
 #include "host/generate/reasoning.hpp"
 #include "host/hub/contents.hpp"
@@ -49,14 +50,16 @@ bool declares_pooling(const Checkpoint& checkpoint) {
   }
 }
 
-std::vector<std::string> abilities_of(const Checkpoint& checkpoint, Registry& registry) {
+std::vector<std::string> abilities_of(Checkpoint checkpoint, Registry& registry) {
   if (!make_plan(checkpoint, registry, {.entry = "hidden"}).graph.causal) return {"embed"};
+  adopt_text_rules(checkpoint, registry);
+  const TextRules& own = checkpoint.text_rules();
   const StoredTemplates templates = stored_chat_templates(checkpoint);
   const std::string standard = templates.standard.value_or("");
   std::vector<std::string> abilities;
-  if (find_convention(templates.tool_use.value_or(standard)) != nullptr)
+  if (find_convention(templates.tool_use.value_or(standard), own.tool_calls) != nullptr)
     abilities.emplace_back("tools");
-  if (ReasoningSplitter::is_opened_in(standard)) abilities.emplace_back("think");
+  if (ReasoningSplitter::is_opened_in(standard, &own.reasoning)) abilities.emplace_back("think");
   if (declares_pooling(checkpoint)) abilities.emplace_back("embed");
   return abilities;
 }

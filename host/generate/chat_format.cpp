@@ -21,8 +21,9 @@ TemplateSource choose_template(const Checkpoint& checkpoint,
 }
 
 ChatFormat::ChatFormat(const TemplateSource& source, const Tokenizer* tokenizer)
-    : convention_(find_convention(source.templates.tool_use ? *source.templates.tool_use
-                                                            : *source.templates.standard)) {
+    : convention_(find_convention(
+          source.templates.tool_use ? *source.templates.tool_use : *source.templates.standard,
+          tokenizer != nullptr ? tokenizer->rules().tool_calls : CallMarkers{})) {
   ChatTemplateOptions options{.origin = source.origin};
   if (tokenizer != nullptr) {
     if (const auto bos = tokenizer->bos()) options.bos_token = tokenizer->piece(*bos);

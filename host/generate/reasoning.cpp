@@ -1,8 +1,8 @@
 #include "host/generate/reasoning.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
+#include <vector>
 
 #include "host/generate/prompt.hpp"
 #include "host/generate/stop_strings.hpp"
@@ -20,8 +20,8 @@ struct ReasoningSplitter::Marker {
   State next;
   std::string_view closer;  // of the reasoning that it opens
 
-  static constexpr auto all() {
-    return std::array{
+  static std::vector<Marker> all(const ReasoningMarkers* own) {
+    std::vector<Marker> markers{
         Marker{"<think>", State::reasoning, "</think>"},
         Marker{"<ifm|think>", State::reasoning, "</ifm|think>"},
         Marker{"<|channel>thought", State::reasoning, "<channel|>"},
@@ -29,6 +29,10 @@ struct ReasoningSplitter::Marker {
         Marker{kHarmonyPreamble.after_closer, State::undecided},
         Marker{kHarmonyPreamble.answer_header, State::answer},
     };
+    if (own != nullptr && !own->opener.empty()) {
+      markers.insert(markers.begin(), {own->opener, State::reasoning, own->closer});
+    }
+    return markers;
   }
 };
 
@@ -47,16 +51,17 @@ std::string_view without_final_space(std::string_view text) {
 
 }  // namespace
 
-bool ReasoningSplitter::is_opened_in(std::string_view chat_template) {
-  return std::ranges::any_of(Marker::all(), [&](const Marker& marker) {
+bool ReasoningSplitter::is_opened_in(std::string_view chat_template, const ReasoningMarkers* own) {
+  return std::ranges::any_of(Marker::all(own), [&](const Marker& marker) {
     return marker.next == State::reasoning && chat_template.find(marker.text) != kNowhere;
   });
 }
 
-ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, IsToken is_token)
-    : is_token_(std::move(is_token)) {
+ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, IsToken is_token,
+                                     const ReasoningMarkers* own)
+    : is_token_(std::move(is_token)), own_(own) {
   const std::string_view ending = without_final_space(template_ending(prompt));
-  for (const Marker& marker : Marker::all()) {
+  for (const Marker& marker : Marker::all(own_)) {
     if (ending.ends_with(marker.text)) enter(marker);
     if (!marker.closer.empty() && ending.ends_with(marker.closer)) after_marker_ = true;
   }
@@ -64,9 +69,12 @@ ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, IsToken is_token)
 }
 
 ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, const Tokenizer& tokenizer)
-    : ReasoningSplitter(prompt, [tokenizer](std::string_view marker) {
-        return tokenizer.encode({std::string(marker)}).size() == 1;
-      }) {}
+    : ReasoningSplitter(
+          prompt,
+          [tokenizer](std::string_view marker) {
+            return tokenizer.encode({std::string(marker)}).size() == 1;
+          },
+          &tokenizer.rules().reasoning) {}
 
 std::string ReasoningSplitter::empty_preamble() const {
   std::string text(preamble_.opener);
@@ -80,7 +88,7 @@ Preamble ReasoningSplitter::preamble_after(std::string_view ending) const {
   if (ending.ends_with(kHarmonyPreamble.after_closer)) return kHarmonyPreamble;
   if (after_marker_) return {.closer = closer_};
   // A model that has no token to end its reasoning with does not reason.
-  for (const Marker& marker : Marker::all()) {
+  for (const Marker& marker : Marker::all(own_)) {
     if (marker.closer.empty() || marker.text == kHarmonyPreamble.opener) continue;
     if (is_token_(marker.closer)) return {.opener = marker.text, .closer = marker.closer};
   }
@@ -122,7 +130,7 @@ void ReasoningSplitter::start_answer() {
 bool ReasoningSplitter::read_marker() {
   const size_t space = leading_space(held_);
   const std::string_view text = std::string_view(held_).substr(space);
-  for (const Marker& marker : Marker::all()) {
+  for (const Marker& marker : Marker::all(own_)) {
     if (text.starts_with(marker.text)) {
       held_.erase(0, space + marker.text.size());
       enter(marker);

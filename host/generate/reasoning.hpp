@@ -6,6 +6,7 @@
 
 #include "host/constraint/constraint.hpp"
 #include "host/support/marked_text.hpp"
+#include "tensai/text_rules.hpp"
 
 namespace tensai {
 
@@ -31,12 +32,14 @@ class ReasoningSplitter {
   // reasoning, and the same letters spelled out in it do not.
   using IsToken = std::function<bool(std::string_view marker)>;
 
-  // The prompt may have opened the reasoning, or closed it.
-  ReasoningSplitter(const MarkedText& prompt, IsToken is_token);
+  // The prompt may have opened the reasoning, or closed it. The family's own markers must outlive
+  // the splitter.
+  ReasoningSplitter(const MarkedText& prompt, IsToken is_token,
+                    const ReasoningMarkers* own = nullptr);
   ReasoningSplitter(const MarkedText& prompt, const Tokenizer& tokenizer);
 
   // Whether a chat template spells a marker that opens reasoning.
-  static bool is_opened_in(std::string_view chat_template);
+  static bool is_opened_in(std::string_view chat_template, const ReasoningMarkers* own = nullptr);
 
   // Takes one token's text. Holds back only what may still turn out to be dropped.
   ReplyText push(std::string_view piece);
@@ -61,6 +64,7 @@ class ReasoningSplitter {
   bool read_reasoning(std::string_view piece, std::string& reasoning);
 
   IsToken is_token_;
+  const ReasoningMarkers* own_;
   Preamble preamble_;
   State state_ = State::undecided;
   std::string held_;

@@ -59,13 +59,13 @@ struct Convention {
   bool (*recognizes)(std::string_view chat_template);
   std::string_view marker;  // that opens a call
   // The declarations outlive the signs and their readers.
-  std::vector<Sign> (*signs)(const Declarations& tools);
+  std::function<std::vector<Sign>(const Declarations& tools)> signs;
   bool calls_in_reasoning = false;  // its models may call without closing their reasoning
   bool drops_text_after_call = false;
 
   // For forcing a call.
   const Notation* notation = &kJson;
-  Rule (*call_rule)(Rules& rules, std::string_view name, Rule arguments);
+  std::function<Rule(Rules& rules, std::string_view name, Rule arguments)> call_rule;
   std::string_view before_calls;
   std::optional<std::string_view> between_calls;  // nothing if a reply has only one
   std::string_view after_calls;
@@ -81,6 +81,8 @@ extern const Convention kHermes;
 extern const Convention kLlama3;
 extern const Convention kMistral;
 extern const Convention kQwenXml;
+// Lives as long as the process, like those.
+const Convention& declared_convention(const CallMarkers& markers);
 
 inline bool mentions(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;

@@ -13,8 +13,9 @@ constexpr size_t kMaxForcedTools = 512;
 
 }  // namespace
 
-const Convention* find_convention(std::string_view chat_template) {
+const Convention* find_convention(std::string_view chat_template, const CallMarkers& own) {
   if (!mentions(chat_template, "tools")) return nullptr;
+  if (!own.opener.empty()) return &declared_convention(own);
   // The XML templates mention Hermes' tag too.
   for (const Convention* convention :
        {&kGemma4, &kHarmony, &kQwenXml, &kHermes, &kMistral, &kLlama3}) {

@@ -8,14 +8,16 @@
 
 #include "host/constraint/grammar.hpp"
 #include "host/support/marked_text.hpp"
+#include "tensai/text_rules.hpp"
 
 namespace tensai {
 
 // How a family of models spells its tool calls.
 struct Convention;
 
-// Null if the template has no tools, or spells calls in a way that is not known here.
-const Convention* find_convention(std::string_view chat_template);
+// Null if the template has no tools, or spells calls in a way that is not known here. The markers
+// that the model's family declares come first.
+const Convention* find_convention(std::string_view chat_template, const CallMarkers& own = {});
 
 // Adds what the model expects after the template's own ending: Gemma 4's thought channel, after a
 // tool result.

@@ -70,6 +70,13 @@ TEST(Reasoning, HoldsBackOnlyWhatMayBeDropped) {
   EXPECT_EQ(splitter.push("</think>c <").answer, "c <");
 }
 
+TEST(Reasoning, AFamilyMayHaveMarkersOfItsOwn) {
+  const ReasoningMarkers own{"<muse>", "</muse>"};
+  EXPECT_EQ(split({{}, never, &own}, {"<mu", "se>a</muse>b"}), (ReplyText{"a", "b"}));
+  EXPECT_EQ(split({{"<muse>"}, never, &own}, {"a</muse>b"}), (ReplyText{"a", "b"}));
+  EXPECT_EQ(split({{}, never}, {"<muse>a"}).answer, "<muse>a");
+}
+
 TEST(Reasoning, AUserCannotOpenIt) {
   EXPECT_EQ(split({{"Q: <think>\n", {{3, 10}}}, never}, {"a"}).answer, "a");
 }

@@ -7,14 +7,15 @@ import pytest
 from installation import BUILD, LLAMA, error_of, run
 
 FIXTURES = LLAMA.parent
-# qemu64 has no more than SSE3.
-BACKENDS = {"qemu64": "cpu-generic", "Haswell": "cpu-avx2"}
+# qemu64 has no more than SSE3, and Nehalem no AVX.
+BACKENDS = {"qemu64": "cpu-generic", "Nehalem": "cpu-generic", "Haswell": "cpu-avx2"}
 
 
 @pytest.fixture(params=BACKENDS)
 def cpu(request, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     monkeypatch.setenv("TENSAI_REPACK_GIB", "0")
+    monkeypatch.delenv("OPENBLAS_CORETYPE", raising=False)
     return request.param
 
 
@@ -25,7 +26,7 @@ def emulated(cpu, *words):
 def test_wider_backends_are_skipped(cpu):
     reasons = {p["name"]: p["reason"] for p in json.loads(emulated(cpu, "plugins", "-json"))}
     assert "this CPU lacks" in reasons["cpu-avx512"]
-    assert ("this CPU lacks" in reasons["cpu-avx2"]) == (cpu == "qemu64")
+    assert ("this CPU lacks" in reasons["cpu-avx2"]) == (cpu != "Haswell")
     plan = json.loads(emulated(cpu, "plan", "-json", "-model", FIXTURES / "wide/Q4_K_M.gguf"))
     assert plan["backend"] == BACKENDS[cpu]
 

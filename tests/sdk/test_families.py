@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import struct
 
 import numpy as np
 import pytest
@@ -68,6 +69,27 @@ def test_an_own_pre_tokenizer_is_written_to_a_gguf_and_read(installed, sparrow, 
     assert "the pre-tokenizer sparrow" in installed.host(*tokenize, status=1)
     found = installed.logits(gguf, SPARROW, tmp_path / "found.npy", *with_plugin)
     assert error_of(found, np.load(SPARROW / "logits.npy")) < 1e-3
+
+
+def test_phi3_says_that_its_markers_take_the_white_space_after_them(installed, tmp_path):
+    def text(words):
+        return struct.pack("<Q", len(words)) + words.encode()
+
+    def ids(architecture):
+        tokens = ["<unk>", "<|end|>", "\n"]
+        keys = {
+            "general.architecture": struct.pack("<I", 8) + text(architecture),
+            "tokenizer.ggml.model": struct.pack("<I", 8) + text("llama"),
+            "tokenizer.ggml.add_space_prefix": struct.pack("<I?", 7, False),
+            "tokenizer.ggml.tokens": struct.pack("<IIQ", 9, 8, 3) + b"".join(map(text, tokens)),
+            "tokenizer.ggml.token_type": struct.pack("<IIQ3i", 9, 5, 3, 2, 4, 1),
+            "tokenizer.ggml.scores": struct.pack("<IIQ3f", 9, 6, 3, 0, 0, 0),
+        }
+        body = b"".join(text(key) + value for key, value in keys.items())
+        (tmp_path / "a.gguf").write_bytes(b"GGUF" + struct.pack("<IQQ", 3, 0, len(keys)) + body)
+        return installed.json("tokenize", "-model", tmp_path / "a.gguf", "<|end|>\n")
+
+    assert (ids("llama"), ids("phi3")) == ([1, 2], [1])
 
 
 def test_own_markers_give_a_model_its_abilities(installed, sparrow, monkeypatch, tmp_path):

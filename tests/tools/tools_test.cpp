@@ -337,5 +337,18 @@ TEST(CallId, IsFreshAndFitsMistral) {
   EXPECT_NE(make_call_id(), id);
 }
 
+TEST(Declared, MarkersHoldOneCallOrAList) {
+  const Parsed expected{.content = "So.", .calls = {{"now", "{}"}, {"f", R"({"on": true})"}}};
+  const std::string_view first = R"({"name": "now", "arguments": {}})";
+  const std::string_view second = R"({"name": "f", "arguments": {"on": true}})";
+  EXPECT_EQ(parse_pieces({*find_convention("tools", {"<do>", "</do>"})},
+                         {"So.<d", "o>", first, "</do><do>\n", second, "\n</do>"}),
+            expected);
+  EXPECT_EQ(parse_pieces({*find_convention("tools", {"<do>", "", true})},
+                         {"So.<do>", "[", first, ", ", second, "]"}),
+            expected);
+  EXPECT_EQ(find_convention("plain", {"<do>"}), nullptr);
+}
+
 }  // namespace
 }  // namespace tensai
