@@ -14,4 +14,20 @@ function(tensai_add_tests name)
     PROPERTIES ENVIRONMENT RC_PARAMS=seed=1 LABELS ${name})
 endfunction()
 
+# Debian's own, which has pytest and NumPy, whatever comes first in PATH.
+find_program(TENSAI_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+# Makes each test_<x>.py of the current folder the test <prefix>_<x>, with the further arguments as
+# its properties.
+function(tensai_add_python_tests prefix)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "")
+  file(GLOB suites CONFIGURE_DEPENDS test_*.py)
+  foreach(suite IN LISTS suites)
+    cmake_path(GET suite STEM name)
+    string(REPLACE test_ ${prefix}_ name ${name})
+    add_test(NAME ${name} COMMAND ${TENSAI_PYTHON} -B -m pytest -q -p no:cacheprovider ${suite})
+    set_tests_properties(${name} PROPERTIES ${arg_UNPARSED_ARGUMENTS})
+  endforeach()
+endfunction()
+
 tensai_add_subdirectories()

@@ -22,6 +22,8 @@ std::vector<Sign> declared_signs(const CallMarkers& markers) {
 
 // The convention is made of views of the rest.
 struct Declared {
+  explicit Declared(CallMarkers own) : markers(std::move(own)) {}
+
   CallMarkers markers;
   std::string list_start = markers.opener + "[";
   std::string list_end = "]" + markers.closer;
@@ -47,7 +49,7 @@ const Convention& declared_convention(const CallMarkers& markers) {
   static std::map<std::tuple<std::string, std::string, bool>, std::unique_ptr<Declared>> known;
   const std::lock_guard lock(mutex);
   auto& declared = known[{markers.opener, markers.closer, markers.in_list}];
-  if (!declared) declared.reset(new Declared{markers});
+  if (!declared) declared = std::make_unique<Declared>(markers);
   return declared->convention;
 }
 

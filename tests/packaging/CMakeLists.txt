@@ -7,9 +7,6 @@ foreach(name clone debian arm64)
 endforeach()
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  find_program(TENSAI_PYTHON python3 HINTS /usr/bin REQUIRED)
-  add_test(NAME packaging_old_cpus COMMAND ${TENSAI_PYTHON} -B -m pytest -q -p no:cacheprovider
-    ${CMAKE_CURRENT_SOURCE_DIR}/test_old_cpus.py)
-  set_tests_properties(packaging_old_cpus PROPERTIES LABELS full ENVIRONMENT
+  tensai_add_python_tests(packaging LABELS full ENVIRONMENT
     "TENSAI_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/sdk")
 endif()

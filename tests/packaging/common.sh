@@ -32,7 +32,8 @@ inside() {
     for folder in proc sys dev; do mount --rbind "/$folder" "$0/$folder"; done
     mount --bind -o ro "$1" "$0/source"
     shift
-    exec chroot "$0" env -i -C /work PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive "$@"
+    exec chroot "$0" env -C /work -u TMPDIR PATH=/usr/sbin:/usr/bin HOME=/root LC_ALL=C.UTF-8 \
+      DEBIAN_FRONTEND=noninteractive "$@"
   ' "$work/tree" "$root" "$@"
 }
 

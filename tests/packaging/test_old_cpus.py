@@ -34,7 +34,9 @@ def test_wider_backends_are_skipped(cpu):
 @pytest.mark.parametrize("name", ["llama", "gpt-oss", "qwen3_5"])
 def test_logits_are_transformers(cpu, name, tmp_path):
     ids = (FIXTURES / name / "ids.txt").read_text().strip()
-    emulated(cpu, "logits", "-model", FIXTURES / name, "-f32", "-ids", ids, "-o", tmp_path / "a.npy")
+    emulated(
+        cpu, "logits", "-model", FIXTURES / name, "-f32", "-ids", ids, "-o", tmp_path / "a.npy"
+    )
     assert error_of(np.load(tmp_path / "a.npy"), np.load(FIXTURES / name / "logits.npy")) < 1e-3
 
 

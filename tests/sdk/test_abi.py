@@ -75,7 +75,11 @@ def build_for_1_0(installed, project):
 
 
 def test_a_backend_built_for_1_0_runs(installed, tmp_path):
-    flags = [*build_for_1_0(installed, installed.example("plain-c", tmp_path)), "-backend", "plain-c"]
+    flags = [
+        *build_for_1_0(installed, installed.example("plain-c", tmp_path)),
+        "-backend",
+        "plain-c",
+    ]
     found = installed.logits(LLAMA, LLAMA, tmp_path / "found.npy", *flags)
     assert error_of(found, np.load(LLAMA / "logits.npy")) < 1e-3
 

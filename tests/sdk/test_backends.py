@@ -14,7 +14,9 @@ def findings(installed, plugin, verdict, status=0):
 
 def assert_runs_llama(installed, plugin, folder):
     flags = ["-plugins", plugin.parent, "-backend", plugin.stem]
-    assert plugin.stem in installed.json("plan", "-json", "-f32", "-model", LLAMA, *flags)["backend"]
+    assert (
+        plugin.stem in installed.json("plan", "-json", "-f32", "-model", LLAMA, *flags)["backend"]
+    )
     found = installed.logits(LLAMA, LLAMA, folder / "found.npy", *flags)
     assert error_of(found, np.load(LLAMA / "logits.npy")) < 1e-3
 
@@ -51,7 +53,12 @@ def test_the_guide_s_backend(installed, tmp_path):
     [
         ("product->bias[task]", "product->bias[0]", "gate_bias_and_residual", "in one step, value"),
         ("argument_count != (", "argument_count < (", "every_encoding", "that it cannot know"),
-        ("task] = sum;", "task] = rows > 9 ? sum : sum * 1.0000002F;", "every_encoding", "bits differ"),
+        (
+            "task] = sum;",
+            "task] = rows > 9 ? sum : sum * 1.0000002F;",
+            "every_encoding",
+            "bits differ",
+        ),
         ("= sizeof device", "= 16", "devices", "struct_size of its tensai_device is 16"),
         ("&backend : NULL", "&backend : &backend", "entry", "an id that it cannot know"),
     ],

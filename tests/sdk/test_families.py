@@ -101,7 +101,10 @@ def test_own_markers_give_a_model_its_abilities(installed, sparrow, monkeypatch,
     (listed,) = installed.json("models", "-json", *with_plugin)
     assert listed["abilities"] == ["tools", "think"]
     # The template has opened the reasoning, which a random model never closes.
-    assert installed.json("run", "-json", "-n", 8, "-model", model, *with_plugin, "Hi")["content"] == ""
+    assert (
+        installed.json("run", "-json", "-n", 8, "-model", model, *with_plugin, "Hi")["content"]
+        == ""
+    )
 
 
 def test_check_passes_a_family_and_finds_a_bad_pattern(installed, sparrow, tmp_path):

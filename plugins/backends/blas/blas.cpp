@@ -1,5 +1,8 @@
 // Float matrix products on OpenBLAS, for machines that no tuned CPU backend runs on.
 #include <cblas.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include "tensai/backend.hpp"
 #include "tensai/encodings.hpp"
@@ -50,10 +53,26 @@ class Product final : public Step {
   const float* bias_;
 };
 
+// OpenBLAS takes QEMU's default CPU for an Opteron, and would use instructions that it lacks.
+void refuse_false_opteron() {
+#ifdef __x86_64__
+  unsigned unused = 0;
+  unsigned features = 0;
+  __get_cpuid(0x80000001, &unused, &unused, &unused, &features);
+  if (std::string_view(openblas_get_corename()).starts_with("Opteron") &&
+      (features & bit_3DNOW) == 0) {
+    throw Error("OpenBLAS would use 3DNow!, which this CPU lacks");
+  }
+#endif
+}
+
 class Blas final : public Device {
  public:
-  // The host's pool supplies the threads.
-  Blas() { openblas_set_num_threads(1); }
+  Blas() {
+    refuse_false_opteron();
+    // The host's pool supplies the threads.
+    openblas_set_num_threads(1);
+  }
 
   DeviceInfo info() const override { return {.name = "OpenBLAS"}; }
 
