@@ -2,7 +2,10 @@
 #include <new>
 
 #include "cli/command.hpp"
+#include "cli/model_flags.hpp"
 #include "cli/output.hpp"
+#include "host/cluster/ring.hpp"
+#include "host/generate/rank_worker.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -20,6 +23,12 @@ void run(const Command& command, const std::vector<std::string>& words) {
   }
   if (command.operands.empty() && !arguments.operands().empty()) {
     fail_usage("{} takes only flags, not '{}'", command.name, arguments.operands().front());
+  }
+  // Under mpirun only rank 0 runs the command, except that each machine has a cache to manage.
+  std::unique_ptr<Ring> ring;
+  if (Ring::is_launched() && command.name != "models") {
+    ring = join_ranks(model_options(arguments), make_log(arguments));
+    if (!ring) return;
   }
   command.run(arguments);
 }

@@ -2,6 +2,7 @@
 
 #include "cli/output.hpp"
 #include "host/catalog/catalog.hpp"
+#include "host/cluster/ring.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -21,6 +22,8 @@ constexpr Flag kKvMemory{
 constexpr Flag kChunk{"chunk", "N", "prompt tokens read in one pass over the weights", "512"};
 
 constexpr size_t kMostThreads = 1024;
+// Ranks work at once only on different chunks, so a prompt should have many.
+constexpr size_t kRankChunkRows = 128;
 
 Width width(const Arguments& arguments, Width unasked) {
   arguments.allow_one_of({kQ8, kQ4, kNative, kF32});
@@ -55,6 +58,8 @@ ModelOptions model_options(const Arguments& arguments, Width unasked) {
   if (arguments.has(kContext)) options.plan.context = arguments.count(kContext, 1);
   if (arguments.has(kBackend)) options.plan.backends = arguments.list(kBackend);
   choose_gpus(arguments, options.plan);
+  options.plan.ring = Ring::joined();
+  if (options.plan.ring != nullptr && !arguments.has(kChunk)) options.engine.chunk_rows = kRankChunkRows;
   options.engine.threads = thread_count(arguments);
   if (arguments.has(kKvMemory)) options.engine.state_bytes = arguments.bytes(kKvMemory);
   if (!arguments.has(kNoCache)) options.plan.cache = user_pack_cache();

@@ -30,4 +30,8 @@ function(tensai_add_python_tests prefix)
   endforeach()
 endfunction()
 
+# For suites that run the built program through the helpers of tests/cli and tests/serve.
+set(TENSAI_PROGRAM_ENVIRONMENT TENSAI_HOST=${PROJECT_BINARY_DIR}/bin/tensai-host
+  PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/cli:${CMAKE_CURRENT_SOURCE_DIR}/serve)
+
 tensai_add_subdirectories()

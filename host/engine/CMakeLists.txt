@@ -1,1 +1,1 @@
-tensai_add_library(engine PUBLIC tensai_scheduler PRIVATE tensai_machine)
+tensai_add_library(engine PUBLIC tensai_cluster PRIVATE tensai_machine)

@@ -1,5 +1,6 @@
 #include "host/engine/engine.hpp"
 
+#include "host/cluster/remote_layers.hpp"
 #include "host/engine/state_budget.hpp"
 #include "host/machine/machine.hpp"
 #include "host/support/fail.hpp"
@@ -15,67 +16,55 @@ uint32_t common_top(std::span<const Feed> feeds, size_t width) {
   return top < width ? static_cast<uint32_t>(top) : 0;
 }
 
-// The arrays behind a tensai_batch.
-struct BatchArrays {
-  std::vector<Token> tokens;
-  std::vector<uint32_t> positions;
-  std::vector<uint32_t> row_sequence;
-  std::vector<uint32_t> segments;
-  std::vector<uint32_t> output_rows;
-  std::vector<uint32_t> first_rows{0};
-  std::vector<std::vector<uint32_t>> page_numbers;
-  std::vector<const uint32_t*> page_tables;
-
-  explicit BatchArrays(std::span<const Feed> feeds) {
-    for (const Feed& feed : feeds) {
-      for (size_t index = 0; index < feed.tokens.size(); ++index) {
-        if (index + feed.outputs >= feed.tokens.size()) output_rows.push_back(count(tokens));
-        tokens.push_back(feed.tokens[index]);
-        positions.push_back(static_cast<uint32_t>(feed.sequence->size() + index));
-        row_sequence.push_back(count(first_rows) - 1);
-        segments.push_back(positions.back() >= feed.second_segment ? 1 : 0);
-      }
-      first_rows.push_back(count(tokens));
+BatchArrays gather_rows(std::span<const Feed> feeds) {
+  BatchArrays batch;
+  const auto rows = [&] { return static_cast<uint32_t>(batch.tokens.size()); };
+  for (const Feed& feed : feeds) {
+    for (size_t index = 0; index < feed.tokens.size(); ++index) {
+      if (index + feed.outputs >= feed.tokens.size()) batch.output_rows.push_back(rows());
+      batch.tokens.push_back(feed.tokens[index]);
+      batch.positions.push_back(static_cast<uint32_t>(feed.sequence->size() + index));
+      batch.row_sequence.push_back(static_cast<uint32_t>(batch.first_rows.size() - 1));
+      batch.segments.push_back(batch.positions.back() >= feed.second_segment ? 1 : 0);
     }
+    batch.first_rows.push_back(rows());
   }
+  return batch;
+}
 
-  void add_page_table(std::span<const Page> pages) {
-    std::vector<uint32_t>& numbers = page_numbers.emplace_back();
-    numbers.reserve(pages.size());
-    for (const Page& page : pages) numbers.push_back(page ? *page : TENSAI_NO_PAGE);
-    page_tables.push_back(numbers.data());
-  }
+std::vector<uint32_t> numbers_of(std::span<const Page> pages) {
+  std::vector<uint32_t> numbers;
+  numbers.reserve(pages.size());
+  for (const Page& page : pages) numbers.push_back(page ? *page : TENSAI_NO_PAGE);
+  return numbers;
+}
 
-  tensai_batch view() const {
-    return {.struct_size = sizeof(tensai_batch),
-            .rows = count(tokens),
-            .outputs = count(output_rows),
-            .sequences = count(first_rows) - 1,
-            .tokens = tokens.data(),
-            .positions = positions.data(),
-            .row_sequence = row_sequence.data(),
-            .output_rows = output_rows.data(),
-            .first_rows = first_rows.data(),
-            .segments = segments.data(),
-            .page_tables = page_tables.data()};
-  }
-
-  static uint32_t count(const auto& list) { return static_cast<uint32_t>(list.size()); }
-};
+// Other ranks then load their layers while this one loads its own.
+States make_states(const Plan& plan, size_t state_bytes) {
+  std::vector<PageTableKind> tables = page_tables(plan.graph, plan.placement, state_bytes);
+  if (plan.remote) plan.remote->start_loading(tables);
+  return {plan.graph, plan.placement, std::move(tables),
+          plan.remote ? &plan.remote->copies() : nullptr};
+}
 
 }  // namespace
 
 Engine::Engine(Plan plan, const EngineOptions& options)
     : plan_(std::move(plan)),
       chunk_rows_(options.chunk_rows),
-      state_bytes_(settle_state_budget(plan_, options.state_bytes)),
+      state_bytes_(settle_state_budget(plan_, options.state_bytes, plan_.remote ? plan_.remote->own_free_bytes() : free_memory())),
       pool_(options.pool != nullptr
                 ? *options.pool
                 : own_pool_.emplace(options.threads != 0 ? options.threads : usable_cores())),
-      weights_(plan_.graph, plan_.placement, pool_),
-      states_(plan_.graph, plan_.placement, state_bytes_),
+      states_(make_states(plan_, state_bytes_)),
       pages_(states_.tables(), state_bytes_),
-      executable_(plan_.graph, plan_.placement, weights_, states_) {}
+      weights_(plan_.graph, plan_.placement, pool_),
+      front_(plan_.graph, plan_.placement, weights_, states_,
+             plan_.remote ? plan_.remote->front() : NodeRange{}) {
+  if (!plan_.remote) return;
+  back_.emplace(plan_.graph, plan_.placement, weights_, states_, plan_.remote->back());
+  plan_.remote->finish_loading();
+}
 
 void Engine::check_fits(size_t held, std::span<const Token> tokens) const {
   if (tokens.empty()) fail("the prompt is empty");
@@ -116,15 +105,16 @@ std::span<float> Engine::run(std::span<const Feed> feeds) {
   };
   std::span<float> logits;
   try {
-    BatchArrays arrays(feeds);
+    BatchArrays batch = gather_rows(feeds);
+    batch.top = common_top(feeds, plan_.graph.output.size());
     for_each_table([&](const Feed& feed, PageTable& table) {
       table.reserve(feed.sequence->size(), feed.tokens.size(), feed.undoable, pages_, states_);
-      arrays.add_page_table(table.step_pages());
+      batch.page_tables.push_back(numbers_of(table.step_pages()));
     });
-    tensai_batch batch = arrays.view();
-    batch.top = common_top(feeds, plan_.graph.output.size());
-    batch.top_of = plan_.graph.output.id;
-    logits = executable_.run(batch, pool_);
+    front_.run(batch, pool_);
+    const bool wanted = !batch.output_rows.empty() || !plan_.graph.exposed.empty();
+    if (back_) plan_.remote->step(batch, wanted, front_, *back_, pool_);
+    if (wanted) logits = last().rows_of(plan_.graph.output);
   } catch (...) {
     for_each_table(
         [](const Feed& feed, PageTable& table) { table.truncate(feed.sequence->size()); });

@@ -63,7 +63,7 @@ class Engine {
   Logits step(const Feed& feed) { return step({&feed, 1}); }
 
   // The last step's rows of one of the graph's exposed values.
-  std::span<const float> exposed(const Operand& value) const { return executable_.rows_of(value); }
+  std::span<const float> exposed(const Operand& value) const { return last().rows_of(value); }
 
   // Appends any number of tokens, a chunk at a time, and returns the last one's logits. If `stop`
   // says so between chunks, the result is empty and the sequence keeps the chunks that were read.
@@ -78,16 +78,18 @@ class Engine {
  private:
   void check_fits(size_t held, std::span<const Token> tokens) const;
   std::span<float> run(std::span<const Feed> feeds);
+  const Executable& last() const { return back_ ? *back_ : front_; }
 
   Plan plan_;
   size_t chunk_rows_;
   size_t state_bytes_;
   std::optional<ThreadPool> own_pool_;
   ThreadPool& pool_;
-  PackedWeights weights_;
   States states_;
   PagePool pages_;
-  Executable executable_;
+  PackedWeights weights_;
+  Executable front_;  // the whole graph, unless other ranks have its middle
+  std::optional<Executable> back_;
   std::string loss_;  // written once, before `is_lost_`
   std::atomic<bool> is_lost_ = false;
 };

@@ -1,5 +1,6 @@
 #include "host/engine/plan.hpp"
 
+#include "host/cluster/remote_layers.hpp"
 #include "host/engine/self_test.hpp"
 #include "host/graph/builder.hpp"
 #include "host/machine/machine.hpp"
@@ -20,7 +21,8 @@ void require_gpu(DeviceOrder& order) {
 }
 
 Plan plan_at(WidthChoice width, const Checkpoint& checkpoint, const Plugin& family,
-             DeviceOrder& order, const PlanOptions& options) {
+             DeviceOrder& order, const PlanOptions& options,
+             const std::shared_ptr<RemoteLayers>& remote) {
   Plan plan{family.manifest.name, std::move(width)};
   plan.graph =
       build_graph(family.family(), checkpoint, {plan.width.width, options.context, options.entry});
@@ -38,8 +40,21 @@ Plan plan_at(WidthChoice width, const Checkpoint& checkpoint, const Plugin& fami
   }
   PlaceOptions placing = options.place;
   placing.specialist = own_ops_device(family);
+  if (remote) {
+    remote->assign(plan.graph, {.path = std::filesystem::absolute(checkpoint.path()),
+                                .width = plan.width.width,
+                                .requantize = options.requantize,
+                                .requested_context = options.context,
+                                .entry = options.entry,
+                                .exposes_products = options.exposes_products,
+                                .state_bytes = placing.state_bytes,
+                                .chunk_rows = placing.chunk_rows});
+    placing.nodes = {remote->front(), remote->back()};
+  }
   plan.placement = place(plan.graph, order, plan.context, placing);
   plan.placement.cache = options.cache;
+  if (remote) remote->complete(plan.placement, plan.graph, plan.context);
+  plan.remote = remote;
   return plan;
 }
 
@@ -63,16 +78,17 @@ Plan make_plan(const Checkpoint& checkpoint, Registry& registry, const PlanOptio
   };
   DeviceOrder order(registry, options.backends, {options.gpus, find_fault});
   if (options.gpus == GpuUse::hardware) require_gpu(order);
+  const auto remote =
+      options.ring != nullptr ? std::make_shared<RemoteLayers>(*options.ring) : nullptr;
   const auto plan_for = [&](const WidthChoice& width) {
-    return plan_at(width, checkpoint, family, order, options);
+    return plan_at(width, checkpoint, family, order, options, remote);
   };
 
-  const WidthChoice width =
-      choose_width(checkpoint, options.width, free_memory(), options.requantize);
+  const size_t free = remote ? remote->total_free_bytes() : free_memory();
+  const WidthChoice width = choose_width(checkpoint, options.width, free, options.requantize);
   Plan plan = plan_for(width);
-  if (options.width != Width::automatic || width.width != Width::q8 || !plan.placement.overflows) {
-    return plan;
-  }
+  const bool may_narrow = options.width == Width::automatic && width.width == Width::q8 && !remote;
+  if (!may_narrow || !plan.placement.overflows) return plan;
   // Only a model that is all on the GPU gains enough speed to be worth int4's errors. Each plan
   // goes before the next is made, since it holds the GPU's memory.
   plan = {};

@@ -8,6 +8,9 @@
 
 namespace tensai {
 
+class RemoteLayers;
+class Ring;
+
 // The services that plugins can ask this host for. A Registry needs it.
 const tensai_host& host_services();
 
@@ -21,6 +24,7 @@ struct PlanOptions {
   PackCacheOptions cache;
   GpuUse gpus = GpuUse::none;  // `hardware` fails if there is none
   PlaceOptions place;
+  Ring* ring = nullptr;  // on rank 0: to spread the layers over
 };
 
 // How a model would run. Making one reads no weights.
@@ -30,6 +34,7 @@ struct Plan {
   size_t context = 0;
   Graph graph;
   Placement placement;
+  std::shared_ptr<RemoteLayers> remote;  // null on one rank
 };
 
 // The checkpoint must outlive the plan, and any engine made from it.

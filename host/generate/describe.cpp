@@ -25,17 +25,19 @@ std::string describe_layers(std::span<const PlacedLayer> run, const Placement& p
 
 std::string describe_share(const DeviceShare& share, const Placement& placement) {
   const DeviceHandle& device = placement.devices[share.device];
-  return fmt::format("{}: {} ({}), with {} of weights, {} of state and {} to work in, of {}",
-                     device.label(), device.table->name, kind_of(device),
-                     describe_bytes(share.weight_bytes), describe_bytes(share.state_bytes),
-                     describe_bytes(share.work_bytes), describe_bytes(device.table->memory_bytes));
+  const std::string work =
+      share.work_bytes == 0 ? "" : " and " + describe_bytes(share.work_bytes) + " to work in";
+  return fmt::format("{}: {} ({}), with {} of weights, {} of state{}, of {}", device.label(),
+                     device.table->name, kind_of(device), describe_bytes(share.weight_bytes),
+                     describe_bytes(share.state_bytes), work,
+                     describe_bytes(device.table->memory_bytes));
 }
 
 }  // namespace
 
 std::string kind_of(const DeviceHandle& device) {
   const uint64_t kind = device.table->kind;
-  if (kind == TENSAI_DEVICE_PLAIN) return "plain";
+  if (kind == TENSAI_DEVICE_PLAIN) return device.is_remote ? "remote" : "plain";
   if (kind == TENSAI_DEVICE_DISCRETE_GPU) return "discrete";
   return kind == TENSAI_DEVICE_SHARED_GPU ? "shared" : "software";
 }
@@ -93,6 +95,16 @@ std::string describe_plan(const Plan& plan) {
     first = last;
   }
   return lines;
+}
+
+void tell_of_unused_gpus(const Placement& placement, GpuUse wanted, const Log& log) {
+  for (const UnusedDevice& unused : placement.unused) {
+    if (unused.is_faulty) log.notice(fmt::format("not using {}: it {}", unused.name, unused.reason));
+  }
+  if (wanted == GpuUse::hardware && !placement.layers.empty() &&
+      std::ranges::none_of(placement.devices, &DeviceHandle::is_gpu)) {
+    log.notice("no layer runs on the GPU: " + placement.layers.front().reason);
+  }
 }
 
 std::vector<std::string> backends_of(const PlacedLayer& layer, const Placement& placement) {

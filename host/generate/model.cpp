@@ -1,4 +1,5 @@
 #include "host/generate/model.hpp"
+#include "host/cluster/ring.hpp"
 
 #include <fmt/format.h>
 
@@ -65,13 +66,7 @@ OpenedModel::OpenedModel(const ModelOptions& options, Log log)
     log_.notice(fmt::format("the context of {} tokens is longer than the model's own {}",
                             plan_.context, plan_.graph.context_length));
   }
-  for (const UnusedDevice& unused : plan_.placement.unused) {
-    if (unused.is_faulty)
-      log_.notice(fmt::format("not using {}: it {}", unused.name, unused.reason));
-  }
-  if (options.plan.gpus == GpuUse::hardware && plan_.placement.shares.empty()) {
-    log_.notice("no layer runs on the GPU: " + plan_.placement.layers.front().reason);
-  }
+  tell_of_unused_gpus(plan_.placement, options.plan.gpus, log_);
   if (most_drafts_ == 0) return;
   if (!plan_.placement.batch_invariant()) {
     log_.notice(fmt::format("{} is not batch-invariant, so speculation may change the reply",
@@ -125,7 +120,9 @@ Checkpoint open_for_text(std::string_view reference, const Log& log,
 std::vector<Plugin> try_plugins(std::span<const std::filesystem::path> first_folders) {
   Registry registry(plugin_folders(first_folders), host_services());
   for (Plugin& plugin : registry.plugins()) {
-    if (registry.open(plugin) && plugin.manifest.kind == "backend") open_devices(registry, plugin);
+    if (!registry.open(plugin) || plugin.manifest.kind != "backend") continue;
+    const bool has_ranks = plugin.manifest.name == Ring::kPlugin && Ring::joined() != nullptr;
+    if (!has_ranks) open_devices(registry, plugin);
   }
   return {registry.plugins().begin(), registry.plugins().end()};
 }

@@ -39,6 +39,19 @@ std::vector<size_t> find_last_readers(const Graph& graph) {
   return readers;
 }
 
+// The activations that are made before a node, and read by it or after it.
+std::vector<Operand> values_crossing(const Graph& graph, std::span<const size_t> last_reader,
+                                     size_t cut) {
+  std::vector<Operand> values;
+  for (const Node& node : std::span(graph.nodes).first(cut)) {
+    const Operand& value = node.result;
+    if (value.is_activation() && last_reader[value.id] >= cut) values.push_back(value);
+  }
+  return values;
+}
+
+uint32_t count(const auto& list) { return static_cast<uint32_t>(list.size()); }
+
 std::shared_ptr<void> compile(const DeviceHandle& handle, std::span<const Node> region,
                               tensai_compiler& compiler) {
   const tensai_device* device = handle.table;
@@ -86,27 +99,46 @@ const tensai_compiler_interface& compiler_service() {
 }
 
 Executable::Executable(const Graph& graph, const Placement& placement, const PackedWeights& weights,
-                       const States& states)
-    : output_(graph.output) {
+                       const States& states, NodeRange range)
+    : output_id_(graph.output.id) {
   add_activations(graph, arena_);
   tensai_compiler compiler{
       weights, states, arena_, steps_, find_last_readers(graph), placement.cache.device_folder()};
+  range.end = std::min(range.end, graph.nodes.size());
+  arriving_ = values_crossing(graph, compiler.last_reader, range.begin);
+  leaving_ = values_crossing(graph, compiler.last_reader, range.end);
+  for (const Operand& value : arriving_) arena_.use(value.id, 0);
   const std::vector<size_t>& devices = placement.node_devices;
-  for (size_t begin = 0; begin < devices.size(); begin = compiler.region_end) {
+  for (size_t begin = range.begin; begin < range.end; begin = compiler.region_end) {
     compiler.device = devices[begin];
-    size_t& end = compiler.region_end;
-    while (end < devices.size() && devices[end] == compiler.device) ++end;
+    size_t& end = compiler.region_end = begin;
+    while (end < range.end && devices[end] == compiler.device) ++end;
     programs_.push_back(compile(placement.devices[compiler.device],
                                 std::span(graph.nodes).subspan(begin, end - begin), compiler));
   }
-  arena_.use(output_.id, steps_.size());
-  for (const Operand& value : graph.exposed) arena_.use(value.id, steps_.size());
+  for (const Operand& value : leaving_) arena_.use(value.id, steps_.size());
   arena_.assign_slots();
   task_counts_.resize(steps_.size());
 }
 
-std::span<float> Executable::run(tensai_batch batch, ThreadPool& pool) {
-  batch.threads = static_cast<uint32_t>(pool.size());
+void Executable::run(const BatchArrays& arrays, ThreadPool& pool, WireReader* arriving) {
+  std::vector<const uint32_t*> page_tables;
+  page_tables.reserve(arrays.page_tables.size());
+  for (const std::vector<uint32_t>& pages : arrays.page_tables) page_tables.push_back(pages.data());
+  tensai_batch batch{.struct_size = sizeof batch,
+                     .rows = count(arrays.tokens),
+                     .outputs = count(arrays.output_rows),
+                     .sequences = count(arrays.first_rows) - 1,
+                     .threads = count(pool),
+                     .tokens = arrays.tokens.data(),
+                     .positions = arrays.positions.data(),
+                     .row_sequence = arrays.row_sequence.data(),
+                     .output_rows = arrays.output_rows.data(),
+                     .first_rows = arrays.first_rows.data(),
+                     .segments = arrays.segments.data(),
+                     .page_tables = page_tables.data(),
+                     .top = arrays.top,
+                     .top_of = output_id_};
   uint64_t scratch_bytes = 0;
   for (size_t index = 0; index < steps_.size(); ++index) {
     uint64_t needed = 0;
@@ -114,12 +146,16 @@ std::span<float> Executable::run(tensai_batch batch, ThreadPool& pool) {
     scratch_bytes = std::max(scratch_bytes, needed);
   }
   batch.buffers = arena_.lay_out(batch, scratch_bytes);
+  last_batch_ = batch;
+  for (const Operand& value : arriving_) arriving->raw(std::as_writable_bytes(rows_of(value)));
   pool.run(task_counts_, [&](size_t index, size_t task, size_t thread) {
     const tensai_step& step = steps_[index];
     check(step.run(step.context, &batch, static_cast<uint32_t>(task), arena_.scratch(thread)));
   });
-  last_batch_ = batch;
-  return rows_of(output_);
+}
+
+void Executable::write_leaving(WireWriter& leaving) const {
+  for (const Operand& value : leaving_) leaving.raw(std::as_bytes(rows_of(value)));
 }
 
 std::span<float> Executable::rows_of(const Operand& value) const {

@@ -3,21 +3,26 @@
 #include <memory>
 
 #include "host/scheduler/arena.hpp"
+#include "host/scheduler/batch_arrays.hpp"
 #include "host/scheduler/packed_weights.hpp"
 #include "host/scheduler/states.hpp"
+#include "host/support/wire.hpp"
 
 namespace tensai {
 
-// A placed graph, compiled: every device's steps in one list, run in one parallel region.
+// A placed graph, or a range of it, compiled: every device's steps in one list, run in one parallel
+// region.
 class Executable {
  public:
   // The weights and states must outlive it.
   Executable(const Graph& graph, const Placement& placement, const PackedWeights& weights,
-             const States& states);
+             const States& states, NodeRange range = {});
 
-  // The output's rows, valid until the next run. Fills in the batch's threads and buffers.
-  std::span<float> run(tensai_batch batch, ThreadPool& pool);
-  // Of the output or an exposed value, after a run.
+  // `arriving` is what the range before this one wrote, if there is one.
+  void run(const BatchArrays& arrays, ThreadPool& pool, WireReader* arriving = nullptr);
+  // After a run: the values that are needed past the range's end.
+  void write_leaving(WireWriter& leaving) const;
+  // Of the output or an exposed value, from a run until the next.
   std::span<float> rows_of(const Operand& value) const;
 
  private:
@@ -25,7 +30,9 @@ class Executable {
   std::vector<std::shared_ptr<void>> programs_;
   std::vector<tensai_step> steps_;
   std::vector<uint32_t> task_counts_;
-  Operand output_;
+  uint32_t output_id_;
+  std::vector<Operand> arriving_;
+  std::vector<Operand> leaving_;
   tensai_batch last_batch_{};  // only its counts and buffers stay valid
 };
 

@@ -93,12 +93,14 @@ std::optional<PackCacheEntry> cache_entry(const Graph& graph, const Placement& p
                                 placed.layout.name, placed.bytes);
   }
   if (quantized_bytes < options.least_bytes) return std::nullopt;
+  // Ranks on one machine each have an entry.
+  if (!placement.weights.empty()) key.variant += std::to_string(placement.weights.front().id);
   for (const Mapping& file : graph.checkpoint->files()) key.contents += file.stamp();
   // Another build of this program or of a backend may round or pack differently.
   try {
     key.contents += Mapping::of_file("/proc/self/exe").stamp();
     for (const DeviceHandle& device : placement.devices) {
-      key.contents += Mapping::of_file(device.library).stamp();
+      if (!device.is_remote) key.contents += Mapping::of_file(device.library).stamp();
     }
   } catch (const Error&) {
     return std::nullopt;

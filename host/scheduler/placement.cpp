@@ -35,6 +35,8 @@ class Placer {
     placement_.node_devices.assign(graph.nodes.size(), kUnplaced);
     std::set<uint32_t> expert_values;
     for (size_t index = 0; index < graph.nodes.size(); ++index) {
+      const auto has_it = [&](const NodeRange& range) { return range.contains(index); };
+      if (std::ranges::none_of(options.nodes, has_it)) continue;
       const Node& node = graph.nodes[index];
       bool in_experts = experts_last && node.op == "expert_linear";
       for (const Operand* input : node.inputs()) {

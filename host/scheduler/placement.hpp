@@ -12,6 +12,14 @@
 
 namespace tensai {
 
+// Of a graph's nodes, by index.
+struct NodeRange {
+  size_t begin = 0;
+  size_t end = SIZE_MAX;
+
+  bool contains(size_t index) const { return index >= begin && index < end; }
+};
+
 // A weight as one device holds it.
 struct PlacedWeight {
   uint32_t id;
@@ -73,6 +81,7 @@ struct PlaceOptions {
   size_t chunk_rows = 512;
   // In host memory, and asked before the order: the device for a family's own ops.
   std::optional<DeviceHandle> specialist;
+  std::vector<NodeRange> nodes{NodeRange{}};  // to place; the rest are other ranks'
 };
 
 // A layer goes to the first device with memory of its own that claims all its nodes and has room.

@@ -19,7 +19,7 @@ size_t table_of(const Node& state, std::span<const PageTableKind> tables) {
   return std::ranges::find_if(tables, is_same) - tables.begin();
 }
 
-std::vector<PageTableKind> page_tables(const Graph& graph, const Placement& placement) {
+std::vector<PageTableKind> page_tables(const Graph& graph, const Placement& placement, size_t memory_bytes) {
   std::vector<PageTableKind> tables;
   for (const PlacedState& placed : placement.states) {
     const Node& node = graph.nodes[placed.node];
@@ -28,19 +28,21 @@ std::vector<PageTableKind> page_tables(const Graph& graph, const Placement& plac
     tables[table].page_bytes += placed.page_bytes;
     tables[table].capacity = std::min(tables[table].capacity, placed.most_pages);
   }
+  for (PageTableKind& table : tables) {
+    table.capacity = std::clamp<size_t>(memory_bytes / table.page_bytes, 1, table.capacity);
+  }
   return tables;
 }
 
-States::States(const Graph& graph, const Placement& placement, size_t memory_bytes)
-    : tables_(page_tables(graph, placement)) {
-  for (PageTableKind& table : tables_) {
-    table.capacity = std::clamp<size_t>(memory_bytes / table.page_bytes, 1, table.capacity);
-  }
+States::States(const Graph& graph, const Placement& placement, std::vector<PageTableKind> tables,
+               std::vector<PageCopy>* remote_copies)
+    : tables_(std::move(tables)), remote_copies_(remote_copies) {
   for (const PlacedState& placed : placement.states) {
+    const DeviceHandle& handle = placement.devices[placed.device];
+    if (handle.is_remote) continue;
     const Node& node = graph.nodes[placed.node];
     const auto table = static_cast<uint32_t>(table_of(node, tables_));
     const auto capacity = static_cast<uint32_t>(tables_[table].capacity);
-    const DeviceHandle& handle = placement.devices[placed.device];
     const tensai_device* device = handle.table;
     void* state = nullptr;
     handle.check_loading(
@@ -62,6 +64,7 @@ void States::copy_page(size_t table, uint32_t from, uint32_t to) const {
     if (made.table != table) continue;
     check(made.device->copy_page(made.device->self, made.state.get(), from, to));
   }
+  if (remote_copies_ != nullptr) remote_copies_->push_back({static_cast<uint32_t>(table), from, to});
 }
 
 }  // namespace tensai

@@ -17,16 +17,25 @@ struct PageTableKind {
   bool forgets() const { return recurrent || window != 0; }
 };
 
-// The tables that the placed states need, in the order of their first use.
-std::vector<PageTableKind> page_tables(const Graph& graph, const Placement& placement);
+struct PageCopy {
+  uint32_t table;
+  uint32_t from;
+  uint32_t to;
+};
+
+// The tables that the placed states need. Each gets enough page numbers to use all of
+// `memory_bytes`, if its devices have room.
+std::vector<PageTableKind> page_tables(const Graph& graph, const Placement& placement,
+                                       size_t memory_bytes = SIZE_MAX);
 // Which of them a state uses, or their count if none.
 size_t table_of(const Node& state, std::span<const PageTableKind> tables);
 
 // The graph's states, made on their devices.
 class States {
  public:
-  // Each table gets enough page numbers to use all of `memory_bytes`, if its devices have room.
-  States(const Graph& graph, const Placement& placement, size_t memory_bytes);
+  // Copies are also added to `remote_copies`, if given, for the states that other ranks hold.
+  States(const Graph& graph, const Placement& placement, std::vector<PageTableKind> tables,
+         std::vector<PageCopy>* remote_copies = nullptr);
 
   std::span<const PageTableKind> tables() const { return tables_; }
   // Null for an id that is no state.
@@ -41,6 +50,7 @@ class States {
   };
 
   std::vector<PageTableKind> tables_;
+  std::vector<PageCopy>* remote_copies_;
   std::map<uint32_t, Made> states_;
 };
 

@@ -1,16 +1,23 @@
 #include "host/scheduler/thread_pool.hpp"
 
+#include <algorithm>
 #include <chrono>
 
 namespace tensai {
 namespace {
 
-// Spins for a few microseconds, then offers the core to whoever else needs it.
+// Spins for a few microseconds, then offers the core to whoever else needs it. A wait of some
+// milliseconds is for a GPU or for a thread that has no core, and is slept through.
 template <class Condition>
 void wait_until(Condition condition) {
-  constexpr int kSpins = 200;
-  for (int spins = 0; !condition(); ++spins) {
-    if (spins >= kSpins) std::this_thread::yield();
+  constexpr size_t kSpins = 200;
+  constexpr size_t kYields = 10'000;
+  for (size_t spins = 0; !condition(); ++spins) {
+    if (spins >= kYields) {
+      std::this_thread::sleep_for(std::chrono::microseconds(20));
+    } else if (spins >= kSpins) {
+      std::this_thread::yield();
+    }
 #ifdef __x86_64__
     __builtin_ia32_pause();
 #endif
@@ -32,6 +39,13 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::run(std::span<const uint32_t> task_counts, const Task& task) {
+  // So it is when a GPU has every layer, and the other threads can then stay asleep.
+  if (std::ranges::all_of(task_counts, [](uint32_t count) { return count <= 1; })) {
+    for (size_t phase = 0; phase < task_counts.size(); ++phase) {
+      if (task_counts[phase] != 0) task(phase, 0, 0);
+    }
+    return;
+  }
   task_counts_ = task_counts;
   task_ = &task;
   finished_.store(0);

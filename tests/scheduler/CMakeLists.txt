@@ -6,7 +6,5 @@ tensai_add_plugin(mock KIND backend SOURCES plugins/mock_gpu.cpp RANK 1000)
 target_compile_definitions(mock PRIVATE CPU_GENERIC="$<TARGET_FILE:cpu-generic>")
 target_link_libraries(mock PRIVATE ${CMAKE_DL_LIBS})
 
-add_test(NAME scheduler_gpus COMMAND
-  ${TENSAI_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_gpus.py)
-set_tests_properties(scheduler_gpus PROPERTIES LABELS scheduler ENVIRONMENT
-  "TENSAI_HOST=${PROJECT_BINARY_DIR}/bin/tensai-host;MOCK_PLUGIN=$<TARGET_FILE:mock>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli:${PROJECT_SOURCE_DIR}/tests/serve")
+tensai_add_python_tests(scheduler LABELS scheduler ENVIRONMENT
+  "${TENSAI_PROGRAM_ENVIRONMENT};MOCK_PLUGIN=$<TARGET_FILE:mock>")

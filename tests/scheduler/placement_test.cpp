@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "host/cluster/split.hpp"
 #include "tensai/backend.hpp"
 #include "tests/runtime/sketch.hpp"
 #include "tests/support/errors.hpp"
@@ -108,6 +109,39 @@ TEST_F(Placing, ANodeThatNobodyClaimsIsNamed) {
   const Pretender partial("partial", "linear");
   EXPECT_THAT(error_of([&] { place_on({partial.handle()}); }),
               HasSubstr("no backend runs linear in layer 0"));
+}
+
+// Eight equal layers and an equal head. Returns the first layer after each rank's run.
+std::vector<uint32_t> split_at(const std::vector<size_t>& free, bool shares_state = false) {
+  Sketch sketch;
+  sketch.add_random("x", {4, 16});
+  for (int layer = 0; layer <= 8; ++layer) sketch.add_random(text("w", layer), {16, 16});
+  const Graph graph = sketch.graph([&](Model& model) {
+    Value x = Sketch::input(model, "x");
+    Value state;
+    for (int layer = 0; layer < 8; ++layer) {
+      model.begin_layer(layer);
+      const Value heads = reshape(linear(x, Sketch::weight(model, text("w", layer))), {1, 16});
+      if (!shares_state || layer < 3 || layer > 5) state = remember(heads, heads);
+      x = attend(heads, state);
+    }
+    model.begin_layer(8);
+    return linear(x, Sketch::weight(model, "w8"));
+  });
+  std::vector<uint32_t> layers;
+  for (const size_t cut : split_layers(graph, free)) layers.push_back(graph.nodes.at(cut).layer);
+  return layers;
+}
+
+TEST(Split, FollowsTheFreeMemoryAndCountsTheHeadForRankZero) {
+  EXPECT_THAT(split_at({10, 10, 10}), ElementsAre(2, 5, 8));
+  EXPECT_THAT(split_at({20, 60, 10}), ElementsAre(1, 7, 8));
+  EXPECT_THAT(split_at({1, 1000}), ElementsAre(0, 8));
+  EXPECT_THAT(split_at({600, 1, 300}), ElementsAre(5, 5, 8));
+}
+
+TEST(Split, KeepsAStateWithItsReaders) {
+  EXPECT_THAT(split_at({10, 10, 10}, true), ElementsAre(2, 6, 8));
 }
 
 TEST(Backends, DeclineAnArgumentThatTheyDoNotKnow) {

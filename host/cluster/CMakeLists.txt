@@ -1,0 +1,1 @@
+tensai_add_library(cluster PUBLIC tensai_scheduler PRIVATE tensai_machine)

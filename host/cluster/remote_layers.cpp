@@ -1,0 +1,122 @@
+#include "host/cluster/remote_layers.hpp"
+
+#include <utility>
+
+#include "host/cluster/split.hpp"
+#include "host/scheduler/device_memory.hpp"
+#include "tensai/status.hpp"
+
+namespace tensai {
+namespace {
+
+std::atomic<uint32_t> models_opened = 0;
+
+void add_nodes(NodeRange range, size_t device, const Graph& graph, Placement& placement) {
+  for (size_t index = range.begin; index < range.end; ++index) {
+    placement.node_devices[index] = device;
+    for (const Operand* input : graph.nodes[index].inputs()) {
+      if (input->kind == Kind::weight)
+        placement.weights.push_back({input->id, device, {.name = ""}, 0});
+    }
+  }
+}
+
+}  // namespace
+
+RemoteLayers::RemoteLayers(Ring& ring)
+    : ring_(ring), model_(++models_opened), peers_(ring.size() - 1) {
+  gather(make_message({Order::survey}), [](Peer& peer, WireReader& reply) { reply(peer.offer); });
+}
+
+RemoteLayers::~RemoteLayers() {
+  guarded([&] { ring_.ask(make_message({Order::drop, model_})); });
+}
+
+void RemoteLayers::gather(const WireWriter& message,
+                          const std::function<void(Peer&, WireReader&)>& read) {
+  const std::string answer = ring_.ask(message);
+  WireReader appended(std::string_view(answer).substr(message.bytes().size()));
+  for (Peer& peer : peers_) read(peer, appended);
+}
+
+size_t RemoteLayers::total_free_bytes() const {
+  size_t bytes = own_free_bytes();
+  for (const Peer& peer : peers_) bytes += peer.offer.free_bytes;
+  return bytes;
+}
+
+void RemoteLayers::assign(const Graph& graph, Assignment assignment) {
+  std::vector<size_t> free{own_free_bytes()};
+  for (const Peer& peer : peers_) free.push_back(peer.offer.free_bytes);
+  assignment.cuts = cuts_ = split_layers(graph, free);
+  assignment.fingerprint = fingerprint(graph);
+  chunk_rows_ = assignment.chunk_rows;
+  gather(make_message({Order::plan, model_}, assignment),
+         [](Peer& peer, WireReader& reply) { reply(peer.plan); });
+}
+
+void RemoteLayers::complete(Placement& placement, const Graph& graph, size_t context) {
+  const Demand demand{context, chunk_rows_};
+  for (size_t rank = 1; rank <= peers_.size(); ++rank) {
+    Peer& peer = peers_[rank - 1];
+    peer.name = text("rank ", rank, " on ", peer.offer.machine);
+    if (peer.plan.layers.empty()) {
+      placement.unused.push_back(
+          {peer.name, "has a share that is smaller than any layer it could take"});
+      continue;
+    }
+    peer.table = {sizeof peer.table, peer.plan.batch_invariant, peer.name.c_str(),
+                  std::max<size_t>(peer.offer.free_bytes, 1)};
+    peer.device = placement.devices.size();
+    placement.devices.push_back(
+        {.backend = Ring::kPlugin, .table = &peer.table, .number = rank, .is_remote = true});
+    add_nodes({cuts_[rank - 1], cuts_[rank]}, peer.device, graph, placement);
+    DeviceShare& share = placement.shares.emplace_back(DeviceShare{peer.device});
+    for (const RankLayer& layer : peer.plan.layers) {
+      placement.layers.push_back(
+          {layer.layer, {peer.device}, layer.reason, layer.weight_bytes, layer.page_bytes});
+      share.weight_bytes += layer.weight_bytes;
+    }
+    for (const PlacedState& state : peer.plan.states) {
+      placement.states.push_back({state.node, peer.device, state.page_bytes, state.most_pages});
+      share.state_bytes += demand.pages(graph.nodes[state.node]) * state.page_bytes;
+    }
+  }
+  std::ranges::sort(placement.layers, {}, &PlacedLayer::layer);
+}
+
+std::map<size_t, size_t> RemoteLayers::settle_budgets(Placement& placement) {
+  std::map<size_t, size_t> budgets;
+  gather(make_message({Order::budget, model_}), [&](const Peer& peer, WireReader& reply) {
+    const auto budget = reply.take<RankBudget>();
+    for (const PlacedState& state : budget.states) {
+      std::ranges::find(placement.states, state.node, &PlacedState::node)->most_pages =
+          state.most_pages;
+      budgets[peer.device] = budget.state_bytes;
+    }
+  });
+  return budgets;
+}
+
+void RemoteLayers::start_loading(const std::vector<PageTableKind>& tables) {
+  ring_.tell(make_message({Order::load, model_}, tables));
+}
+
+void RemoteLayers::finish_loading() { ring_.ask(make_message({Order::wait})); }
+
+void RemoteLayers::step(const BatchArrays& batch, bool wanted, const Executable& front,
+                        Executable& back, ThreadPool& pool) {
+  WireWriter message = make_message({Order::step, model_}, RankStep{copies_, batch, wanted});
+  front.write_leaving(message);
+  if (!wanted) {
+    ring_.tell(message);
+    copies_.clear();
+    return;
+  }
+  const std::string answer = ring_.ask(message);
+  copies_.clear();
+  WireReader arriving(answer);
+  back.run(batch, pool, &arriving);
+}
+
+}  // namespace tensai

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace tensai {
+
+// The arrays behind a tensai_batch, which describes each.
+struct BatchArrays {
+  std::vector<int32_t> tokens;
+  std::vector<uint32_t> positions;
+  std::vector<uint32_t> row_sequence;
+  std::vector<uint32_t> segments;
+  std::vector<uint32_t> output_rows;
+  std::vector<uint32_t> first_rows{0};
+  std::vector<std::vector<uint32_t>> page_tables;
+  uint32_t top = 0;
+
+  void fields(auto& wire) {
+    wire(tokens, positions, row_sequence, segments, output_rows, first_rows, page_tables, top);
+  }
+};
+
+}  // namespace tensai

@@ -1,0 +1,1 @@
+tensai_add_python_tests(haproxy LABELS haproxy ENVIRONMENT "${TENSAI_PROGRAM_ENVIRONMENT}")
