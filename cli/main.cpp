@@ -4,7 +4,6 @@
 #include "cli/command.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
-#include "host/cluster/ring.hpp"
 #include "host/generate/rank_worker.hpp"
 
 namespace tensai::cli {

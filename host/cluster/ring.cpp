@@ -5,7 +5,6 @@
 #include <cstdlib>
 
 #include "host/machine/machine.hpp"
-#include "registry/library.hpp"
 #include "tensai/status.hpp"
 
 namespace tensai {
@@ -17,7 +16,7 @@ const tensai_cluster_interface* find_link(Registry& registry) {
   const std::string name = Ring::kPlugin;
   try {
     const void* link =
-        load_entry(registry.backends({&name, 1}).front()->path).get_interface(TENSAI_CLUSTER_ID);
+        registry.backends({&name, 1}).front()->entry->get_interface(TENSAI_CLUSTER_ID);
     if (link == nullptr) fail("it does not offer " TENSAI_CLUSTER_ID);
     return static_cast<const tensai_cluster_interface*>(link);
   } catch (const Error& error) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/cluster/ring.hpp"
 #include "host/generate/model.hpp"
 
 namespace tensai {

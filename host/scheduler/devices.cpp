@@ -1,15 +1,11 @@
 #include "host/scheduler/devices.hpp"
 
+#include <fmt/format.h>
+
 #include "host/support/fail.hpp"
 #include "tensai/status.hpp"
 
 namespace tensai {
-namespace {
-
-// Backends of this rank or more are for GPUs. Opening one loads every driver, which takes long.
-constexpr int kGpuRank = 1000;
-
-}  // namespace
 
 bool DeviceHandle::claims(const Node& node) const {
   return table->claims(table->self, NodeView(node).get()) != 0;
@@ -39,12 +35,6 @@ DeviceOrder::DeviceOrder(Registry& registry, std::span<const std::string> named_
       plugins_(registry.backends(named_backends)),
       named_count_(named_backends.size()),
       gpus_(std::move(gpus)) {
-  if (gpus_.use == GpuUse::none) {
-    std::erase_if(plugins_, [&](const Plugin* plugin) {
-      return plugin->manifest.rank >= kGpuRank &&
-             std::ranges::count(named_backends, plugin->manifest.name) == 0;
-    });
-  }
   while (opened_ < named_count_) open_next();
 }
 
@@ -63,6 +53,15 @@ std::vector<const DeviceHandle*> DeviceOrder::accelerators() {
 void DeviceOrder::open_next() {
   const bool named = opened_ < named_count_;
   Plugin& plugin = *plugins_[opened_++];
+  // Opening a GPU's backend loads every driver, which takes longer than the rest of a start.
+  if (const Manifest& manifest = plugin.manifest; !named && !manifest.device_files.empty()) {
+    if (gpus_.use == GpuUse::none) return;
+    if (!has_device_files(manifest)) {
+      unused_.push_back({manifest.name, fmt::format("has no device: there is no {}",
+                                                    fmt::join(manifest.device_files, " or "))});
+      return;
+    }
+  }
   const std::vector<DeviceHandle> found = open_devices(*registry_, plugin);
   if (found.empty()) {
     if (named) fail("the backend {} {}", plugin.manifest.name, plugin.reason);

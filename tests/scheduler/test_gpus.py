@@ -100,10 +100,13 @@ def test_gpu_fails_without_one(gpus):
     assert "-cpu" in refusal("plan", "-model", LLAMA, "-gpu", "-cpu", status=2)
 
 
-def test_cpu_does_not_open_the_gpu_backend(monkeypatch):
+def test_the_gpu_backend_is_opened_only_if_it_may_be_of_use(monkeypatch, tmp_path):
     monkeypatch.setenv("MOCK_GPUS", "Mock0 unheard-of 1 none")
     assert "could not start" in plan()["unused_devices"][0]["reason"]
     assert plan("-cpu")["unused_devices"] == []
+    mock = tmp_path / "plugins/vulkan.so"
+    mock.write_bytes(mock.read_bytes().replace(b"/dev/null", b"/dev/none"))
+    assert plan()["unused_devices"][0]["reason"] == "has no device: there is no /dev/none"
 
 
 @pytest.mark.parametrize("encoding", ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_K", "Q5_K", "Q6_K"])
