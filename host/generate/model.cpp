@@ -1,5 +1,4 @@
 #include "host/generate/model.hpp"
-#include "host/cluster/ring.hpp"
 
 #include <fmt/format.h>
 
@@ -120,9 +119,7 @@ Checkpoint open_for_text(std::string_view reference, const Log& log,
 std::vector<Plugin> try_plugins(std::span<const std::filesystem::path> first_folders) {
   Registry registry(plugin_folders(first_folders), host_services());
   for (Plugin& plugin : registry.plugins()) {
-    if (!registry.open(plugin) || plugin.manifest.kind != "backend") continue;
-    const bool has_ranks = plugin.manifest.name == Ring::kPlugin && Ring::joined() != nullptr;
-    if (!has_ranks) open_devices(registry, plugin);
+    if (registry.open(plugin) && plugin.manifest.kind == "backend") open_devices(registry, plugin);
   }
   return {registry.plugins().begin(), registry.plugins().end()};
 }

@@ -207,12 +207,13 @@ def test_each_rank_holds_its_share_and_sleeps_when_idle(jobs):
         assert sum(map(busy_seconds, pids)) - before < 0.2
 
 
-def test_the_plugin_is_usable_only_under_mpirun(jobs):
-    def is_usable(ranks):
+def test_the_other_ranks_are_the_plugins_devices(jobs):
+    def listed(ranks):
         plugins = json.loads(jobs.finish(jobs.command(ranks, "plugins", "-json"))[0])
-        return next(plugin["usable"] for plugin in plugins if plugin["name"] == "mpi")
+        return next(plugin for plugin in plugins if plugin["name"] == "mpi")
 
-    assert [is_usable(0), is_usable(2)] == [False, True]
+    assert "mpirun" in listed(0)["reason"]
+    assert [device["name"][:6] for device in listed(3)["devices"]] == ["rank 1", "rank 2"]
 
 
 def test_one_process_does_not_load_mpi(jobs):

@@ -2,8 +2,10 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <climits>
+#include <deque>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -23,6 +25,11 @@ constexpr int kPulseTag = 1;
 std::mutex mpi_mutex;  // lets `pulse` in between the polls of a wait
 std::vector<char> received;
 
+// The other ranks. They claim no node, since the host gives each a run of layers.
+std::deque<std::string> peer_names;
+std::deque<tensai_device> peer_tables;
+std::vector<const tensai_device*> peers;
+
 // MPI's own waits spin. Sleeping for a fixed part of the time waited so far bounds both the delay
 // and the work, whether a peer takes a millisecond or a day.
 void wait_until(const auto& is_done) {
@@ -35,7 +42,8 @@ void wait_until(const auto& is_done) {
   };
   for (const auto start = std::chrono::steady_clock::now(); !poll();) {
     const auto waited = std::chrono::steady_clock::now() - start;
-    if (waited > kEager) std::this_thread::sleep_for(std::min(waited / kWaitPerSleep, kLongestSleep));
+    if (waited > kEager)
+      std::this_thread::sleep_for(std::min(waited / kWaitPerSleep, kLongestSleep));
   }
 }
 
@@ -67,6 +75,29 @@ uint32_t ask(int (*question)(MPI_Comm, int*), MPI_Comm group) {
   return answer;
 }
 
+void list_peers(const tensai_membership& self) {
+  using Name = std::array<char, MPI_MAX_PROCESSOR_NAME>;
+  Name own{};
+  int length = 0;
+  MPI_Get_processor_name(own.data(), &length);
+  std::vector<Name> machines(self.ranks);
+  MPI_Allgather(&own, sizeof own, MPI_CHAR, machines.data(), sizeof own, MPI_CHAR, MPI_COMM_WORLD);
+  for (uint32_t rank = 0; rank < self.ranks; ++rank) {
+    if (rank == self.rank) continue;
+    peer_names.push_back(text("rank ", rank, " on ", machines[rank].data()));
+    peer_tables.push_back({.struct_size = sizeof(tensai_device),
+                           .name = peer_names.back().c_str(),
+                           .claims = [](void*, const tensai_node*) { return 0U; }});
+    peers.push_back(&peer_tables.back());
+  }
+}
+
+tensai_status devices(const tensai_device* const** list, uint32_t* count) {
+  *list = peers.data();
+  *count = static_cast<uint32_t>(peers.size());
+  return {peers.empty() ? TENSAI_FAILED : 0, "its devices are the other ranks of `mpirun -n N`"};
+}
+
 tensai_status join(tensai_membership* out) {
   return guarded([&] {
     int level = 0;
@@ -78,6 +109,7 @@ tensai_status join(tensai_membership* out) {
     out->ranks = ask(MPI_Comm_size, MPI_COMM_WORLD);
     out->local_ranks = ask(MPI_Comm_size, machine);
     MPI_Comm_free(&machine);
+    list_peers(*out);
   });
 }
 
@@ -126,10 +158,7 @@ uint32_t pulse(uint32_t to, uint32_t from) {
 constexpr tensai_cluster_interface kCluster{sizeof kCluster, join,  send,
                                             receive,         pulse, [] { MPI_Finalize(); }};
 
-constexpr tensai_backend_interface kBackend{
-    sizeof kBackend, [](const tensai_device* const** /*list*/, uint32_t* /*count*/) {
-      return tensai_status{TENSAI_FAILED, "its devices are the other ranks of `mpirun -n N`"};
-    }};
+constexpr tensai_backend_interface kBackend{sizeof kBackend, devices};
 
 const void* find_interface(const char* name) {
   const std::string_view id = name;

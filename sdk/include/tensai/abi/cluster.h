@@ -1,5 +1,6 @@
 // The link between the processes of one job, its ranks. A backend plugin offers it beside its own
-// interface. The host decides what each rank computes, and what the messages mean.
+// interface, which lists the other ranks once they are joined. The host decides what each rank
+// computes, and what the messages mean.
 #ifndef TENSAI_ABI_CLUSTER_H
 #define TENSAI_ABI_CLUSTER_H
 
