@@ -13,7 +13,7 @@ void every_encoding(Trial& trial) {
     const Doubles x = add_integer_rows(sketch, kRows, width, false);
     const Doubles weight = add_matrix(sketch, "w", encoding, {45, width});
     trial.expect(sketch, plain_product, oracle::linear(x, weight, width),
-                 {kRows, 2e-5, text(encoding.name)});
+                 {kRows, trial.product_share(encoding), text(encoding.name)});
   }
 }
 
@@ -25,7 +25,7 @@ void extremes(Trial& trial) {
       const Doubles x = add_integer_rows(sketch, 66, 512, true);
       const Doubles weight = add_matrix(sketch, "w", encoding, {8, 512}, fill);
       trial.expect(sketch, plain_product, oracle::linear(x, weight, 512),
-                   {66, 2e-5, text(encoding.name, " filled with ", fill)});
+                   {66, trial.product_share(encoding), text(encoding.name, " filled with ", fill)});
     }
   }
 }

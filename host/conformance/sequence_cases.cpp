@@ -29,7 +29,7 @@ void causal_attention(Trial& trial) {
     const auto expected = oracle::attention(queries, keys, values, shape, kScale);
     const std::string label = text(shape.heads, " heads, window ", shape.window);
     trial.expect(sketch, describe, expected, {kRows, 2e-5, label + ", F32", Width::f32});
-    trial.expect(sketch, describe, expected, {kRows, 5e-3, label + ", F16"});
+    trial.expect(sketch, describe, expected, {kRows, trial.half_state_share(), label + ", F16"});
   }
 }
 
@@ -66,7 +66,7 @@ void sinks_beside_a_state(Trial& trial) {
   };
   trial.expect(sketch, describe,
                oracle::attention(queries, shared, shared, {4, 2, 32, 32}, 0.2, sinks),
-               {kRows, 5e-3});
+               {kRows, trial.half_state_share()});
 }
 
 void convolution(Trial& trial) {

@@ -30,6 +30,14 @@ class Trial {
   void expect(Sketch& sketch, const Sketch::Describe& describe, const oracle::Doubles& expected,
               const Expectation& terms);
 
+  // The share by which a product of exact operands may be off. A GPU's matrix units take f16.
+  double product_share(const Encoding& weights) const {
+    return device_.is_gpu() && weights.name != "F32" && weights.name != "F16" ? 3e-3 : 2e-5;
+  }
+
+  // The same for attention to 16-bit state, where those units round the queries and weights too.
+  double half_state_share() const { return device_.is_gpu() ? 1e-2 : 5e-3; }
+
   // Those that the device has run.
   const std::set<std::string>& ops() const { return ops_; }
 

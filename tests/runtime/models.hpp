@@ -19,6 +19,7 @@ inline const std::vector<std::string> kCpuBackends = {
     "cpu-generic",
 #ifdef __x86_64__
     "cpu-avx2",
+    "cpu-avx-vnni",
     "cpu-avx512",
 #endif
 };

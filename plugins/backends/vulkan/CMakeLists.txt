@@ -1,0 +1,53 @@
+find_path(TENSAI_VULKAN_INCLUDE vulkan/vulkan_core.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include)
+find_program(TENSAI_GLSLC glslc HINTS ENV VULKAN_SDK PATH_SUFFIXES bin)
+if(NOT TENSAI_VULKAN_INCLUDE OR NOT TENSAI_GLSLC)
+  message(STATUS "The vulkan backend is left out: it needs the Vulkan headers and glslc")
+  return()
+endif()
+
+# Whether glslc knows a GLSL extension.
+function(glslc_knows extension result)
+  set(probe ${CMAKE_CURRENT_BINARY_DIR}/probe.comp)
+  file(WRITE ${probe} "#version 450\n#extension ${extension} : require\nvoid main() {}\n")
+  execute_process(COMMAND ${TENSAI_GLSLC} --target-env=vulkan1.2 -o ${probe}.spv ${probe}
+    RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  string(COMPARE EQUAL "${status}" 0 known)
+  set(${result} ${known} PARENT_SCOPE)
+endfunction()
+
+# add_shader(<name> <source> [<glslc option>...])
+macro(add_shader name source)
+  add_custom_command(OUTPUT ${name}.inc DEPFILE ${name}.d
+    COMMAND ${TENSAI_GLSLC} --target-env=vulkan1.2 -O -Werror -mfmt=c ${ARGN} -MD -MF ${name}.d
+      -o ${CMAKE_CURRENT_BINARY_DIR}/${name}.inc ${CMAKE_CURRENT_SOURCE_DIR}/shaders/${source}.comp
+    DEPENDS shaders/${source}.comp VERBATIM)
+  list(APPEND compiled ${name}.inc)
+  string(APPEND table "if (name == \"${name}\") {\n  static constexpr uint32_t kCode[] =\n"
+    "#include \"${name}.inc\"\n  ;\n  return kCode;\n}\n")
+endmacro()
+
+foreach(shader attention convolution delta expert_sum group_experts hadamard heads map merge_splits
+    norm prepare_rows route tile_product top vector_product)
+  add_shader(${shader} ${shader})
+endforeach()
+
+glslc_knows(GL_EXT_integer_dot_product integer_dot)
+if(integer_dot)
+  add_shader(dot_vector_product vector_product -DINTEGER_DOT)
+  add_shader(dot_tile_product tile_product -DINTEGER_DOT)
+endif()
+glslc_knows(GL_KHR_cooperative_matrix cooperative_matrix)
+file(STRINGS ${TENSAI_VULKAN_INCLUDE}/vulkan/vulkan_core.h declared
+  REGEX "define VK_KHR_cooperative_matrix ")
+if(cooperative_matrix AND declared)
+  add_shader(matrix_tile_product tile_product -DCOOPERATIVE_MATRIX)
+  add_shader(matrix_attention matrix_attention)
+endif()
+file(CONFIGURE OUTPUT shader_table.inc CONTENT "${table}")
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+tensai_add_plugin(vulkan KIND backend SOURCES ${sources} ${compiled} RANK 1000
+  DEVICE_FILES /dev/dri/renderD* /dev/nvidiactl /dev/dxg)
+target_include_directories(vulkan SYSTEM PRIVATE ${TENSAI_VULKAN_INCLUDE} ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(vulkan PRIVATE VK_NO_PROTOTYPES)
+target_link_libraries(vulkan PRIVATE ${CMAKE_DL_LIBS})
