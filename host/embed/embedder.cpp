@@ -13,6 +13,8 @@ namespace {
 
 ModelOptions with_entry(ModelOptions options, const char* entry) {
   options.plan.entry = entry;
+  // Packing even a small encoder takes far longer than its pass over a text.
+  options.plan.cache.least_bytes = size_t{4} << 20;
   return options;
 }
 

@@ -6,6 +6,7 @@
 #include "host/graph/narrowing.hpp"
 #include "host/graph/op_rules.hpp"
 #include "host/graph/rotation.hpp"
+#include "host/graph/spreading.hpp"
 #include "host/support/fail.hpp"
 #include "tensai/status.hpp"
 
@@ -79,6 +80,7 @@ struct tensai_builder {
     graph.checkpoint = &checkpoint;
     apply_stored_rotation(graph, checkpoint);
     drop_unused_nodes(graph);
+    spread_outliers(graph);
     narrow_to_outputs(graph);
     return std::move(graph);
   }

@@ -1,5 +1,6 @@
 #include "host/graph/weight.hpp"
 
+#include "host/graph/spreading.hpp"
 #include "host/rounding/rounding.hpp"
 #include "host/support/fail.hpp"
 
@@ -136,6 +137,7 @@ std::span<const std::byte> Weight::rows(size_t first, size_t count,
   for (size_t row = 0; row < count; ++row) {
     widen(stored, input + row * stored.bytes(width()), values);
     if (function != nullptr) std::ranges::transform(values, values.begin(), function);
+    if (spread) spread_row(values);
     if (!round_rows(values, *encoding, &scratch[row * row_bytes()])) {
       fail("the tensor {} holds a value that is not finite or too large for {}", name,
            encoding->name);

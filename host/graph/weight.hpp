@@ -35,6 +35,7 @@ struct Weight {
   Selection kept_columns;
   float (*function)(float) = nullptr;  // of each value; only on vectors, which are F32
   int least_bits = 0;
+  bool spread = false;  // rows are rotated before they are rounded: see spreading.hpp
 
   size_t width() const { return shape.back(); }
   // The rows of one matrix.

@@ -73,10 +73,10 @@ std::string describe_recipe(const Weight& weight) {
   const auto part = [](const Selection& kept) {
     return fmt::format("{}+{}/{}", kept.first, kept.run, kept.period);
   };
-  return fmt::format("{} {} {} {} {} {} {}", weight.name, fmt::join(weight.shape, "x"),
+  return fmt::format("{} {} {} {} {} {} {}{}", weight.name, fmt::join(weight.shape, "x"),
                      weight.encoding->name, weight.transposed, part(weight.kept_rows),
-                     part(weight.kept_columns),
-                     weight.function != nullptr ? weight.function(2) : 2);
+                     part(weight.kept_columns), weight.function != nullptr ? weight.function(2) : 2,
+                     weight.spread ? " spread" : "");
 }
 
 // Nothing if the cache would gain little: packing floats is hardly more than a copy.

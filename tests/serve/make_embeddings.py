@@ -8,6 +8,8 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 TEXTS = ["Hi", "Café déjà vu in 東京.", "The tide came in, and the boats rose with it. " * 12]
+# The hardest to round for: little to average over.
+TEXTS += [".", "42", "provided that", ">>>", "-" * 33, "+-------------------------+------------+"]
 
 
 def main(reference: str) -> None:

@@ -34,7 +34,7 @@ def create(server, **fields):
 @pytest.mark.parametrize(("flags", "least"), [([], 0.999), (["-f32"], 0.99999)])
 def test_the_default_model_matches_transformers(flags, least):
     expected = json.loads(Path(__file__).with_name("embeddings.json").read_text())
-    assert (vectors(*flags, *expected) * list(expected.values())).sum(axis=1).min() > least
+    assert (vectors(*flags, "--", *expected) * list(expected.values())).sum(axis=1).min() > least
 
 
 @pytest.mark.parametrize("file", ["", "model.gguf"])
@@ -61,6 +61,13 @@ def test_each_text_gets_the_vector_it_would_get_alone(model):
     together = vectors("-model", *model, *TEXTS)
     for index in 0, 31, 59:
         assert np.array_equal(together[index], vectors("-model", *model, TEXTS[index])[0])
+
+
+@pytest.mark.parametrize("model", [BERT, FIXTURES / "modern-bert/model.gguf"])
+def test_the_rotation_before_rounding_leaves_the_vectors(model):
+    exact, rounded = (vectors("-model", model, width, *TEXTS[:8]) for width in ("-f32", "-q8"))
+    assert not np.array_equal(exact, rounded)
+    assert (exact * rounded).sum(axis=1).min() > 0.995
 
 
 def test_lines_of_stdin_and_similarities():

@@ -21,12 +21,13 @@ Value layer_norm(const Scope& scope, const Name& module, const Value& x) {
 }
 
 Value attention(const Scope& layer, const Value& x, size_t heads) {
-  const auto project = [&](const Name& module) {
-    return reshape(layer.project(module, x, x.width(), kWithBias), {heads, x.width() / heads});
+  const auto project = [&](const Name& module, const ProjectionOptions& options = kWithBias) {
+    return reshape(layer.project(module, x, x.width(), options), {heads, x.width() / heads});
   };
   const Value queries = project({"attn_q", "attention.self.query"});
   const Value keys = project({"attn_k", "attention.self.key"});
-  const Value values = project({"attn_v", "attention.self.value"});
+  // Rounding this one matrix would make a third of the error in MiniLM's vectors.
+  const Value values = project({"attn_v", "attention.self.value"}, {true, {.least_bits = 16}});
   return layer.project({"attn_output", "attention.output.dense"},
                        attend_both_ways(queries, keys, values), x.width(), kWithBias);
 }
