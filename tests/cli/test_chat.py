@@ -3,6 +3,7 @@ import pty
 import re
 import select
 import signal
+import termios
 from pathlib import Path
 
 import pytest
@@ -69,10 +70,11 @@ def test_a_turn_too_long_for_the_context_is_refused():
 class Terminal:
     """The program on a pseudo-terminal of its own."""
 
-    def __init__(self, *words):
+    def __init__(self, *words, within=()):
         self.pid, self.keys = pty.fork()
         if self.pid == 0:
-            os.execve(PROGRAM, [PROGRAM, *map(str, words)], {"TERM": "xterm", "LC_ALL": "C"})
+            command = [*within, PROGRAM, *map(str, words)]
+            os.execve(command[0], command, {"TERM": "xterm", "LC_ALL": "C"})
         self.unread = b""
 
     def __enter__(self):
@@ -142,3 +144,14 @@ def test_a_refused_turn_does_not_end_the_chat_on_a_terminal(tmp_path):
         assert "context holds 40" in terminal.edit("?")
         terminal.type("\n")
         terminal.until("Yes")
+
+
+def test_a_signal_at_the_prompt_reaches_no_other_process_and_restores_the_terminal(tmp_path):
+    # The terminal's session and process group hold only this shell and the chat.
+    shell = ["/bin/sh", "-c", '"$0" "$@"; echo "survived $?"; read line']
+    with Terminal("chat", "-model", scripted_llama(tmp_path, ["Yes"]), within=shell) as terminal:
+        terminal.edit("z!")
+        chat = Path(f"/proc/{terminal.pid}/task/{terminal.pid}/children").read_text()
+        os.kill(int(chat), signal.SIGTERM)
+        terminal.until(f"survived {128 + signal.SIGTERM}")
+        assert termios.tcgetattr(terminal.keys)[3] & termios.ECHO
