@@ -143,7 +143,8 @@ Batch::Step Batch::plan() {
     } else {
       step.feeds.push_back({.sequence = &*task.sequence,
                             .tokens = std::span(task.tokens).subspan(task.sequence->size(), count),
-                            .outputs = task.job.reply && count == task.unread() ? 1U : 0U});
+                            .outputs = task.job.reply && count == task.unread() ? 1U : 0U,
+                            .top = task.job.reply ? task.job.reply->decisive_logits() : 0});
     }
     step.tasks.resize(step.feeds.size(), &task);
   };
@@ -223,7 +224,8 @@ void Batch::decode(std::span<Task* const> tasks) {
   for (Task* task : tasks) {
     replies.push_back({&*task->sequence, task->tokens.back(), task->job.reply->tokens_left(),
                        &task->drafter,
-                       [this, task](std::span<float> logits) { return take(*task, logits); }});
+                       [this, task](std::span<float> logits) { return take(*task, logits); },
+                       task->job.reply->decisive_logits()});
   }
   const DraftCounts drafts = speculator_.step(replies);
   stats_.computed_tokens += tasks.size() + drafts.drafted;

@@ -114,7 +114,7 @@ std::optional<Automaton::Stack> Automaton::consume_text(Frame frame, uint8_t byt
   if (place == Place::invalid) return std::nullopt;
   frame.place = static_cast<uint8_t>(place);
   if (!terminator.empty()) {
-    if (byte == '<') frame.position = 0;
+    if (byte == static_cast<uint8_t>(terminator[0])) frame.position = 0;
     const bool goes_on = static_cast<uint8_t>(terminator[frame.position]) == byte;
     frame.position = goes_on ? frame.position + 1 : 0;
     if (frame.position == terminator.size()) return std::nullopt;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 #include <limits>
+#include <utility>
 
 #include "host/constraint/token_trie.hpp"
 
@@ -58,6 +59,8 @@ class Matcher::Walk {
     return allowed_;
   }
 
+  bool is_complete() const { return automaton_.is_complete(state_); }
+
   void advance(Token token) {
     Automaton::State next = automaton_.after_marker(state_, token);
     if (next == Automaton::kDead) {
@@ -95,13 +98,17 @@ Matcher::Matcher(Matcher&&) noexcept = default;
 Matcher& Matcher::operator=(Matcher&&) noexcept = default;
 Matcher::~Matcher() = default;
 
-void Matcher::mask(std::span<float> logits) {
+void Matcher::mask(std::span<float> logits, std::optional<Token> further_end) {
   constexpr float kForbidden = -std::numeric_limits<float>::infinity();
   const std::span<const uint8_t> allowed = walk_->allowed();
+  const bool may_end =
+      further_end && std::cmp_less(*further_end, logits.size()) && walk_->is_complete();
+  const float end_logit = may_end ? logits[*further_end] : 0;
   // A model's rows may be padded past its vocabulary.
   const size_t known = std::min(allowed.size(), logits.size());
   for (size_t i = 0; i < known; ++i) logits[i] = allowed[i] != 0 ? logits[i] : kForbidden;
   std::ranges::fill(logits.subspan(known), kForbidden);
+  if (may_end) logits[*further_end] = end_logit;
 }
 
 void Matcher::advance(Token token) { walk_->advance(token); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -40,7 +41,7 @@ class Matcher {
 
   // Sets the logit of each token that can't come next to minus infinity. An end token can come
   // only when the answer is complete.
-  void mask(std::span<float> logits);
+  void mask(std::span<float> logits, std::optional<Token> further_end = {});
   // Takes a token that the mask allowed, other than an end token.
   void advance(Token token);
 

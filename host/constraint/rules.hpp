@@ -51,7 +51,7 @@ class Rules {
   // Literal text, except that each <tag> or [TAG] which the vocabulary has a token for must be that
   // token. Control tokens are allowed nowhere else.
   Rule markup(std::string_view text);
-  // UTF-8 that does not hold the terminator, whose first byte is its only '<'. Without a
+  // UTF-8 that does not hold the terminator, whose first byte is not repeated in it. Without a
   // terminator, the inside of a JSON string.
   Rule text(std::string_view terminator, Count characters = {});
 

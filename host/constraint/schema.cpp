@@ -6,6 +6,7 @@
 #include <set>
 
 #include "host/support/fail.hpp"
+#include "host/support/json_error.hpp"
 
 namespace tensai {
 namespace {
@@ -124,8 +125,7 @@ Schema::Schema(std::string_view json) {
   try {
     root_ = std::make_unique<SchemaJson>(SchemaJson::parse(json));
   } catch (const SchemaJson::exception& error) {
-    const std::string_view message = error.what();
-    fail("it is not JSON: {:.200}", message.substr(message.find(']') + 2));
+    fail("it is not JSON: {:.200}", json_problem(error));
   }
 }
 

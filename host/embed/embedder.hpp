@@ -32,6 +32,7 @@ class Embedder {
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   size_t most_tokens() const { return most_tokens_; }
+  std::string_view lost_device() const { return engine_.lost_device(); }
   size_t width() const { return engine_.plan().graph.output.size(); }
 
   // With the model's markers. `origin` names the text in errors.

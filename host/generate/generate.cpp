@@ -52,8 +52,9 @@ Generated generate(OpenedModel& model, Sequence& sequence, const Prompt& prompt,
   if (!result.reply.finished()) take(first);
   Drafter drafter;
   while (!result.reply.finished()) {
-    const Decoding decoding{&sequence, result.reply.tokens().back(), result.reply.tokens_left(),
-                            &drafter, take};
+    const Decoding decoding{
+        &sequence, result.reply.tokens().back(),  result.reply.tokens_left(), &drafter,
+        take,      result.reply.decisive_logits()};
     speculator.step({&decoding, 1});
   }
   result.drafts = drafter.counts;

@@ -42,7 +42,7 @@ ReplyText Reply::take(std::span<float> logits) {
   assert(!finished());
   std::vector<float> untouched;
   if (top_logprobs_) untouched.assign(logits.begin(), logits.end());
-  if (matcher_) matcher_->mask(logits);
+  if (matcher_) matcher_->mask(logits, turn_end_);
   const Token token = sampler_.sample(logits);
   if (token == turn_end_ || std::ranges::count(tokenizer_.end_tokens(), token) != 0) {
     return record(end(Finish::end_token));

@@ -42,6 +42,10 @@ class Reply {
   bool finished() const { return finish_ != Finish::not_yet; }
   // That it may still take, by its limit and the context.
   size_t tokens_left() const { return std::min(max_tokens_, room_) - tokens_.size(); }
+  // How many of the largest logits `take` needs, or 0 for all.
+  size_t decisive_logits() const {
+    return matcher_ || top_logprobs_ ? 0 : sampler_.decisive_logits();
+  }
   // Without the end token.
   std::span<const Token> tokens() const { return tokens_; }
   // One for each of those tokens, if they were asked for.

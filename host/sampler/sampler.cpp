@@ -86,6 +86,11 @@ Token Sampler::sample(std::span<float> logits) {
   return token;
 }
 
+size_t Sampler::decisive_logits() const {
+  if (penalizes() || !options_.bias.empty()) return 0;
+  return options_.temperature == 0 ? 1 : options_.top_k;
+}
+
 bool Sampler::penalizes() const {
   return options_.repeat != 1 || options_.frequency != 0 || options_.presence != 0;
 }

@@ -48,6 +48,9 @@ class Sampler {
   // record nothing.
   Token sample(std::span<float> logits);
 
+  // How many of the largest logits decide the token, or 0 if any may.
+  size_t decisive_logits() const;
+
   // The seed given, or the one picked.
   uint64_t seed() const { return seed_; }
 

@@ -127,10 +127,13 @@ size_t usable_context(OpenedModel& model) {
 }
 
 std::optional<Grammar> grammar_of(const Completion& completion, const Convention* convention) {
-  if (completion.tools.empty() || (!completion.must_call && !completion.format))
-    return completion.format;
   CallOptions calls = completion.calls;
   if (!completion.must_call) calls.or_answer = completion.format;
+  calls.or_text = !completion.must_call && !completion.format;
+  if (completion.tools.empty() ||
+      (calls.or_text && std::ranges::none_of(completion.tools, &Tool::strict))) {
+    return completion.format;
+  }
   return call_grammar(*convention, completion.tools, calls);
 }
 
@@ -151,6 +154,7 @@ Completer::Completer(OpenedModel& model, const std::optional<TemplateSource>& fr
       vocabulary_(model.plan().graph.vocabulary),
       context_(usable_context(model)),
       pool_bytes_(model.engine().pages().budget_bytes()),
+      engine_(model.engine()),
       batcher_(model.engine(), batch, queue) {}
 
 void Completer::start(const Completion& completion,

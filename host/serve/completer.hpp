@@ -24,6 +24,7 @@ class Completer {
   // The most tokens in a prompt and its reply.
   size_t context() const { return context_; }
   size_t pool_bytes() const { return pool_bytes_; }
+  std::string_view lost_device() const { return engine_.lost_device(); }
   BatchStats stats() const { return batcher_.stats(); }
 
   // Refuses it, or else returns at once and tells the listener of its progress.
@@ -55,6 +56,7 @@ class Completer {
   std::once_flag trie_made_;
   std::shared_ptr<const TokenTrie> trie_;
   std::atomic<size_t> requests_ = 0;
+  const Engine& engine_;
   Batcher batcher_;
 };
 

@@ -14,6 +14,7 @@
 #include <boost/beast/http/string_body.hpp>
 #include <locale>
 #include <set>
+#include <thread>
 
 #include "host/serve/api_error.hpp"
 #include "host/serve/outbox.hpp"
@@ -43,7 +44,7 @@ class Connection;
 // What the connections share. All but `workers` belongs to the network's thread.
 struct Site {
   HttpOptions options;
-  HttpHandler* handler = nullptr;
+  HttpHandler* handler = nullptr;  // null while the models load
   asio::thread_pool* workers = nullptr;
   std::set<Connection*> connections;
   bool draining = false;
@@ -87,6 +88,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     co_await self->linger();
   }
 
+  void wake() { wakeup_.cancel(); }
   void close_if_idle() {
     if (idle_) close();
   }
@@ -110,7 +112,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     request.body = std::move(parser.get().body());
     outbox_ = std::make_shared<Outbox>([weak = weak_from_this(), home = socket_.get_executor()] {
       asio::post(home, [weak] {
-        if (const auto self = weak.lock()) self->wakeup_.cancel();
+        if (const auto self = weak.lock()) self->wake();
       });
     });
     asio::post(*site_.workers, [handler = site_.handler, request = std::move(request),
@@ -134,6 +136,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
       parser.get().keep_alive(false);
       co_return error_response({503}, "there are too many connections: raise -connections");
     }
+    if (site_.handler == nullptr) {
+      if (request.path == "/health")
+        co_return error_response({503, "loading"}, "the model is loading");
+      co_await wait_for_handler();
+    }
     if (auto response = site_.handler->screen(request, headers_)) co_return response;
     if (boost::beast::iequals(request.header("expect"), "100-continue")) {
       co_await write("HTTP/1.1 100 Continue\r\n\r\n");
@@ -147,6 +154,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }
     if (error) co_return refusal(error);
     co_return std::nullopt;
+  }
+
+  awaitable<void> wait_for_handler() {
+    deadline_.cancel();
+    while (site_.handler == nullptr) {
+      wakeup_.expires_at(Clock::time_point::max());
+      co_await wakeup_.async_wait(kNoThrow);
+    }
   }
 
   awaitable<error_code> parse_more(Parser& parser) {
@@ -310,11 +325,19 @@ class HttpServer::Listener {
            options.host, error.code().message());
     }
     endpoint_ = acceptor_.local_endpoint();
+    asio::co_spawn(context_, accept(), asio::detached);
+    while_loading_ = std::jthread([this](const std::stop_token& token) {
+      const std::stop_callback on_stop(token, [this] { context_.stop(); });
+      context_.run();
+    });
   }
 
   const tcp::endpoint& endpoint() const { return endpoint_; }
 
   void run(HttpHandler& handler, const std::function<void()>& on_ready) {
+    while_loading_ = {};
+    context_.restart();
+    for (Connection* connection : site_.connections) connection->wake();
     asio::thread_pool workers(kWorkers);
     site_.handler = &handler;
     site_.workers = &workers;
@@ -325,7 +348,6 @@ class HttpServer::Listener {
       for (Connection* connection : site_.connections) connection->close_if_idle();
       signals.async_wait([&](error_code, int) { context_.stop(); });
     });
-    asio::co_spawn(context_, accept(), asio::detached);
     on_ready();
     while (!(site_.draining && site_.connections.empty()) && context_.run_one() != 0) continue;
   }
@@ -353,6 +375,7 @@ class HttpServer::Listener {
   asio::io_context context_;
   tcp::acceptor acceptor_{context_};
   tcp::endpoint endpoint_;
+  std::jthread while_loading_;  // the network's thread until `run`
 };
 
 HttpServer::HttpServer(const HttpOptions& options)

@@ -21,7 +21,8 @@ struct HttpOptions {
 // HTTP/1.1 on Asio and Beast.
 class HttpServer {
  public:
-  // Takes the port. Clients that connect wait until `run`. It must outlive all its Responders.
+  // Takes the port. Until `run`, /health gets a 503 and other requests wait. It must outlive all
+  // its Responders.
   explicit HttpServer(const HttpOptions& options);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;

@@ -74,6 +74,15 @@ std::optional<HttpResponse> Routes::get(std::string_view path) const {
   return metrics_response(metrics);
 }
 
+HttpResponse Routes::health() const {
+  std::string_view loss = served_.completer != nullptr ? served_.completer->lost_device() : "";
+  for (const EmbedQueue* queue : {served_.embedder.queue, served_.ranker.queue}) {
+    if (queue != nullptr && loss.empty()) loss = queue->embedder().lost_device();
+  }
+  if (!loss.empty()) return error_response({503, "device_lost"}, loss);
+  return {.body = R"({"status":"ok"})"};
+}
+
 std::optional<HttpResponse> Routes::screen(const HttpRequest& head, Headers& headers) {
   ++requests_;
   try {
@@ -81,7 +90,7 @@ std::optional<HttpResponse> Routes::screen(const HttpRequest& head, Headers& hea
     check_origin(head, options_.access, headers);
     if (head.method == "OPTIONS") return HttpResponse{.content_type = "text/plain"};
     std::optional<HttpResponse> response = page_file(head.path);
-    if (head.path == "/health") response = HttpResponse{.body = R"({"status":"ok"})"};
+    if (head.path == "/health") response = health();
     if (!response) {
       check_key(head, options_.access);
       response = get(head.path);

@@ -44,6 +44,7 @@ class Routes final : public HttpHandler {
   static Post find_post(std::string_view path);
   // Nothing if there is no such page.
   std::optional<HttpResponse> get(std::string_view path) const;
+  HttpResponse health() const;
   HttpResponse refusal(const HttpRequest& request, const std::exception& error);
   void check_model(const Field& body, const std::string& id) const;
 

@@ -28,7 +28,7 @@ std::vector<Token> DraftModel::draft(Follower& follower, std::span<const Token> 
       const auto likeliest = std::ranges::max_element(logits.first(vocabulary_));
       tokens.push_back(static_cast<Token>(likeliest - logits.begin()));
       if (tokens.size() == count) break;
-      const Feed feed{&ahead, {&tokens.back(), 1}};
+      const Feed feed{.sequence = &ahead, .tokens = {&tokens.back(), 1}, .top = 1};
       logits = timed_.step({&feed, 1}).values;
     }
   } catch (const Error&) {

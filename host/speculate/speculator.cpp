@@ -67,7 +67,8 @@ Logits Speculator::run(std::span<const Decoding> replies, std::span<Guess> guess
       feeds.push_back({.sequence = replies[index].sequence,
                        .tokens = tokens,
                        .outputs = tokens.size(),
-                       .undoable = tokens.size() - 1});
+                       .undoable = tokens.size() - 1,
+                       .top = replies[index].top});
     }
     try {
       return timed_.step(feeds);

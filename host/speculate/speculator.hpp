@@ -39,6 +39,7 @@ struct Decoding {
   Drafter* drafter;
   // Chooses the next token from its logits, and returns it unless that finished the reply.
   std::function<std::optional<Token>(std::span<float>)> take;
+  size_t top = 0;  // as in Feed
 };
 
 // Decodes several tokens a step by guessing them. A row of logits is used only if all the guesses

@@ -35,6 +35,9 @@ class CallParser::Scanner {
                       .where = Sign::Where::first,
                       .is_part_of_call = true,
                       .last_resort = true});
+    // No grammar has checked such a call.
+    if (std::ranges::any_of(tools, &Tool::strict))
+      std::erase_if(signs_, std::mem_fn(&Sign::last_resort));
   }
 
   void push(std::string_view reasoning, std::string_view answer) {

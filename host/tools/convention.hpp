@@ -64,6 +64,8 @@ struct Convention {
   bool drops_text_after_call = false;
 
   // For forcing a call.
+  enum class Start { after_any_text, own_message, bare_json };
+  Start start = Start::after_any_text;
   const Notation* notation = &kJson;
   std::function<Rule(Rules& rules, std::string_view name, Rule arguments)> call_rule;
   std::string_view before_calls;

@@ -74,7 +74,10 @@ Rule call_rule(Rules& rules, std::string_view name, Rule arguments) {
 
 }  // namespace
 
-const Convention kHarmony{
-    .recognizes = recognizes, .marker = "<|channel|>", .signs = signs, .call_rule = call_rule};
+const Convention kHarmony{.recognizes = recognizes,
+                          .marker = "<|channel|>",
+                          .signs = signs,
+                          .start = Convention::Start::own_message,
+                          .call_rule = call_rule};
 
 }  // namespace tensai

@@ -23,7 +23,10 @@ Rule call_rule(Rules& rules, std::string_view name, Rule arguments) {
 
 }  // namespace
 
-const Convention kLlama3{
-    .recognizes = recognizes, .marker = "<|python_tag|>", .signs = signs, .call_rule = call_rule};
+const Convention kLlama3{.recognizes = recognizes,
+                         .marker = "<|python_tag|>",
+                         .signs = signs,
+                         .start = Convention::Start::bare_json,
+                         .call_rule = call_rule};
 
 }  // namespace tensai

@@ -11,6 +11,25 @@ namespace {
 
 constexpr size_t kMaxForcedTools = 512;
 
+std::string parameters_to_enforce(const Tool& tool, const CallOptions& options) {
+  if (options.or_text && !tool.strict) return "{}";
+  // A tool that says nothing of its parameters has none.
+  return tool.parameters == "{}" ? R"({"properties": {}})" : tool.parameters;
+}
+
+// Any text that would not be read as a call.
+void allow_text(const Convention& convention, Rules& rules) {
+  rules.answer = rules.text(convention.marker);
+  if (convention.start == Convention::Start::after_any_text) {
+    rules.calls = rules.sequence({rules.answer, rules.calls});
+  } else if (convention.start == Convention::Start::bare_json) {
+    const Rule ascii = rules.byte(byte_range('!', '~') & ~bytes_of("{<"));
+    const Rule longer = rules.sequence({rules.byte(byte_range(0xC2, 0xF4)),
+                                        rules.repeat(rules.byte(byte_range(0x80, 0xBF)), {1, 3})});
+    rules.answer = rules.sequence({rules.choice({ascii, longer}), rules.answer});
+  }
+}
+
 }  // namespace
 
 const Convention* find_convention(std::string_view chat_template, const CallMarkers& own) {
@@ -50,9 +69,7 @@ Grammar call_grammar(const Convention& convention, const std::vector<Tool>& tool
     if (options.name && tool.name != *options.name) continue;
     const SchemaOptions schema{fmt::format("the parameters of tool \"{}\"", tool.name),
                                tool.strict};
-    // A tool that says nothing of its parameters has none.
-    const std::string parameters =
-        tool.parameters == "{}" ? R"({"properties": {}})" : tool.parameters;
+    const std::string parameters = parameters_to_enforce(tool, options);
     const Rule arguments =
         compile_schema(rules, parameters, schema, *convention.notation, kObjectType);
     each.push_back(convention.call_rule(rules, tool.name, arguments));
@@ -68,6 +85,7 @@ Grammar call_grammar(const Convention& convention, const std::vector<Tool>& tool
   }
   rules.calls = rules.sequence(
       {rules.markup(convention.before_calls), call, more, rules.markup(convention.after_calls)});
+  if (options.or_text) allow_text(convention, rules);
   return Grammar(std::move(rules));
 }
 

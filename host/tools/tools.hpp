@@ -36,6 +36,8 @@ struct CallOptions {
   std::optional<std::string> name;   // of the one tool to call, once
   bool parallel = true;              // whether several calls may come, if the convention has that
   std::optional<Grammar> or_answer;  // what the reply may be instead of calls
+  bool or_text = false;  // whether any text may come before them or instead, and only strict tools
+                         // are held to their schemas
 };
 
 // The replies that call these tools with valid arguments: tool_choice "required", or a named one.

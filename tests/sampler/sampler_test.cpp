@@ -273,5 +273,27 @@ TEST(Sampler, NamesTheOptionOutOfRange) {
   }
 }
 
+TEST(Sampler, NeedsOnlyItsDecisiveLogits) {
+  EXPECT_TRUE(rc::check([] {
+    SamplingOptions options{.temperature = *rc::gen::element(0.0F, 1.0F),
+                            .top_k = *rc::gen::inRange(0, 5),
+                            .seed = *rc::gen::arbitrary<uint64_t>(),
+                            .repeat = *rc::gen::element(1.0F, 1.0F, 9.0F),
+                            .presence = *rc::gen::element(0.0F, 0.0F, 2.0F)};
+    if (*rc::gen::inRange(0, 3) == 0) options.bias[0] = 5;
+    Sampler whole(options, {});
+    Sampler partial(options, {});
+    for (int step = 0; step < 4; ++step) {
+      auto logits =
+          *rc::gen::container<std::vector<float>>(12, rc::gen::cast<float>(rc::gen::inRange(0, 4)));
+      std::vector<float> kept = logits;
+      if (const size_t count = partial.decisive_logits()) forbid_all_but_top(kept, count);
+      RC_ASSERT(partial.sample(kept) == whole.sample(logits));
+    }
+  }));
+  EXPECT_EQ(Sampler({}, {}).decisive_logits(), 1);
+  EXPECT_EQ(Sampler({.temperature = 1, .top_k = 40}, {}).decisive_logits(), 40);
+}
+
 }  // namespace
 }  // namespace tensai

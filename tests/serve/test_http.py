@@ -2,19 +2,23 @@
 
 import json
 import re
+import select
 import signal
+import socket
+import subprocess
 from contextlib import ExitStack
 from http.client import HTTPResponse
 
 import pytest
-from program import LLAMA, refusal
-from server import CHAT, post_bytes, read_to_end, user, wait_for
+from program import LLAMA, PROGRAM, refusal
+from server import CHAT, PATIENCE, post_bytes, read_to_end, user, wait_for
 
 CLOSE = "Connection: close\r\n"
 BODY = {"messages": user("hi")}
 ENDLESS = {**BODY, "max_tokens": 10**9}
 ROUTES = [("GET", "/v1/models"), ("GET", "/metrics"), ("GET", "/nothing"), ("POST", CHAT)]
 ROUTES += [("POST", path) for path in ("/v1/completions", "/v1/embeddings", "/tokenize")]
+ROUTES += [("POST", path) for path in ("/v1/responses", "/v1/systemone", "/v1/rerank")]
 
 
 @pytest.fixture(scope="module")
@@ -186,3 +190,26 @@ def test_a_second_signal_ends_it_at_once(endless):
         server.process.send_signal(signal.SIGINT)
         server.process.terminate()
         assert server.process.wait(60) == 0
+
+
+def test_while_the_model_loads_health_says_so_and_others_wait(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as hub, socket.socket() as spare:
+        spare.bind(("127.0.0.1", 0))
+        port = spare.getsockname()[1]
+        spare.close()
+        # The download's first request holds the server up, until the stand-in for the hub answers.
+        variables = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.getsockname()[1]}"}
+        words = [PROGRAM, "serve", "-model", "no/such", "-addr", f"127.0.0.1:{port}"]
+        hub.settimeout(PATIENCE)
+        with subprocess.Popen(words, env=variables | {"HOME": str(tmp_path)}) as process:
+            try:
+                with hub.accept()[0], socket.create_connection(("127.0.0.1", port)) as waiting:
+                    waiting.sendall(b"GET /v1/models HTTP/1.0\r\n\r\n")
+                    health = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
+                    health.sendall(b"GET /health HTTP/1.0\r\n\r\n")
+                    assert re.match(rb"HTTP/1.1 503 .*loading", read_to_end(health), re.DOTALL)
+                    assert not select.select([waiting], [], [], 0.1)[0]
+                    process.terminate()
+                    assert process.wait(PATIENCE) == -signal.SIGTERM
+            finally:
+                process.kill()

@@ -247,10 +247,25 @@ def test_a_tool_round_trip_in_each_convention(serve, name):
     (first,) = streamed(server, tool_choice="required", max_tokens=300, **fields)[0].choices
     (call,) = first.message.tool_calls
     assert isinstance(call.function.parsed_arguments, Weather)
+    free = ask(server, max_tokens=120, **fields).choices[0].message
+    assert free.tool_calls if "gpt-oss" in name else free.content or free.reasoning_content
     result = {"role": "tool", "tool_call_id": call.id, "content": "Snowfall"}
     fields["messages"] += [first.message, result]
     assert ask(server, max_tokens=1, **fields).usage.prompt_tokens > 100
     assert "Snowfall" in last_prompt(server)
+
+
+def test_strict_tools_hold_when_the_model_may_choose(serve, thinker):
+    wrong = ["See: ", "<tool_call>", '\n{"name": "weather", "arguments": {"city": "', 'Rome"}}']
+    server = serve(wrong, *TEMPLATE)
+    lax = [{"type": "function", "function": TOOLS[0]["function"] | {"strict": False}}]
+    (call,) = ask(server, tools=lax).choices[0].message.tool_calls
+    assert "Rome" in call.function.arguments
+    message = ask(server, tools=TOOLS, parallel_tool_calls=False).choices[0].message
+    assert message.content == "See:"
+    Weather.model_validate_json(message.tool_calls[0].function.arguments)
+    (choice,) = ask(thinker, tools=TOOLS).choices
+    assert (choice.message.content, choice.finish_reason) == ("abcde?\n😀 f", "stop")
 
 
 def test_a_real_model_answers(serve):
