@@ -31,6 +31,7 @@ struct Rotation {
   size_t outer;
   size_t inner;
   bool inverse;
+  bool has_signs;
 
   [[gnu::flatten]] void apply(const float* x, float* out) const {
     if (outer > 1) {
@@ -38,11 +39,13 @@ struct Rotation {
       x = out;
     }
     const float scale = 1 / std::sqrt(static_cast<float>(block));
-    for_each_vector(width, [&](size_t i, auto lanes) {
+    const bool signs_first = has_signs && !inverse;
+    for_each_vector(width, [=, this, block = block](size_t i, auto lanes) {
       const F32 values = load(x + i, lanes) * scale;
-      store(mix_lanes(inverse ? values : with_signs(values, i), block), out + i, lanes);
+      store(mix_lanes(signs_first ? with_signs(values, i) : values, block), out + i, lanes);
     });
-    for (size_t first = 0; first < width; first += block) mix_vectors(out + first);
+    for (size_t first = 0; block > kLanes && first < width; first += block)
+      mix_vectors(out + first);
     if (!inverse) return;
     for_each_vector(width, [&](size_t i, auto lanes) {
       store(with_signs(load(out + i, lanes), i), out + i, lanes);
@@ -84,8 +87,9 @@ RowFunction hadamard(const Node& node, RowContext context) {
                     .negated = std::vector<uint32_t>(divide_up(width, 32)),
                     .outer = static_cast<size_t>(axes[0]),
                     .inner = static_cast<size_t>(axes[1]),
-                    .inverse = node.number("inverse", false)};
-  if (node.has("negated")) {
+                    .inverse = node.number("inverse", false),
+                    .has_signs = node.has("negated")};
+  if (rotation.has_signs) {
     std::ranges::transform(node.numbers("negated"), rotation.negated.begin(),
                            [](double word) { return static_cast<uint32_t>(word); });
   }
