@@ -52,12 +52,13 @@ struct Assignment {
   bool exposes_products = false;
   size_t state_bytes = 0;
   size_t chunk_rows = 0;
+  size_t least_cached_bytes = 0;
   std::string fingerprint;
   std::vector<size_t> cuts;  // rank r has the nodes from cuts[r - 1] to cuts[r]
 
   void fields(auto& wire) {
     wire(path, width, requantize, requested_context, entry, exposes_products, state_bytes,
-         chunk_rows, fingerprint, cuts);
+         chunk_rows, least_cached_bytes, fingerprint, cuts);
   }
 };
 

@@ -48,7 +48,8 @@ Plan plan_at(WidthChoice width, const Checkpoint& checkpoint, const Plugin& fami
                                 .entry = options.entry,
                                 .exposes_products = options.exposes_products,
                                 .state_bytes = placing.state_bytes,
-                                .chunk_rows = placing.chunk_rows});
+                                .chunk_rows = placing.chunk_rows,
+                                .least_cached_bytes = options.cache.least_bytes});
     placing.nodes = {remote->front(), remote->back()};
   }
   plan.placement = place(plan.graph, order, plan.context, placing);

@@ -32,6 +32,7 @@ PlanOptions follow(const Assignment& assignment, NodeRange range, PlanOptions ow
   own.exposes_products = assignment.exposes_products;
   own.place.state_bytes = assignment.state_bytes;
   own.place.chunk_rows = assignment.chunk_rows;
+  own.cache.least_bytes = assignment.least_cached_bytes;
   own.place.nodes = {range};
   return own;
 }

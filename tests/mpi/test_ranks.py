@@ -20,7 +20,7 @@ from server import PATIENCE, Server, wait_for
 
 MPIRUN = ["mpirun", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo"]
 MPIRUN += ["--mca", "btl", "tcp,self", "--mca", "btl_tcp_if_include", "lo", "--mca", "pml", "ob1"]
-# mpirun is not for root, so root's tests run it as nobody, on copies that nobody can read.
+# mpirun is not for root, so root's tests run it as nobody, on copies that this user can read.
 NOBODY = pwd.getpwnam("nobody")
 USER = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
 USER = USER if os.geteuid() == 0 else {}
@@ -31,17 +31,17 @@ class Jobs:
 
     def __init__(self, folder):
         self.folder = folder
-        folder.chmod(0o777)
         self.program = folder / "bin/tensai-host"
         self.program.parent.mkdir()
         shutil.copy(PROGRAM, self.program)
         shutil.copytree(Path(PROGRAM).parents[1] / "lib/tensai", folder / "lib/tensai")
         shutil.copytree(FIXTURES, folder, dirs_exist_ok=True)
+        for path in folder.rglob("*"):
+            path.chmod(0o755)
         folder.chmod(0o777)
         self.environment = {"PATH": os.environ["PATH"], "HOME": folder, "TMPDIR": folder}
-        self.environment |= {key: value for key, value in os.environ.items() if "SAN_OPT" in key}
-        # Open MPI keeps memory until exit.
-        self.environment["LSAN_OPTIONS"] = "detect_leaks=0"
+        # Open MPI keeps memory until exit, and what a sanitizer holds back would count as a rank's.
+        self.environment["ASAN_OPTIONS"] = "detect_leaks=0:quarantine_size_mb=0"
 
     def command(self, ranks, *words, binding="none"):
         launcher = [*MPIRUN, "--bind-to", binding, "-n", ranks] if ranks else []
@@ -195,11 +195,13 @@ def test_each_rank_holds_its_share_and_sleeps_when_idle(jobs):
     model = deep_llama(jobs.folder, layers=18, width=1024)
     plan = json.loads(jobs.run(3, "plan", "-json", "-model", model))
     assert [device["backend"] for device in plan["devices"]] == ["mpi:1", "mpi:2"]
+    with serving(jobs, 3, "llama") as server:
+        empty = [anonymous_bytes(server.pid(rank)) for rank in range(3)]
     with serving(jobs, 3, model, TENSAI_REPACK_GIB="0") as server:
         server.chat(max_tokens=2)
         pids = [server.pid(rank) for rank in range(3)]
-        for pid in pids:
-            assert 0.25 < anonymous_bytes(pid) / plan["weight_bytes"] < 0.6
+        for pid, overhead in zip(pids, empty, strict=True):
+            assert 0.25 < (anonymous_bytes(pid) - overhead) / plan["weight_bytes"] < 0.55
         time.sleep(0.5)
         before = sum(map(busy_seconds, pids))
         time.sleep(1)
@@ -226,6 +228,14 @@ def test_a_rank_bound_to_one_core_says_so(jobs):
     _, notes = jobs.finish(jobs.command(2, *words, binding="core:overload-allowed"))
     assert sorted(re.findall(r"rank (\d) .* is bound to one core.*--bind-to", notes)) == ["0", "1"]
     assert "bound" not in jobs.finish(jobs.command(2, *words))[1]
+
+
+def test_a_rank_computes_on_the_backends_of_its_own_flags(jobs):
+    words = ["plan", "-json", "-model", "llama", "-cpu", "-native"]
+    second = [":", "-n", 1, jobs.program, *words, "-backend", "blas"]
+    plan = json.loads(jobs.finish([*jobs.command(1, *words), *second])[0])
+    assert ["blas" in layer["reason"] for layer in plan["layers"]] == [False, True, False]
+    assert not plan["batch_invariant"]
 
 
 def test_an_error_on_rank_0_is_told_once(jobs):
