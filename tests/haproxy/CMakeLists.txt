@@ -1,1 +1,2 @@
-tensai_add_python_tests(haproxy LABELS haproxy ENVIRONMENT "${TENSAI_PROGRAM_ENVIRONMENT}")
+tensai_add_python_tests(haproxy LABELS haproxy ENVIRONMENT
+  "${TENSAI_PROGRAM_ENVIRONMENT};MOCK_PLUGIN=$<TARGET_FILE:mock>")

@@ -1,6 +1,7 @@
 """packaging/haproxy/haproxy.cfg, with only its addresses and its checks' interval changed."""
 
 import json
+import os
 import shutil
 import signal
 import socket
@@ -19,11 +20,11 @@ SYSTEM = {"role": "system", "content": "Be brief."}
 
 
 class Proxy:
-    def __init__(self, folder, stack):
+    def __init__(self, folder, stack, *first_flags):
         self.replicas = []
-        for name in "first", "second":
+        for name, flags in ("first", first_flags or ["-cpu"]), ("second", ["-cpu"]):
             (folder / name).mkdir()
-            self.replicas.append(Server(folder / name, LLAMA, "-cpu"))
+            self.replicas.append(Server(folder / name, LLAMA, *flags))
             stack.enter_context(self.replicas[-1].process)
             stack.callback(self.replicas[-1].process.kill)
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
@@ -68,11 +69,16 @@ class Proxy:
 
 
 @pytest.fixture
-def proxy(tmp_path, monkeypatch):
+def stack(monkeypatch):
     monkeypatch.setenv("TENSAI_REPACK_GIB", "0")
     monkeypatch.delenv("TENSAI_API_KEY", raising=False)
     with ExitStack() as stack:
-        yield Proxy(tmp_path, stack)
+        yield stack
+
+
+@pytest.fixture
+def proxy(tmp_path, stack):
+    return Proxy(tmp_path, stack)
 
 
 def dialogue(topic, turns, content=str):
@@ -122,6 +128,16 @@ def test_a_replica_that_fails_its_check_is_dropped_until_it_passes(proxy):
     # Its prefix is now newest on the other one.
     assert proxy.replica_for(body) == 1 - home
     assert home in [proxy.replica_for({"messages": dialogue(topic, 0)}) for topic in "ab"]
+
+
+def test_a_replica_that_has_lost_its_gpu_is_dropped(tmp_path, stack, monkeypatch):
+    monkeypatch.setenv("MOCK_GPUS", f"Mock discrete {1 << 30} lost")
+    monkeypatch.setenv("MOCK_LOG", str(tmp_path / "mock"))
+    mock = Path(os.environ["MOCK_PLUGIN"])
+    proxy = Proxy(tmp_path, stack, "-plugins", mock.parent, "-backend", mock.stem)
+    assert proxy.replicas[0].chat(max_tokens=20).status >= 500
+    wait_for(lambda: "first is DOWN, reason: Layer7 wrong status, code: 503" in proxy.log.read_text())
+    assert [proxy.replica_for({"messages": dialogue(topic, 0)}) for topic in "ab"] == [1, 1]
 
 
 def test_no_request_fails_between_a_crash_and_the_next_check(proxy):

@@ -6,5 +6,5 @@ tensai_add_plugin(mock KIND backend SOURCES plugins/mock_gpu.cpp RANK 1000 DEVIC
 target_compile_definitions(mock PRIVATE CPU_GENERIC="$<TARGET_FILE:cpu-generic>")
 target_link_libraries(mock PRIVATE ${CMAKE_DL_LIBS})
 
-tensai_add_python_tests(scheduler LABELS scheduler ENVIRONMENT
+tensai_add_python_tests(placement LABELS placement ENVIRONMENT
   "${TENSAI_PROGRAM_ENVIRONMENT};MOCK_PLUGIN=$<TARGET_FILE:mock>")

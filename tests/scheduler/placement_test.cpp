@@ -144,6 +144,56 @@ TEST(Split, KeepsAStateWithItsReaders) {
   EXPECT_THAT(split_at({10, 10, 10}, true), ElementsAre(2, 6, 8));
 }
 
+// Computes nothing, and notes each batch's `top`.
+class TopWatcher final : public Device {
+ public:
+  DeviceInfo info() const override { return {"watcher"}; }
+  bool claims(const Node& /*node*/) const override { return true; }
+  void compile(std::span<const Node> /*nodes*/, Program& program) override {
+    program.add_step<Note>(top);
+  }
+
+  uint32_t top = 0;
+
+ private:
+  struct Note final : Step {
+    explicit Note(uint32_t& top) : top(top) {}
+    Work prepare(const Batch& batch) override {
+      top = batch.top;
+      return {};
+    }
+    void run(const Batch& /*batch*/, size_t /*task*/, std::byte* /*scratch*/) override {}
+
+    uint32_t& top;
+  };
+};
+
+TEST(Top, IsTheLargestThatAnyFeedWithOutputsNeeds) {
+  Sketch sketch;
+  sketch.add_random("x", {4, 16});
+  Plan plan{.context = 64,
+            .graph = sketch.graph([](Model& model) { return Sketch::input(model, "x"); })};
+  TopWatcher watcher;
+  const tensai_device table = detail::device_table(watcher);
+  detail::host_service<tensai_compiler_interface> = &compiler_service();
+  DeviceOrder order(std::deque{DeviceHandle{"watcher", &table}});
+  plan.placement = place(plan.graph, order, plan.context);
+  Engine engine(std::move(plan), {.threads = 1});
+  Sequence first = engine.start();
+  Sequence second = engine.start();
+  const std::vector<Token> token{1};
+  const auto top_beside = [&](size_t outputs, size_t top) {
+    engine.step(
+        std::vector<Feed>{{.sequence = &first, .tokens = token, .top = 2},
+                          {.sequence = &second, .tokens = token, .outputs = outputs, .top = top}});
+    return watcher.top;
+  };
+  EXPECT_EQ(top_beside(1, 5), 5);
+  EXPECT_EQ(top_beside(1, 0), 0);
+  EXPECT_EQ(top_beside(0, 0), 2);
+  EXPECT_EQ(top_beside(1, 99), 0);
+}
+
 TEST(Backends, DeclineAnArgumentThatTheyDoNotKnow) {
   const Checkpoint checkpoint = Checkpoint::open(fixture("qwen3"));
   const Plan plan = make_plan(checkpoint, built_plugins(), {.width = Width::native});

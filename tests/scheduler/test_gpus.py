@@ -224,11 +224,13 @@ def test_a_lost_device_fails_every_later_request(gpus, tmp_path):
     gpus("discrete", fault="lost")
     server = Server(tmp_path, LLAMA, "-backend", "vulkan")
     try:
+        assert server.request("GET", "/health").status == 200
         # The mock fails one step only, so the second refusal is the engine's.
         for _ in range(2):
             response = server.chat(max_tokens=20)
             assert response.status >= 500
             assert "the mock was unplugged" in response.text
+        assert "the mock was unplugged" in server.request("GET", "/health").refusal(503)
     finally:
         server.stop()
 
@@ -239,6 +241,9 @@ def test_only_steps_that_allow_it_ask_for_the_top_logits(gpus, tmp_path):
     assert set(asked("top")) == {"1"}
     logits(tmp_path, LLAMA, "-backend", "vulkan")
     assert set(asked("top")) == {"0"}
+    for flags, top in ([], "1"), (["-repeat", 1.3], "0"):
+        host("run", "-model", LLAMA, "-backend", "vulkan", "-raw", "-n", 4, *flags, "hi")
+        assert asked("top")[-1] == top
 
 
 def test_bench_compares_the_gpu_with_the_cpu(gpus):
