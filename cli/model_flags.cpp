@@ -19,7 +19,8 @@ constexpr Flag kGpuLayers{"gpu-layers", "N",
 constexpr Flag kKvMemory{
     "kv-memory", "SIZE",
     "memory for all sequences' state, such as 2G (default: from what is free)"};
-constexpr Flag kChunk{"chunk", "N", "prompt tokens read in one pass over the weights", "512"};
+constexpr Flag kChunk{"chunk", "N",
+                      "prompt tokens read in one pass over the weights; 128 under mpirun", "512"};
 
 constexpr size_t kMostThreads = 1024;
 // Ranks work at once only on different chunks, so a prompt should have many.
@@ -59,7 +60,8 @@ ModelOptions model_options(const Arguments& arguments, Width unasked) {
   if (arguments.has(kBackend)) options.plan.backends = arguments.list(kBackend);
   choose_gpus(arguments, options.plan);
   options.plan.ring = Ring::joined();
-  if (options.plan.ring != nullptr && !arguments.has(kChunk)) options.engine.chunk_rows = kRankChunkRows;
+  if (options.plan.ring != nullptr && !arguments.has(kChunk))
+    options.engine.chunk_rows = kRankChunkRows;
   options.engine.threads = thread_count(arguments);
   if (arguments.has(kKvMemory)) options.engine.state_bytes = arguments.bytes(kKvMemory);
   if (!arguments.has(kNoCache)) options.plan.cache = user_pack_cache();

@@ -32,7 +32,8 @@ std::string ratio(const std::optional<Speed>& gpu, const std::optional<Speed>& c
 std::vector<BenchmarkResult> measure(const Arguments& arguments, const BenchmarkOptions& options) {
   ModelOptions model = model_options(arguments);
   const Log log = make_log(arguments);
-  if (model.plan.gpus != GpuUse::discrete || arguments.has(kBackend) || model.plan.ring != nullptr) {
+  if (model.plan.gpus != GpuUse::discrete || arguments.has(kBackend) ||
+      model.plan.ring != nullptr) {
     return {run_benchmark(model, options, log)};
   }
   ModelOptions on_cpu = model;

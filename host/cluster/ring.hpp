@@ -32,7 +32,7 @@ class Ring {
   bool is_last() const { return rank() + 1 == size(); }
   // Of its machine's free memory, which the ranks on it share equally.
   size_t free_bytes() const;
-  // Whether that is mpirun's doing.
+  // By mpirun, which does so unasked.
   static bool is_bound_to_one_core();
 
   // For rank 0, on any thread: sends a message round, and returns what comes back.

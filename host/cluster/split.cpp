@@ -76,7 +76,8 @@ std::string fingerprint(const Graph& graph) {
     for (const Operand* input : node.inputs()) facts += std::to_string(input->id) + input->encoding;
   }
   for (const auto& [id, weight] : graph.weights) {
-    const auto sample = weight.source->bytes.first(std::min(kSampleBytes, weight.source->bytes.size()));
+    const auto sample =
+        weight.source->bytes.first(std::min(kSampleBytes, weight.source->bytes.size()));
     facts.append(reinterpret_cast<const char*>(sample.data()), sample.size());
   }
   // The system maps much more than the samples, which would count as this rank's memory.

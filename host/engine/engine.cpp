@@ -52,7 +52,9 @@ States make_states(const Plan& plan, size_t state_bytes) {
 Engine::Engine(Plan plan, const EngineOptions& options)
     : plan_(std::move(plan)),
       chunk_rows_(options.chunk_rows),
-      state_bytes_(settle_state_budget(plan_, options.state_bytes, plan_.remote ? plan_.remote->own_free_bytes() : free_memory())),
+      state_bytes_(
+          settle_state_budget(plan_, options.state_bytes,
+                              plan_.remote ? plan_.remote->own_free_bytes() : free_memory())),
       pool_(options.pool != nullptr
                 ? *options.pool
                 : own_pool_.emplace(options.threads != 0 ? options.threads : usable_cores())),

@@ -18,7 +18,7 @@ constexpr size_t kHeads = kWidth / kHeadDim;
 constexpr size_t kExperts = 4;
 constexpr size_t kPromptTokens = 70;  // more than a page
 constexpr size_t kTokens = kPromptTokens + 2;
-// Of a row's length. Rounding activations to int8, as the CPU does, accounts for about 0.02.
+// Of a row's length. Rounding activations to int8, as the CPU does, accounts for 0.01 or so.
 constexpr double kMostError = 0.1;
 
 // One layer each of attention, a feed-forward, experts and a delta net, in the commonest encodings.

@@ -99,7 +99,8 @@ std::string describe_plan(const Plan& plan) {
 
 void tell_of_unused_gpus(const Placement& placement, GpuUse wanted, const Log& log) {
   for (const UnusedDevice& unused : placement.unused) {
-    if (unused.is_faulty) log.notice(fmt::format("not using {}: it {}", unused.name, unused.reason));
+    if (unused.is_faulty)
+      log.notice(fmt::format("not using {}: it {}", unused.name, unused.reason));
   }
   if (wanted == GpuUse::hardware && !placement.layers.empty() &&
       std::ranges::none_of(placement.devices, &DeviceHandle::is_gpu)) {

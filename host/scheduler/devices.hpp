@@ -15,7 +15,7 @@ struct DeviceHandle {
   std::string backend;
   const tensai_device* table;
   std::filesystem::path library;
-  size_t number = 0;  // among its backend's
+  size_t number = 0;       // among its backend's
   bool is_remote = false;  // another rank, whose table has no functions
 
   // Such as "vulkan" for a backend's first device, and "vulkan:1" for its second.

@@ -19,7 +19,8 @@ size_t table_of(const Node& state, std::span<const PageTableKind> tables) {
   return std::ranges::find_if(tables, is_same) - tables.begin();
 }
 
-std::vector<PageTableKind> page_tables(const Graph& graph, const Placement& placement, size_t memory_bytes) {
+std::vector<PageTableKind> page_tables(const Graph& graph, const Placement& placement,
+                                       size_t memory_bytes) {
   std::vector<PageTableKind> tables;
   for (const PlacedState& placed : placement.states) {
     const Node& node = graph.nodes[placed.node];
@@ -64,7 +65,8 @@ void States::copy_page(size_t table, uint32_t from, uint32_t to) const {
     if (made.table != table) continue;
     check(made.device->copy_page(made.device->self, made.state.get(), from, to));
   }
-  if (remote_copies_ != nullptr) remote_copies_->push_back({static_cast<uint32_t>(table), from, to});
+  if (remote_copies_ != nullptr)
+    remote_copies_->push_back({static_cast<uint32_t>(table), from, to});
 }
 
 }  // namespace tensai

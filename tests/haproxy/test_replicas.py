@@ -16,6 +16,7 @@ from server import CHAT, PATIENCE, Server, wait_for
 
 CONFIGURATION = Path(__file__).parents[2] / "packaging/haproxy/haproxy.cfg"
 HAPROXY = shutil.which("haproxy") or "/usr/sbin/haproxy"
+RESPONSES = "/v1/responses"
 SYSTEM = {"role": "system", "content": "Be brief."}
 
 
@@ -109,6 +110,17 @@ def test_conversations_spread_out_and_each_stays(proxy):
             assert [proxy.replica_for(shape(topic, turns)) for topic in topics] == homes, name
 
 
+def test_a_conversation_in_the_responses_api_stays(proxy):
+    topics = ["cats", "dogs", "owls"]
+    homes = [
+        proxy.replica_for({"input": f"Tell me of {topic}.", "max_output_tokens": 2}, RESPONSES)
+        for topic in topics
+    ]
+    for content in str, lambda text: [{"type": "input_text", "text": text}]:
+        bodies = [{"input": dialogue(each, 1, content), "max_output_tokens": 2} for each in topics]
+        assert [proxy.replica_for(body, RESPONSES) for body in bodies] == homes
+
+
 def test_a_later_turn_finds_its_prefix(proxy):
     topic = "a rather long subject " * 10
     first, second = [json.loads(proxy.post({"messages": dialogue(topic, n)})) for n in (0, 1)]
@@ -136,7 +148,9 @@ def test_a_replica_that_has_lost_its_gpu_is_dropped(tmp_path, stack, monkeypatch
     mock = Path(os.environ["MOCK_PLUGIN"])
     proxy = Proxy(tmp_path, stack, "-plugins", mock.parent, "-backend", mock.stem)
     assert proxy.replicas[0].chat(max_tokens=20).status >= 500
-    wait_for(lambda: "first is DOWN, reason: Layer7 wrong status, code: 503" in proxy.log.read_text())
+    wait_for(
+        lambda: "first is DOWN, reason: Layer7 wrong status, code: 503" in proxy.log.read_text()
+    )
     assert [proxy.replica_for({"messages": dialogue(topic, 0)}) for topic in "ab"] == [1, 1]
 
 

@@ -186,7 +186,9 @@ def test_a_server_shares_prefixes_and_batches_as_on_one_rank(jobs):
 
 def test_each_rank_holds_its_share_and_sleeps_when_idle(jobs):
     def anonymous_bytes(pid):
-        return 1024 * int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+        return 1024 * int(
+            re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]
+        )
 
     def busy_seconds(pid):
         tasks = Path(f"/proc/{pid}/task").glob("*/schedstat")
