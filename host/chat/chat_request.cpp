@@ -140,6 +140,7 @@ Conversation conversation_of(const std::vector<ChatMessage>& messages,
   Conversation conversation;
   for (const ChatMessage& message : messages) conversation.messages.push_back(message_of(message));
   std::vector<Value> tools;
+  tools.reserve(extras.tools.size());
   for (const ChatTool& tool : extras.tools) tools.emplace_back(tool_of(tool));
   if (!tools.empty()) conversation.tools = std::move(tools);
   if (enable_thinking) conversation.variables.set("enable_thinking", *enable_thinking);

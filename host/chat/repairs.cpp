@@ -131,6 +131,13 @@ bool can_merge(const Message& earlier, const Message& later) {
          !earlier["tool_calls"].truthy();
 }
 
+void append_content(Message& message, const Message& later) {
+  Text content = content_as_text(message);
+  const Text addition = content_as_text(later);
+  if (!content.empty() && !addition.empty()) content.append("\n\n", Source::kRequest);
+  message.set("content", content += addition);
+}
+
 void merge_neighbours(Conversation& conversation) {
   std::vector<Message> merged;
   for (const Message& message : conversation.messages) {
@@ -138,13 +145,26 @@ void merge_neighbours(Conversation& conversation) {
       merged.push_back(message);
       continue;
     }
-    Text content = content_as_text(merged.back());
-    const Text addition = content_as_text(message);
-    if (!content.empty() && !addition.empty()) content.append("\n\n", Source::kRequest);
+    append_content(merged.back(), message);
+    const Value content = merged.back()["content"];
     for (const auto& [key, value] : message) merged.back().set(key, value);
-    merged.back().set("content", content += addition);
+    merged.back().set("content", content);
   }
   conversation.messages = std::move(merged);
+}
+
+// Agents put reminders right after a result, where Mistral's templates want the assistant.
+void fold_remarks_into_results(Conversation& conversation) {
+  std::vector<Message> folded;
+  for (const Message& message : conversation.messages) {
+    if (role_of(message) == "user" && !folded.empty() && role_of(folded.back()) == "tool" &&
+        !folded.back()["content"].is_dict()) {
+      append_content(folded.back(), message);
+    } else {
+      folded.push_back(message);
+    }
+  }
+  conversation.messages = std::move(folded);
 }
 
 void fold_instructions_into_first_question(Conversation& conversation) {
@@ -169,6 +189,7 @@ constexpr Repair kRepairs[] = {
     give_late_instructions_to_user,
     merge_neighbours,
     fold_instructions_into_first_question,
+    fold_remarks_into_results,
 };
 
 Conversation repaired(Conversation conversation, const std::vector<Repair>& repairs) {

@@ -103,6 +103,7 @@ Generated Dialogue::reply_to(const Prompt& prompt, const Listener& listener, Cha
     return generated;
   }
   std::vector<Tool> tools;
+  tools.reserve(tools_.size());
   for (const auto& [declaration, run] : tools_)
     tools.push_back({declaration.name, declaration.parameters});
   const Convention& convention = *prompter_.format().convention();

@@ -82,6 +82,7 @@ extern const Convention kHarmony;
 extern const Convention kHermes;
 extern const Convention kLlama3;
 extern const Convention kMistral;
+extern const Convention kMistralArgs;
 extern const Convention kQwenXml;
 // Lives as long as the process, like those.
 const Convention& declared_convention(const CallMarkers& markers);

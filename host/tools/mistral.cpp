@@ -1,13 +1,15 @@
 // [TOOL_CALLS][{"name": "f", "arguments": {"k": "v"}}, ...]
+// or, from the later models, for each call: [TOOL_CALLS]f[ARGS]{"k": "v"}
 #include "host/tools/json_call.hpp"
 
 namespace tensai {
 namespace {
 
-bool recognizes(std::string_view source) {
-  // Later templates spell a call as name[ARGS]{...}.
-  return mentions(source, "[TOOL_CALLS]") && !mentions(source, "[ARGS]");
-}
+constexpr std::string_view kCalls = "[TOOL_CALLS]";
+constexpr std::string_view kArguments = "[ARGS]";
+constexpr size_t kMaxHeader = 512;
+
+bool recognizes(std::string_view source) { return mentions(source, kCalls); }
 
 std::vector<Sign> signs(const Declarations& /*tools*/) {
   return {{"[TOOL_CALLS][", marked_json_call},
@@ -21,10 +23,58 @@ Rule call_rule(Rules& rules, std::string_view name, Rule arguments) {
   return json_call_rule(rules, name, arguments, "arguments");
 }
 
+class NamedReader : public CallReader {
+ public:
+  Progress read(Input& input, Events& events) override {
+    if (state_ == State::header) {
+      const size_t size = input.before(kArguments);
+      if (size > kMaxHeader) return Progress::not_a_call;
+      if (!input.text.substr(size).starts_with(kArguments)) return Progress::more;
+      // [CALL_ID] and an id may follow the name.
+      Input header{input.take_bytes(size)};
+      header.skip_space();
+      const std::string_view name = header.text.substr(0, header.text.find_first_of("[ \n"));
+      if (name.empty()) return Progress::not_a_call;
+      events.begin_call(name);
+      input.take(kArguments);
+      state_ = State::before_arguments;
+    }
+    if (state_ == State::before_arguments && !input.skip_space()) return Progress::more;
+    state_ = State::arguments;
+    std::string json;
+    const bool complete = scanner_.scan(input, json);
+    events.arguments(json);
+    return complete ? Progress::done : Progress::more;
+  }
+
+ private:
+  enum class State { header, before_arguments, arguments };
+
+  State state_ = State::header;
+  ValueScanner scanner_;
+};
+
+std::vector<Sign> named_signs(const Declarations& /*tools*/) {
+  return {{std::string(kCalls), [] { return std::make_unique<NamedReader>(); }}};
+}
+
+Rule named_call_rule(Rules& rules, std::string_view name, Rule arguments) {
+  return rules.sequence(
+      {rules.markup(kCalls), rules.literal(name), rules.markup(kArguments), arguments});
+}
+
 }  // namespace
 
+const Convention kMistralArgs{
+    .recognizes =
+        [](std::string_view source) { return recognizes(source) && mentions(source, kArguments); },
+    .marker = kCalls,
+    .signs = named_signs,
+    .call_rule = named_call_rule,
+    .between_calls = ""};
+
 const Convention kMistral{.recognizes = recognizes,
-                          .marker = "[TOOL_CALLS]",
+                          .marker = kCalls,
                           .signs = signs,
                           .call_rule = call_rule,
                           .before_calls = "[TOOL_CALLS][",

@@ -37,7 +37,7 @@ const Convention* find_convention(std::string_view chat_template, const CallMark
   if (!own.opener.empty()) return &declared_convention(own);
   // The XML templates mention Hermes' tag too.
   for (const Convention* convention :
-       {&kGemma4, &kHarmony, &kQwenXml, &kHermes, &kMistral, &kLlama3}) {
+       {&kGemma4, &kHarmony, &kQwenXml, &kHermes, &kMistralArgs, &kMistral, &kLlama3}) {
     if (convention->recognizes(chat_template)) return convention;
   }
   return nullptr;

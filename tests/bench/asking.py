@@ -16,7 +16,7 @@ from programs import BenchError
 
 CAPITALS = dict(
     pair.split(":")
-    for pair in (
+    for pair in str.split(
         "France:Paris Japan:Tokyo Egypt:Cairo Peru:Lima Norway:Oslo Kenya:Nairobi Spain:Madrid "
         "Italy:Rome Canada:Ottawa Greece:Athens Cuba:Havana Poland:Warsaw Austria:Vienna "
         "Ireland:Dublin Thailand:Bangkok Portugal:Lisbon Chile:Santiago Hungary:Budapest "
@@ -24,7 +24,7 @@ CAPITALS = dict(
         "Germany:Berlin Russia:Moscow China:Beijing Nepal:Kathmandu Iraq:Baghdad Senegal:Dakar "
         "Belgium:Brussels Denmark:Copenhagen Ecuador:Quito Morocco:Rabat Jordan:Amman "
         "Romania:Bucharest Serbia:Belgrade Uganda:Kampala Venezuela:Caracas Australia:Canberra"
-    ).split()
+    )
 )
 
 

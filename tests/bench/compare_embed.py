@@ -12,8 +12,8 @@ import json
 import random
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
@@ -30,25 +30,33 @@ Embed = Callable[[Sequence[str]], int]  # returns the number of vectors
 
 def mixed_texts(path: Path, count: int) -> list[str]:
     """Runs of 3 to 150 words, evenly spread on a logarithmic scale."""
-    words, chance = path.read_text(encoding="utf-8-sig").split(), random.Random(0)
+    words = [word for word in path.read_text("utf-8-sig").split() if word.rstrip(".,").isalpha()]
+    chance = random.Random(0)
     if len(words) <= LONGEST:
         raise BenchError(f"{path} has {len(words)} words, and more than {LONGEST} are needed")
     runs = [
         (chance.randrange(len(words) - LONGEST), round(3 * (LONGEST / 3) ** chance.random()))
         for _ in range(count)
     ]
-    # llama-embedding would read a backslash as an escape, and no text may pass the context.
-    return [" ".join(words[at : at + size]).replace("\\", "/")[:900] for at, size in runs]
+    return [" ".join(words[at : at + size]) for at, size in runs]
+
+
+@contextmanager
+def as_file(texts: Sequence[str]) -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "texts")).write_text("\n".join(texts), "utf-8")
+        yield path
 
 
 def by_host_command(options: argparse.Namespace, texts: Sequence[str]) -> int:
     command = [options.host, "embed", "-model", options.model, "-threads", options.threads]
-    return run([*command, "--", *texts], lambda output: output.count("\n"))
+    with as_file(texts) as source:
+        redirected = ["sh", "-c", 'exec "$@" <"$0"', source, *command]
+        return run(redirected, lambda output: output.count("\n"))
 
 
 def by_llama_command(options: argparse.Namespace, file: Path, texts: Sequence[str]) -> int:
-    with TemporaryDirectory() as folder:
-        (source := Path(folder, "texts")).write_text("\n".join(texts))
+    with as_file(texts) as source:
         command = [options.llama / "llama-embedding", "-m", file, "-f", source, "--no-warmup"]
         command += ["-t", options.threads, "-b", 512, "--embd-output-format", "array"]
         # It may exit before its logger has printed all, so only its status tells.
@@ -70,9 +78,12 @@ def by_http(port: int, texts: Sequence[str]) -> int:
 
 
 def by_onnx(options: argparse.Namespace, file: Path) -> Embed:
-    numpy, runtime, tokenizers = map(importlib.import_module, ("numpy", "onnxruntime", "tokenizers"))
+    numpy, runtime, tokenizers = map(
+        importlib.import_module, ("numpy", "onnxruntime", "tokenizers")
+    )
     tokenizer = tokenizers.Tokenizer.from_file(str(options.model / "tokenizer.json"))
-    tokenizer.truncation = tokenizer.padding = None
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
     settings = runtime.SessionOptions()
     settings.intra_op_num_threads = options.threads
     session = runtime.InferenceSession(str(file), settings)
@@ -85,7 +96,9 @@ def by_onnx(options: argparse.Namespace, file: Path) -> Embed:
             ids = numpy.array([row + [0] * (len(batch[-1]) - len(row)) for row in batch])
             mask = (ids != 0).astype(ids.dtype)
             inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
-            count += len(numpy.einsum("tpw,tp->tw", session.run(None, inputs)[0], mask.astype("f4")))
+            count += len(
+                numpy.einsum("tpw,tp->tw", session.run(None, inputs)[0], mask.astype("f4"))
+            )
         return count
 
     return embed
@@ -98,7 +111,9 @@ def start_servers(options: argparse.Namespace, stack: ExitStack) -> dict[str, Em
         peer = [options.llama / "llama-server", "-m", file, "--embeddings", "--port", "{port}"]
         peer += ["--host", "127.0.0.1", "-t", options.threads, "-np", 16, "-b", 512, "-ub", 512]
         commands[file.name] = [*peer, "-c", 16 * 512, "-lv", 1, *options.llama_flags.split()]
-    return {name: partial(by_http, stack.enter_context(serving(it))) for name, it in commands.items()}
+    return {
+        name: partial(by_http, stack.enter_context(serving(it))) for name, it in commands.items()
+    }
 
 
 def compare(title: str, programs: dict[str, Embed], calls: list[list[str]], rounds: int) -> None:
@@ -140,7 +155,9 @@ def main() -> None:
     for way in options.ways:
         with ExitStack() as stack:
             programs: dict[str, Embed] = {HOST: partial(by_host_command, options)}
-            programs |= {file.name: partial(by_llama_command, options, file) for file in options.gguf}
+            programs |= {
+                file.name: partial(by_llama_command, options, file) for file in options.gguf
+            }
             if way == "http":
                 programs = start_servers(options, stack)
             elif way == "onnx":

@@ -86,7 +86,9 @@ def test_a_look_up(wiki, converse, monkeypatch):
     query = "Linus&action=edit #é+/"
     outcome = converse(call(query=query) + ANSWER)
     assert outcome.out == "He made Linux.\n"
-    assert results(outcome) == ["Linus & Co? (en.wikipedia.org)\nA programmer.\n\nOther matches: Linux, Git"]
+    assert results(outcome) == [
+        "Linus & Co? (en.wikipedia.org)\nA programmer.\n\nOther matches: Linux, Git"
+    ]
     assert wiki.requests[0][1]["srsearch"] == query
     for path, _, headers in wiki.requests:
         assert path == "/en/w/api.php"
@@ -115,7 +117,9 @@ def test_json_has_the_answer_and_the_cost_of_all_rounds(converse):
 def test_the_language_and_a_long_introduction(wiki, converse, query, text, kept):
     wiki.pages = {"T": text}
     language = "ja" if "あ" in text else "en"
-    assert results(converse(call(query=query) + ANSWER)) == [f"T ({language}.wikipedia.org)\n{kept}"]
+    assert results(converse(call(query=query) + ANSWER)) == [
+        f"T ({language}.wikipedia.org)\n{kept}"
+    ]
     assert {path for path, _, _ in wiki.requests} == {f"/{language}/w/api.php"}
 
 
@@ -169,7 +173,9 @@ def test_a_chat_remembers_what_it_read(converse):
 
 def test_refusals(wiki):
     def refused(*words, status=2):
-        return refusal("run", "-model", LLAMA, "-wikipedia-url", wiki.url, *words, "hi", status=status)
+        return refusal(
+            "run", "-model", LLAMA, "-wikipedia-url", wiki.url, *words, "hi", status=status
+        )
 
     assert "no tools" in refused("-tool", "wikipedia", status=1)
     assert "not 'bing'" in refused("-tool", "wikipedia,bing")

@@ -90,7 +90,8 @@ TEST_F(Generating, CancellingGivesUpWhatWasHeldBack) {
 TEST_F(Generating, ATurnStoppedOrRefusedLeavesTheDialogueAsItWas) {
   Dialogue dialogue(model, prompter, {}, {.max_tokens = 2});
   dialogue.say("kept", {});
-  const DialogueTurn stopped = dialogue.say(std::string(50, 'Q'), {.wants_stop = [] { return true; }});
+  const DialogueTurn stopped =
+      dialogue.say(std::string(50, 'Q'), {.wants_stop = [] { return true; }});
   EXPECT_EQ(stopped.rounds.back().reply.finish(), Finish::cancelled);
   EXPECT_THAT(test::error_of([&] { dialogue.say(std::string(3000, 'Q'), {}); }),
               HasSubstr("the context holds 2048"));

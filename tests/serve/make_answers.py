@@ -22,7 +22,8 @@ LABELLED = {
     "B. no: No urgency expressed",
     "department": "Which team should handle this?\nA. billing: Payments, invoicing, refunds\n"
     "B. sales: Pricing, upgrades, new accounts\nC. technical: Bugs, outages, integrations",
-    "frustration": "How frustrated is the customer?\nA. 0: Calm\nB. 1: Frustrated\nC. 2: Very angry",
+    "frustration": "How frustrated is the customer?\n"
+    "A. 0: Calm\nB. 1: Frustrated\nC. 2: Very angry",
 }
 QUERY = "How many people live in Oslo?"
 DOCUMENTS = ["Oslo has many museums.", "About 700,000 people live in Oslo.", "Bake for an hour."]

@@ -75,7 +75,9 @@ def test_a_message_with_and_without_thinking(thinker):
 
 
 def test_the_events_of_a_message(caller):
-    events = events_of(caller, MESSAGES + "?beta=true", messages=user("hi"), tools=[TOOL], thinking=THINK)
+    events = events_of(
+        caller, MESSAGES + "?beta=true", messages=user("hi"), tools=[TOOL], thinking=THINK
+    )
     pydantic.TypeAdapter(list[anthropic.types.RawMessageStreamEvent]).validate_python(events)
     block = "content_block_start (content_block_delta )+content_block_stop "
     names = " ".join(event["type"] for event in events)
@@ -89,10 +91,17 @@ def test_all_three_protocols_make_one_prompt_of_a_tool_round_trip(caller):
         assert message.stop_reason == "tool_use"
         assert [block.input for block in message.content[1:]] == ARGUMENTS
     results = [
-        {"type": "tool_result", "tool_use_id": block.id, "content": [{"type": "text", "text": text}]}
+        {
+            "type": "tool_result",
+            "tool_use_id": block.id,
+            "content": [{"type": "text", "text": text}],
+        }
         for block, text in zip(message.content[1:], ["Snow", "Sun"], strict=True)
     ]
-    history = [{"role": "assistant", "content": message.content}, {"role": "user", "content": results}]
+    history = [
+        {"role": "assistant", "content": message.content},
+        {"role": "user", "content": results},
+    ]
     fields |= {"model": "tensai", "messages": user("hi") + history}
     usage = messages_of(caller).create(max_tokens=1, **fields).usage
     count = messages_of(caller).count_tokens(**fields).input_tokens
@@ -119,7 +128,9 @@ def test_all_three_protocols_make_one_prompt_of_a_tool_round_trip(caller):
     turns += [{"role": "tool", "content": text} for text in ("Snow", "Sun")]
     function = {key: value for key, value in FUNCTION.items() if key != "type"}
     system = [{"role": "system", "content": "Be brief"}]
-    caller.chat(messages=system + user("hi") + turns, tools=[{"type": "function", "function": function}])
+    caller.chat(
+        messages=system + user("hi") + turns, tools=[{"type": "function", "function": function}]
+    )
     assert prompt_of(caller) == from_messages
 
 
@@ -148,7 +159,11 @@ def test_tool_round_trips_on_a_real_model(real):
 def test_structured_output(thinker):
     fields = {"model": "tensai", "max_tokens": 200, "messages": user("hi")}
     assert messages_of(thinker).parse(output_format=Forecast, **fields).parsed_output.days
-    assert responses_of(thinker).parse(model="tensai", input="hi", text_format=Forecast).output_parsed.days
+    assert (
+        responses_of(thinker)
+        .parse(model="tensai", input="hi", text_format=Forecast)
+        .output_parsed.days
+    )
 
 
 def test_what_claude_code_sends(caller):
@@ -159,7 +174,13 @@ def test_what_claude_code_sends(caller):
     turns = [
         *user("hi"),
         {"role": "system", "content": "Later"},
-        {"role": "assistant", "content": [{"type": "redacted_thinking", "data": "?"}, {"type": "tool_use", "id": "1", "name": "weather", "input": {}}]},
+        {
+            "role": "assistant",
+            "content": [
+                {"type": "redacted_thinking", "data": "?"},
+                {"type": "tool_use", "id": "1", "name": "weather", "input": {}},
+            ],
+        },
         {"role": "user", "content": [failed, {"type": "text", "text": "Go on"}]},
     ]
     tools = [TOOL | cached, {"type": "web_search_20250305", "name": "web_search"}]
@@ -197,7 +218,8 @@ def test_a_response_and_its_events(thinker):
     assert chatml("hi") in last_prompt(thinker)
     pydantic.TypeAdapter(list[ResponseStreamEvent]).validate_python(events)
     assert [event["sequence_number"] for event in events] == list(range(len(events)))
-    item = "output_item.added content_part.added ({0}.delta )+{0}.done content_part.done output_item.done"
+    item = "output_item.added content_part.added ({0}.delta )+"
+    item += "{0}.done content_part.done output_item.done"
     names = " ".join(event["type"].removeprefix("response.") for event in events)
     items = f"{item.format('reasoning_text')} {item.format('output_text')}"
     assert re.fullmatch(f"created in_progress {items} completed", names)
@@ -254,10 +276,15 @@ def test_the_tools_that_codex_sends(serve):
 
 
 def test_a_silent_stream_gets_its_protocols_heartbeat(serve):
-    server = serve(["a", "b"], "-timeout", 1, "-parallel", 1, "-ctx", 10**6, "-n", 10**6, repeats=True)
+    server = serve(
+        ["a", "b"], "-timeout", 1, "-parallel", 1, "-ctx", 10**6, "-n", 10**6, repeats=True
+    )
     with server.connect(post_bytes({"messages": user("hi")})):
         wait_for(lambda: server.metric("replies_running") == 1)
-        for path, key, name in (MESSAGES, "messages", "ping"), (RESPONSES, "input", "response.in_progress"):
+        for path, key, name in (
+            (MESSAGES, "messages", "ping"),
+            (RESPONSES, "input", "response.in_progress"),
+        ):
             request = post_bytes({key: user("hi"), "stream": True}, path)
             with server.connect(request) as connection, connection.makefile("rb") as stream:
                 events = (json.loads(line[6:]) for line in stream if line.startswith(b"data: "))
@@ -271,7 +298,11 @@ def test_a_silent_stream_gets_its_protocols_heartbeat(serve):
     [
         (MESSAGES, {"messages": []}, "messages"),
         (MESSAGES, {"messages": [{"role": "robot", "content": "a"}]}, "messages[0].role"),
-        (MESSAGES, {"messages": [{"role": "user", "content": [{"type": "image"}]}]}, "content[0].type"),
+        (
+            MESSAGES,
+            {"messages": [{"role": "user", "content": [{"type": "image"}]}]},
+            "content[0].type",
+        ),
         (MESSAGES, {"messages": [{"role": "assistant", "content": "a"}]}, "the last one"),
         (MESSAGES, {"tools": [{"name": "f"}]}, "tools[0].input_schema"),
         (MESSAGES, {"tools": [TOOL, TOOL]}, "tools[1].name"),
@@ -280,7 +311,11 @@ def test_a_silent_stream_gets_its_protocols_heartbeat(serve):
         (RESPONSES, {"input": None}, "input"),
         (RESPONSES, {"previous_response_id": "resp_1"}, "stores nothing"),
         (RESPONSES, {"input": [{"type": "item_reference", "id": "1"}]}, "input[0].type"),
-        (RESPONSES, {"input": [{"role": "user", "content": [{"type": "input_image"}]}]}, "only text"),
+        (
+            RESPONSES,
+            {"input": [{"role": "user", "content": [{"type": "input_image"}]}]},
+            "only text",
+        ),
         (RESPONSES, {"tools": [FUNCTION], "tool_choice": {"type": "function", "name": "f"}}, '"f"'),
         (RESPONSES, {"text": {"format": {"type": "json_schema"}}}, "text.format.schema"),
     ],

@@ -94,7 +94,10 @@ def test_what_the_model_is_shown():
     assert chatml("Only this") in ask("-v", "-yesno", "-state", "Only this").err
     body = {"state": {"b": [1, None], "a": "é"}, "questions": {"q": question("noul", ["x"])}}
     log = ask("-v", "-batch", "-state", "unused", body=body).err
-    assert chatml('{"a":"é","b":[1,null]}\n\n["x"]\nA. yes\nB. no\nAnswer with the letter only.') in log
+    assert (
+        chatml('{"a":"é","b":[1,null]}\n\n["x"]\nA. yes\nB. no\nAnswer with the letter only.')
+        in log
+    )
     del body["state"]
     assert "used\n\n[" in ask("-v", "-batch", "-state", "used", body=body).err
 
@@ -125,7 +128,9 @@ def test_the_server_reads_the_state_once_and_keeps_its_cache(serve, family):
     body = {"model": "any", "state": "S" * 400, "questions": questions}
     tokens, steps = server.metric("computed_tokens_total"), server.metric("steps_total")
     result = post(server, body).json
-    assert result == ask("-model", FIXTURES / family, "-ctx", 2048, "-batch", "-json", body=body).json
+    assert (
+        result == ask("-model", FIXTURES / family, "-ctx", 2048, "-batch", "-json", body=body).json
+    )
 
     alone = post(server, body | {"questions": {"q7": questions["q7"]}}).json
     assert alone["answers"]["q7"] == result["answers"]["q7"]

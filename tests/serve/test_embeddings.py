@@ -138,7 +138,9 @@ def rerank(server, **fields):
 def test_ranking_matches_transformers(serve, flags, error):
     expected = json.loads(Path(__file__).with_name("answers.json").read_text())["ranking"]
     logits = np.array(expected.pop("logits"))
-    results = rerank(serve("cross-encoder/ms-marco-MiniLM-L6-v2", *flags), **expected).json["results"]
+    results = rerank(serve("cross-encoder/ms-marco-MiniLM-L6-v2", *flags), **expected).json[
+        "results"
+    ]
     order = list(np.argsort(-logits))
     assert [result["index"] for result in results] == order
     assert [result["logit"] for result in results] == pytest.approx(logits[order], abs=error)
@@ -152,7 +154,9 @@ def test_ranking_beside_a_chat_model(serve, family):
     every = rerank(server, model=family, query="a", documents=TEXTS[:20]).json["results"]
     documents = [{"text": text} for text in TEXTS[:20]]
     best = rerank(server, query="a", documents=documents, top_n=2, return_documents=True)
-    assert best.json["results"] == [one | {"document": documents[one["index"]]} for one in every[:2]]
+    assert best.json["results"] == [
+        one | {"document": documents[one["index"]]} for one in every[:2]
+    ]
     (alone,) = rerank(server, query="a", documents=[TEXTS[every[5]["index"]]]).json["results"]
     assert alone["logit"] == every[5]["logit"]
     assert rerank(server, query="a", documents=[]).json["results"] == []

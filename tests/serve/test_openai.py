@@ -253,6 +253,9 @@ def test_a_tool_round_trip_in_each_convention(serve, name):
     fields["messages"] += [first.message, result]
     assert ask(server, max_tokens=1, **fields).usage.prompt_tokens > 100
     assert "Snowfall" in last_prompt(server)
+    fields["messages"] += user("Reminder")
+    ask(server, max_tokens=1, **fields)
+    assert "Reminder" in last_prompt(server)
 
 
 def test_strict_tools_hold_when_the_model_may_choose(serve, thinker):

@@ -263,6 +263,16 @@ TEST(Harmony, ReadsAPreambleAndARecipientAfterTheChannel) {
             (Parsed{"Hm.", "Wait.", {{"f", "{}"}}}));
 }
 
+TEST(MistralArgs, ReadsANameAndItsArguments) {
+  ASSERT_EQ(find_convention("tools [TOOL_CALLS] [ARGS]"), &kMistralArgs);
+  const Parsed both{.content = "So.", .calls = {{"f", R"({"code": "[ARGS]"})"}, {"now", "{}"}}};
+  EXPECT_EQ(parse({kMistralArgs}, R"(So.[TOOL_CALLS]f[ARGS]{"code": "[ARGS]"})"
+                                  "[TOOL_CALLS]now[CALL_ID]123456789[ARGS] {}"),
+            both);
+  expect_text(kMistralArgs, "[TOOL_CALLS][ARGS]{}");
+  expect_text(kMistralArgs, "[TOOL_CALLS]f");
+}
+
 TEST(Llama3, TellsCallsFromJsonAnswers) {
   EXPECT_EQ(parse({kLlama3}, R"(<|python_tag|>{"type": "function", "name": "f", "parameters": {}};
                                 {"name": "now", "parameters": {}})"),
