@@ -131,6 +131,7 @@ def test_a_lost_device_fails_requests_and_the_health_check(monkeypatch, log):
         failed = server.chat(max_tokens=2)
         assert failed.status >= 500
         assert "the GPU was lost" in failed.text
+        assert "the GPU was lost" in server.request("GET", "/health").refusal(503)
     finally:
         server.stop()
 
