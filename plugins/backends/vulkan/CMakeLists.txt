@@ -48,6 +48,7 @@ file(CONFIGURE OUTPUT shader_table.inc CONTENT "${table}")
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 tensai_add_plugin(vulkan KIND backend SOURCES ${sources} ${compiled} RANK 1000
   DEVICE_FILES /dev/dri/renderD* /dev/nvidiactl /dev/dxg)
-target_include_directories(vulkan SYSTEM PRIVATE ${TENSAI_VULKAN_INCLUDE} ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(vulkan SYSTEM PRIVATE
+  ${TENSAI_VULKAN_INCLUDE} ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(vulkan PRIVATE VK_NO_PROTOTYPES)
 target_link_libraries(vulkan PRIVATE ${CMAKE_DL_LIBS})

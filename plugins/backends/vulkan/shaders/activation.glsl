@@ -21,7 +21,8 @@ float activate(uint function, float x) {
   }
   const float square = x * x;
   if (function == kTanh) {
-    if (square < 0.04) return x * (1 - square * (1.0 / 3 - square * (2.0 / 15 - square * 17 / 315)));
+    if (square < 0.04)
+      return x * (1 - square * (1.0 / 3 - square * (2.0 / 15 - square * 17 / 315)));
     return 2 * sigmoid(2 * x) - 1;
   }
   const float share = sigmoid(function == kGeluTanh ? x * (1.5957691 + 0.07135482 * square) : x);

@@ -47,7 +47,8 @@ void write_query(uint place, float top, float own_total, mat2x4 sums) {
   const float factor = whole ? softmax_factor(head_at(place), top, total) : 1;
   for (uint dim = THREAD; dim < p.value_dim; dim += kThreads) {
     float sum = 0;
-    for (uint share = 0; share < kShares; ++share) sum += shares[2 * share * kColumns + dim / 4][dim % 4];
+    for (uint share = 0; share < kShares; ++share)
+      sum += shares[2 * share * kColumns + dim / 4][dim % 4];
     result[first + dim] = sum * factor;
   }
   if (!whole && THREAD < 2) result[first + p.value_dim + THREAD] = THREAD == 0 ? top : total;
@@ -102,7 +103,8 @@ void main() {
     barrier();
     [[unroll]] for (uint q = 0; q < kQueries; ++q) {
       float top = tops[q];
-      [[dont_unroll]] for (uint i = 0; i < kSubgroups; ++i) top = max(top, subgroup_tops[q * kSubgroups + i]);
+      [[dont_unroll]] for (uint i = 0; i < kSubgroups; ++i)
+        top = max(top, subgroup_tops[q * kSubgroups + i]);
       const float fading = exp2(tops[q] - top);
       const float weight = within(own_reaches[q], position) ? exp2(scores[q] - top) : 0;
       weights[q * kKeyBlock + THREAD] = weight;
@@ -115,7 +117,8 @@ void main() {
     const uint end = min(block + kKeyBlock, reach.y);
     const uvec2 starts = uvec2(page_start(begin), page_start(end - 1));
     const uint share = THREAD / kColumns;
-    for (uint first = begin + share; first < end && share < kShares; first += kValueLoads * kShares) {
+    for (uint first = begin + share; first < end && share < kShares;
+         first += kValueLoads * kShares) {
       Eight values[kValueLoads];
       [[unroll]] for (uint i = 0; i < kValueLoads; ++i) {
         const uint seen = min(first + i * kShares, end - 1);

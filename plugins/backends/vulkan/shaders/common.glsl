@@ -47,7 +47,8 @@ uint rank_of(float value) {
 
 // To f16's digits, whatever the exponent.
 vec4 round_to_halves(vec4 values) {
-  return mix(uintBitsToFloat((floatBitsToUint(values) + 0x1000u) & 0xffffe000u), values, isnan(values));
+  return mix(uintBitsToFloat((floatBitsToUint(values) + 0x1000u) & 0xffffe000u), values,
+             isnan(values));
 }
 
 // Some devices truncate in packHalf2x16, so this rounds first.

@@ -23,7 +23,8 @@ void main() {
     } else if (own.y != kNoPage) {
       value = state[(own.y * (p.taps - 1) + tap + own.x) * p.channels + channel];
     }
-    if (own.z != kNoPage && tap != 0) state[(own.z * (p.taps - 1) + tap - 1) * p.channels + channel] = value;
+    if (own.z != kNoPage && tap != 0)
+      state[(own.z * (p.taps - 1) + tap - 1) * p.channels + channel] = value;
     sum += value * Floats(p.weights).at[channel * p.taps + tap];
   }
   result[row * p.channels + channel] = activate(p.activation, sum);

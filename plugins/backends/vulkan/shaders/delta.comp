@@ -38,7 +38,8 @@ void main() {
   const uint before = steps[rows.x].y;
   [[unroll]] for (uint i = 0; i < kOwn; ++i) {
     const uint dim = 8 * i + lane;
-    entries[i] = before != kNoPage && is_inside(dim) ? state[(before * columns + column) * kKeyDim + dim] : 0;
+    const bool is_stored = before != kNoPage && is_inside(dim);
+    entries[i] = is_stored ? state[(before * columns + column) * kKeyDim + dim] : 0;
   }
   for (uint row = rows.x; row < rows.y; ++row) {
     const uint first = (row * p.key_heads + key_head) * kKeyDim + lane;
@@ -69,7 +70,8 @@ void main() {
     if (wanted < p.value_dim && lane == 0) result[row * columns + column] = answer;
     if (wanted < p.value_dim && after != kNoPage) {
       [[unroll]] for (uint i = 0; i < kOwn; ++i) {
-        if (is_inside(8 * i + lane)) state[(after * columns + column) * kKeyDim + 8 * i + lane] = entries[i];
+        if (is_inside(8 * i + lane))
+          state[(after * columns + column) * kKeyDim + 8 * i + lane] = entries[i];
       }
     }
   }

@@ -8,7 +8,8 @@ WRITES(0, float, result);
 shared float values[kLargestHadamard];
 
 float with_sign(float value, uint column) {
-  const bool negated = exists(p.negated) && (Words(p.negated).at[column / 32] >> column % 32 & 1) != 0;
+  const bool negated =
+      exists(p.negated) && (Words(p.negated).at[column / 32] >> column % 32 & 1) != 0;
   return negated ? -value : value;
 }
 
@@ -18,7 +19,8 @@ void main() {
   const uint run = p.width / (p.outer * p.inner);
   for (uint i = THREAD; i < p.block; i += kThreads) {
     const uint column = first_column + i;
-    const uint source = (column / run % p.outer * p.inner + column / run / p.outer) * run + column % run;
+    const uint source =
+        (column / run % p.outer * p.inner + column / run / p.outer) * run + column % run;
     const float value = x[line + source] * inversesqrt(float(p.block));
     values[i] = p.undoes != 0 ? value : with_sign(value, column);
   }
@@ -33,5 +35,6 @@ void main() {
   }
   barrier();
   for (uint i = THREAD; i < p.block; i += kThreads)
-    result[line + first_column + i] = p.undoes != 0 ? with_sign(values[i], first_column + i) : values[i];
+    result[line + first_column + i] =
+        p.undoes != 0 ? with_sign(values[i], first_column + i) : values[i];
 }

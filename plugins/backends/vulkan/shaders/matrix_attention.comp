@@ -60,7 +60,8 @@ void main() {
     const float old_top = top;
     for (uint token = lane; token < kPageSize; token += kLanes)
       top = within(reach, first + token) ? max(top, scores[own_scores + token]) : top;
-    [[unroll]] for (uint gap = 1; gap < kLanes; gap *= 2) top = max(top, subgroupShuffleXor(top, gap));
+    [[unroll]] for (uint gap = 1; gap < kLanes; gap *= 2)
+      top = max(top, subgroupShuffleXor(top, gap));
     const float fading = exp2(old_top - top);
     total *= fading;
     for (uint token = lane; token < kPageSize; token += kLanes) {
@@ -81,7 +82,8 @@ void main() {
       coopMatLoad(shares, weights, subgroup_weights + token, kWeightStride, BY_ROWS);
       [[unroll]] for (uint i = 0; i < kValueStride / kSide; ++i) {
         Right values;
-        coopMatLoad(values, cached, start + value_offset(cache(), token, i * kSide), kValueStride, BY_ROWS);
+        coopMatLoad(values, cached, start + value_offset(cache(), token, i * kSide),
+                    kValueStride, BY_ROWS);
         sums[i] = coopMatMulAdd(shares, values, sums[i]);
       }
     }
@@ -96,7 +98,8 @@ void main() {
     barrier();
     for (uint column = lane; column < kSide; column += kLanes) {
       const uint dim = i * kSide + column;
-      if (place < tile.y && dim < p.value_dim) result[first + dim] = scores[own_scores + column] * factor;
+      if (place < tile.y && dim < p.value_dim)
+        result[first + dim] = scores[own_scores + column] * factor;
     }
     barrier();
   }

@@ -13,7 +13,8 @@ void main() {
   const uint first = line * p.splits * stride;
   if (THREAD < kMostSplits) {
     const uint at = first + THREAD * stride + p.value_dim;
-    tops_and_totals[THREAD] = THREAD < p.splits ? vec2(partials[at], partials[at + 1]) : vec2(kLowest, 0);
+    tops_and_totals[THREAD] =
+        THREAD < p.splits ? vec2(partials[at], partials[at + 1]) : vec2(kLowest, 0);
   }
   barrier();
   float top = kLowest;

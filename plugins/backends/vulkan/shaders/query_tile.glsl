@@ -19,7 +19,9 @@ Cache cache() { return Cache(p.kv_heads, kKeyStride, kValueStride); }
 // Places past the tile's end repeat its last query.
 uint query_at(uint place) { return tile.x + min(place, tile.y - 1); }
 uint head_at(uint place) { return gl_WorkGroupID.y * p.group + query_at(place) % p.group; }
-uint line_at(uint place) { return query_at(place) / p.group * p.group * p.kv_heads + head_at(place); }
+uint line_at(uint place) {
+  return query_at(place) / p.group * p.group * p.kv_heads + head_at(place);
+}
 uvec2 reach_at(uint place) { return reaches[query_at(place) / p.group]; }
 
 float query_value(uint place, uint dim) {

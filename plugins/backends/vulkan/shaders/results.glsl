@@ -26,7 +26,8 @@ Tile find_tile(uint half_size, uint expert) {
 Address tile_panel(Tile tile, uint side, uint row) {
   const uint panels = divide_up(tile.outputs, kPanelRows);
   const uint number = tile.first_output + row + (p.gated != 0 ? 0 : side * tile.half_size);
-  const Address matrix = p.gated != 0 && side == 1 ? p.parts[1].weights : p.parts[tile.part].weights;
+  const Address matrix =
+      p.gated != 0 && side == 1 ? p.parts[1].weights : p.parts[tile.part].weights;
   return panel_address(matrix, tile.expert * panels + min(number / kPanelRows, panels - 1));
 }
 

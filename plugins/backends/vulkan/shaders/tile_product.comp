@@ -90,8 +90,10 @@ void finish_sums(Tile tile) {
     coopMatStore(second_sums[square], weights, mine + quads, kSide / 4, BY_COLUMNS);
     barrier();
     [[dont_unroll]] for (uint at = gl_SubgroupInvocationID; at < 4 * quads; at += kSubgroup) {
-      const uvec2 bits = uvec2(weights[mine + at / 4][at % 4], weights[mine + quads + at / 4][at % 4]);
-      finish_row(tile, first_row(square) + at / kSide, first_index() + at % kSide, uintBitsToFloat(bits));
+      const uvec2 bits =
+          uvec2(weights[mine + at / 4][at % 4], weights[mine + quads + at / 4][at % 4]);
+      finish_row(tile, first_row(square) + at / kSide, first_index() + at % kSide,
+                 uintBitsToFloat(bits));
     }
     barrier();
   }
@@ -129,7 +131,8 @@ void accumulate() {
     [[unroll]] for (uint row = 0; row < kOwnRows; ++row) {
       const uint at = own_row(row) * kStride + quad;
       const uvec4 low = inputs[at], high = inputs[at + 1], summary = inputs[at + 2];
-      [[unroll]] for (uint i = 0; i < 4; ++i) sums[row][i] += multiply(units[i], low, high, summary);
+      [[unroll]] for (uint i = 0; i < 4; ++i)
+        sums[row][i] += multiply(units[i], low, high, summary);
     }
   }
 }
@@ -211,7 +214,8 @@ void main() {
       // A unit past the end repeats the last, and meets zeros.
       const uint unit = kForm == kTwoHalves ? step : min(step * kStepUnits + own_unit, units - 1);
       if (own_unit < kStepUnits) fields = load_fields(panel, THREAD % kPanelRows, unit);
-      [[unroll]] for (uint i = 0; i < kCopies; ++i) copies[i] = prepared[sources[i] + step * kStepQuads];
+      [[unroll]] for (uint i = 0; i < kCopies; ++i)
+        copies[i] = prepared[sources[i] + step * kStepQuads];
     }
     if (step != 0) accumulate();
     barrier();

@@ -23,7 +23,8 @@ void main() {
     }
     // A slice that has run out repeats its first column.
     const uint winner = ~workgroup_max(best == workgroup_max(best) ? ~column : 0);
-    [[unroll]] for (uint i = 0; i < kOwn; ++i) ranks[i] = first + i * kThreads == winner ? 0 : ranks[i];
+    [[unroll]] for (uint i = 0; i < kOwn; ++i)
+      ranks[i] = first + i * kThreads == winner ? 0 : ranks[i];
     const uint at = (gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x) * p.count + place;
     if (THREAD == 0) candidates[at] = uvec2(winner, floatBitsToUint(x[row + winner]));
   }

@@ -92,9 +92,9 @@ uint grid_quad(Fields fields, uint quad) {
   const uint index = bitfieldExtract(fields.low[point / 4], int(point % 4 * 8), 8) |
                      bitfieldExtract(fields.high.x, int(point * top_bits), int(top_bits)) << 8;
   const uvec2 plain_and_flipped = WordPairs(p.table).at[points == 8 ? index : 2 * index + quad % 2];
-  const uint flips = kSignBits == 32
-                         ? (bitfieldExtract(fields.signs, int(4 * quad), 4) * 0x204081u) & 0x01010101u
-                         : ((fields.signs >> point) & 1) * 0x01010101u;
+  const uint four_signs = bitfieldExtract(fields.signs, int(4 * quad), 4);
+  const uint flips = kSignBits == 32 ? (four_signs * 0x204081u) & 0x01010101u
+                                     : ((fields.signs >> point) & 1) * 0x01010101u;
   return (plain_and_flipped.x & ~(flips * 255)) | (plain_and_flipped.y & (flips * 255));
 }
 
@@ -156,7 +156,8 @@ int dot_of_bytes(uvec4 a, uvec4 b) {
 
 // The activations are a unit in the form kBytes.
 float multiply(Unit unit, uvec4 first, uvec4 second, uvec4 summary) {
-  const ivec2 dots = ivec2(dot_of_bytes(unit.levels[0], first), dot_of_bytes(unit.levels[1], second));
+  const ivec2 dots =
+      ivec2(dot_of_bytes(unit.levels[0], first), dot_of_bytes(unit.levels[1], second));
   const vec4 scale_and_sums = uintBitsToFloat(summary);
   if (kUnitGroups == 2)
     return scale_and_sums.x * (dot(unit.steps, vec2(dots)) - dot(unit.offsets, scale_and_sums.yz));
