@@ -7,6 +7,7 @@
 #include "host/engine/plan.hpp"
 #include "host/support/fail.hpp"
 #include "host/tokenizer/pattern.hpp"
+#include "tensai/abi/cluster.h"
 
 namespace tensai::conformance {
 namespace {
@@ -53,6 +54,14 @@ std::string check_family(const Plugin& plugin) {
   return fmt::format("it runs {}", fmt::join(plugin.manifest.architectures, ", "));
 }
 
+std::string check_cluster(const tensai_cluster_interface& table) {
+  check_size("tensai_cluster_interface", table, table.leave);
+  if (!table.join || !table.send || !table.receive || !table.pulse || !table.leave) {
+    fail("its tensai_cluster_interface lacks a call");
+  }
+  return "it links ranks, which compute with backends of their own";
+}
+
 std::vector<DeviceHandle> checked_devices(Registry& registry, Plugin& plugin) {
   check_size("tensai_backend_interface", plugin.backend(), plugin.backend().devices);
   if (plugin.backend().devices == nullptr) fail("it has no `devices`");
@@ -92,6 +101,11 @@ void check_plugin(const std::filesystem::path& library,
   if (!attempt({.check = "entry"}, report, [&] { return check_entry(alone, plugin); })) return;
   if (plugin.manifest.kind == "family") {
     attempt({.check = "family"}, report, [&] { return check_family(plugin); });
+    return;
+  }
+  if (const void* table = plugin.entry->get_interface(TENSAI_CLUSTER_ID)) {
+    const auto& cluster = *static_cast<const tensai_cluster_interface*>(table);
+    attempt({.check = "cluster"}, report, [&] { return check_cluster(cluster); });
     return;
   }
   std::vector<DeviceHandle> devices;

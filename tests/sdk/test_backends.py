@@ -68,6 +68,12 @@ def test_check_finds_a_fault(installed, project, right, wrong, check, detail):
     assert detail in findings(installed, plugin, "failed", status=1)[check]
 
 
+def test_check_needs_no_job_for_a_link_between_ranks(installed):
+    assert "cluster" in findings(
+        installed, installed.prefix / "lib/tensai/plugins/mpi.so", "passed"
+    )
+
+
 def test_check_of_what_is_no_plugin(installed, tmp_path):
     (tmp_path / "junk.so").write_text("not a library")
     for name, detail in (("junk.so", "not a 64-bit"), ("absent.so", "No such file")):
