@@ -3,7 +3,6 @@ target_link_libraries(constrained_replies PRIVATE
   tensai_generate tensai_tools nlohmann_json::nlohmann_json)
 target_compile_options(constrained_replies PRIVATE -O0)
 
-find_program(TENSAI_PYTHON python3 HINTS /usr/bin REQUIRED)
 add_test(NAME constraint COMMAND ${TENSAI_PYTHON} -B -m pytest -q -p no:cacheprovider
   ${CMAKE_CURRENT_SOURCE_DIR}/test_constraint.py)
 set_tests_properties(constraint PROPERTIES

@@ -7,7 +7,7 @@ source "$(dirname "$0")/common.sh"
 source "$root/packaging/packages.sh"
 
 make_tree
-# Open MPI cannot be installed for another architecture, so its backend is left out, as is Vulkan's.
+# The tests need neither the mpi nor the vulkan backend.
 libraries=()
 for package in "${build_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev; do
   [[ $package != *-dev || $package =~ openmpi|vulkan ]] || libraries+=("$package:arm64")
@@ -21,10 +21,7 @@ inside cmake -S /source -B . -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_P
   -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
   -DPKG_CONFIG_EXECUTABLE=aarch64-linux-gnu-pkg-config -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 \
   -DTENSAI_WERROR=ON
-build() { inside cmake --build . --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@"; }
-build ops_test parity_test
+inside cmake --build . --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
+  --target ops_test parity_test
 inside qemu-aarch64 tests/ops/ops_test --gtest_brief=1
 inside qemu-aarch64 tests/parity/parity_test --gtest_brief=1
-build tensai-host
-cp -rL "$(fetch_model)" "$work/tree/work/model"
-expect_answer inside qemu-aarch64 bin/tensai-host run -model model

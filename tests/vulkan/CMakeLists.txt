@@ -42,7 +42,6 @@ target_link_libraries(mock_vulkan_loader PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(mock_vulkan_loader PROPERTIES OUTPUT_NAME vulkan SUFFIX .so.1
   LIBRARY_OUTPUT_DIRECTORY mock)
 
-find_program(TENSAI_PYTHON python3 HINTS /usr/bin REQUIRED)
 add_test(NAME vulkan_commands COMMAND ${TENSAI_PYTHON} -B -m pytest -q -p no:cacheprovider
   ${CMAKE_CURRENT_SOURCE_DIR})
 list(APPEND environment TENSAI_HOST=${PROJECT_BINARY_DIR}/bin/tensai-host
