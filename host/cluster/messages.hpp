@@ -9,7 +9,7 @@
 
 namespace tensai {
 
-enum class Order : uint32_t {
+enum class RankOrder : uint32_t {
   survey,  // each rank appends a RankOffer
   plan,    // an Assignment; each rank appends a RankPlan
   budget,  // each rank appends a RankBudget
@@ -24,7 +24,7 @@ struct Heading {
   // Changes with any message.
   static constexpr uint32_t kRevision = 1;
 
-  Order order;
+  RankOrder order;
   uint32_t model = 0;  // a process may open several
   uint32_t revision = kRevision;
 };

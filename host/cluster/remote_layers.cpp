@@ -25,11 +25,12 @@ void add_nodes(NodeRange range, size_t device, const Graph& graph, Placement& pl
 
 RemoteLayers::RemoteLayers(Ring& ring)
     : ring_(ring), model_(++models_opened), peers_(ring.size() - 1) {
-  gather(make_message({Order::survey}), [](Peer& peer, WireReader& reply) { reply(peer.offer); });
+  gather(make_message({RankOrder::survey}),
+         [](Peer& peer, WireReader& reply) { reply(peer.offer); });
 }
 
 RemoteLayers::~RemoteLayers() {
-  guarded([&] { ring_.ask(make_message({Order::drop, model_})); });
+  guarded([&] { ring_.ask(make_message({RankOrder::drop, model_})); });
 }
 
 void RemoteLayers::gather(const WireWriter& message,
@@ -51,7 +52,7 @@ void RemoteLayers::assign(const Graph& graph, Assignment assignment) {
   assignment.cuts = cuts_ = split_layers(graph, free);
   assignment.fingerprint = fingerprint(graph);
   chunk_rows_ = assignment.chunk_rows;
-  gather(make_message({Order::plan, model_}, assignment),
+  gather(make_message({RankOrder::plan, model_}, assignment),
          [](Peer& peer, WireReader& reply) { reply(peer.plan); });
 }
 
@@ -87,7 +88,7 @@ void RemoteLayers::complete(Placement& placement, const Graph& graph, size_t con
 
 std::map<size_t, size_t> RemoteLayers::settle_budgets(Placement& placement) {
   std::map<size_t, size_t> budgets;
-  gather(make_message({Order::budget, model_}), [&](const Peer& peer, WireReader& reply) {
+  gather(make_message({RankOrder::budget, model_}), [&](const Peer& peer, WireReader& reply) {
     const auto budget = reply.take<RankBudget>();
     for (const PlacedState& state : budget.states) {
       std::ranges::find(placement.states, state.node, &PlacedState::node)->most_pages =
@@ -99,14 +100,14 @@ std::map<size_t, size_t> RemoteLayers::settle_budgets(Placement& placement) {
 }
 
 void RemoteLayers::start_loading(const std::vector<PageTableKind>& tables) {
-  ring_.tell(make_message({Order::load, model_}, tables));
+  ring_.tell(make_message({RankOrder::load, model_}, tables));
 }
 
-void RemoteLayers::finish_loading() { ring_.ask(make_message({Order::wait})); }
+void RemoteLayers::finish_loading() { ring_.ask(make_message({RankOrder::wait})); }
 
 void RemoteLayers::step(const BatchArrays& batch, bool wanted, const Executable& front,
                         Executable& back, ThreadPool& pool) {
-  WireWriter message = make_message({Order::step, model_}, RankStep{copies_, batch, wanted});
+  WireWriter message = make_message({RankOrder::step, model_}, RankStep{copies_, batch, wanted});
   front.write_leaving(message);
   if (!wanted) {
     ring_.tell(message);

@@ -57,7 +57,7 @@ Ring::~Ring() {
   process_ring = nullptr;
   if (rank() != 0) return;
   guarded([&] {
-    if (size() > 1) ask(make_message({Order::quit}));
+    if (size() > 1) ask(make_message({RankOrder::quit}));
     leave();
   });
 }

@@ -112,30 +112,30 @@ class RankWorker {
       ring_.send(longer.bytes());
     };
     switch (heading.order) {
-      case Order::survey:
+      case RankOrder::survey:
         pass_on(RankOffer{machine_name(), ring_.free_bytes()});
         break;
-      case Order::plan:
+      case RankOrder::plan:
         pass_on(plan(heading.model, reader.take<Assignment>()));
         break;
-      case Order::budget:
+      case RankOrder::budget:
         pass_on(stages_.at(heading.model).settle(ring_.free_bytes()));
         break;
-      case Order::load:
+      case RankOrder::load:
         if (!ring_.is_last()) ring_.send(message);
         stages_.at(heading.model).load(reader.take<std::vector<PageTableKind>>(), pool_);
         break;
-      case Order::step:
+      case RankOrder::step:
         step(heading, reader);
         break;
-      case Order::drop:
+      case RankOrder::drop:
         stages_.erase(heading.model);
         [[fallthrough]];
-      case Order::wait:
-      case Order::quit:
+      case RankOrder::wait:
+      case RankOrder::quit:
         ring_.send(message);
     }
-    return heading.order != Order::quit;
+    return heading.order != RankOrder::quit;
   }
 
  private:
