@@ -33,7 +33,8 @@ def read_commands(build: Path, sources: set[Path]) -> list[Command]:
     commands = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"]).resolve()
-        if source in sources:
+        # The AVX-VNNI build has no code that the AVX2 and AVX-512 ones lack.
+        if source in sources and "-mavxvnni" not in entry["command"]:
             compiler = "/usr/bin/clang-19" if source.suffix == ".c" else "/usr/bin/clang++-19"
             flags = [flag for flag in shlex.split(entry["command"])[1:] if flag != "-Werror"]
             arguments = [compiler, *flags, "-Wno-unknown-warning-option"]

@@ -96,7 +96,10 @@ TEST(Order, IsByRankOrByNameWithGenericLast) {
   const std::vector<Plugin*> all = built_plugins().backends({});
   EXPECT_TRUE(std::ranges::is_sorted(all, std::greater(),
                                      [](const Plugin* plugin) { return plugin->manifest.rank; }));
-  EXPECT_EQ(all.back()->manifest.name, "cpu-generic");
+  const auto last_in_use =
+      std::ranges::find(all, 0, [](const Plugin* plugin) { return plugin->manifest.rank; });
+  ASSERT_NE(last_in_use, all.end());
+  EXPECT_EQ((*last_in_use)->manifest.name, "cpu-generic");
   std::vector<std::string> named = {"blas"};
   EXPECT_THAT(names_of(built_plugins().backends(named)), ElementsAre("blas", "cpu-generic"));
   named = {"abacus"};
