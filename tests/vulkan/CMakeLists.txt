@@ -6,7 +6,8 @@ endif()
 file(GLOB drivers /usr/share/vulkan/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json
   /usr/share/vulkan/icd.d/lvp_icd.json)
 set(TENSAI_VULKAN_TEST_DRIVER "${drivers}" CACHE FILEPATH "The manifest of the driver to test on")
-set(environment VK_ICD_FILENAMES=${TENSAI_VULKAN_TEST_DRIVER})
+set(environment VK_ICD_FILENAMES=${TENSAI_VULKAN_TEST_DRIVER}
+  LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.txt:print_suppressions=0)
 set(validation VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
   VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
   VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC=1)
