@@ -1,10 +1,5 @@
-file(GLOB suites CONFIGURE_DEPENDS test_*.py)
-foreach(suite IN LISTS suites)
-  cmake_path(GET suite STEM name)
-  string(REPLACE test_ serve_ name ${name})
-  add_test(NAME ${name}
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python -B -m pytest -q -p no:cacheprovider ${suite})
-  set_tests_properties(${name} PROPERTIES LABELS serve ENVIRONMENT
-    "TENSAI_HOST=${PROJECT_BINARY_DIR}/bin/tensai-host;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
-endforeach()
+# These suites need the official clients, which this wrapper's environment has.
+set(TENSAI_PYTHON ${CMAKE_CURRENT_SOURCE_DIR}/python)
+tensai_add_python_tests(serve LABELS serve ENVIRONMENT
+  "TENSAI_HOST=${PROJECT_BINARY_DIR}/bin/tensai-host;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
 set_tests_properties(serve_soak PROPERTIES LABELS full)
