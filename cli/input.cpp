@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <memory>
+#include <utility>
 
 #include "cli/arguments.hpp"
 #include "cli/output.hpp"
@@ -16,34 +16,34 @@
 namespace tensai::cli {
 namespace {
 
-constexpr std::string_view kStdin = "stdin";
 constexpr size_t kMostMebibytes = 256;
 
-// Up to and with the byte `last`, or to the end.
-std::string read_until(int last, std::FILE* file, std::string_view origin) {
+enum class Extent { line, all };
+
+void claim_stdin() {
+  static bool claimed = false;
+  if (std::exchange(claimed, true)) {
+    fail_usage("only one - or missing text can stand for stdin: name a file, or quote the text");
+  }
+  if (isatty(STDIN_FILENO) != 0) remark("reading from the terminal; end with Ctrl-D");
+}
+
+// A line comes with the \n or \r that ends it.
+std::string read(Extent extent, std::FILE* file, std::string_view origin) {
   std::string text;
-  for (int byte = 0; (byte = getc_unlocked(file)) != EOF;) {
+  int byte = 0;
+  while ((byte = getc_unlocked(file)) != EOF && byte != 0) {
     text += static_cast<char>(byte);
     if (text.size() > kMostMebibytes << 20) fail("{} has more than {} MiB", origin, kMostMebibytes);
-    if (byte == last) break;
+    if (extent == Extent::line && (byte == '\n' || byte == '\r')) break;
   }
   if (std::ferror(file) != 0) fail("cannot read {}: {}", origin, std::strerror(errno));
   check_text(text, origin);
+  // UTF-16 without a byte order mark passes for UTF-8 with zeros.
+  if (byte == 0)
+    fail("{} has a zero byte at offset {}: save it as UTF-8 text", origin, text.size());
   if (text.starts_with("\uFEFF")) text.erase(0, std::strlen("\uFEFF"));
   return text;
-}
-
-std::string as_typed(std::string_view text, std::string_view origin = kStdin) {
-  // UTF-16 without a byte order mark passes for UTF-8 with zeros.
-  if (const size_t zero = text.find('\0'); zero != std::string_view::npos) {
-    fail("{} has a zero byte at offset {}: save it as UTF-8 text", origin, zero);
-  }
-  std::string typed;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (!text.substr(at).starts_with("\r\n")) typed += text[at] == '\r' ? '\n' : text[at];
-  }
-  if (typed.ends_with('\n')) typed.pop_back();
-  return typed;
 }
 
 }  // namespace
@@ -56,32 +56,32 @@ void check_text(std::string_view text, std::string_view origin) {
 }
 
 std::string read_text(const std::string& path) {
+  if (path.empty()) fail_usage("a file's name is empty");
   if (path == "-") {
-    if (isatty(STDIN_FILENO) != 0) remark("reading from the terminal; end with Ctrl-D");
-    return read_until(EOF, stdin, kStdin);
+    claim_stdin();
+    return read(Extent::all, stdin, "stdin");
   }
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
                                                              std::fclose);
   if (!file) fail("cannot read {}: {}", path, std::strerror(errno));
-  return read_until(EOF, file.get(), path);
+  return read(Extent::all, file.get(), path);
 }
 
 std::string read_as_typed(const std::string& path) {
-  return as_typed(read_text(path), path == "-" ? kStdin : path);
+  std::string text = read_text(path);
+  size_t kept = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '\r' || text[at + 1] != '\n') text[kept++] = text[at] == '\r' ? '\n' : text[at];
+  }
+  text.resize(kept);
+  if (text.ends_with('\n')) text.pop_back();
+  return text;
 }
 
 std::string read_prompt() { return read_as_typed("-"); }
 
-std::optional<std::string> read_line() {
-  const std::string line = read_until('\n', stdin, kStdin);
-  if (line.empty()) return std::nullopt;
-  return as_typed(line);
-}
-
 std::string join_words(std::span<const std::string> words, std::string (*read_stdin)()) {
   if (words.empty()) return read_stdin();
-  if (std::ranges::count(words, "-") > 1)
-    fail_usage("only one - can stand for stdin; quote the text");
   std::string text;
   for (const std::string& word : words) {
     check_text(word, "an argument");
@@ -91,5 +91,20 @@ std::string join_words(std::span<const std::string> words, std::string (*read_st
   text.pop_back();
   return text;
 }
+
+StdinLines::StdinLines() { claim_stdin(); }
+
+std::optional<std::string> StdinLines::next() {
+  while (std::feof(stdin) == 0) {
+    ++number_;
+    std::string line = read(Extent::line, stdin, origin() + " of stdin");
+    if (std::exchange(after_return_, line.ends_with('\r')) && line == "\n") --number_;
+    if (line.ends_with('\n') || line.ends_with('\r')) line.pop_back();
+    if (!unicode::trim_start(line).empty()) return line;
+  }
+  return std::nullopt;
+}
+
+std::string StdinLines::origin() const { return fmt::format("line {}", number_); }
 
 }  // namespace tensai::cli

@@ -1,4 +1,5 @@
-// Users' text. It must be UTF-8, and a byte order mark is no part of it.
+// Users' text. It must be UTF-8 without zero bytes, and a byte order mark is no part of it.
+// Stdin can be read for only one purpose: a second is a UsageError.
 #pragma once
 
 #include <optional>
@@ -19,10 +20,22 @@ std::string read_as_typed(const std::string& path);
 // Of stdin.
 std::string read_prompt();
 
-// The next line of stdin without its end, or nothing after the last.
-std::optional<std::string> read_line();
-
 // The words with spaces between them. Stdin stands in for a `-`, and for having no words.
 std::string join_words(std::span<const std::string> words, std::string (*read_stdin)());
+
+// The lines of stdin that are not blank, each as soon as it has come.
+class StdinLines {
+ public:
+  StdinLines();
+
+  // Without its end, or nothing after the last.
+  std::optional<std::string> next();
+  // Names the latest one in messages.
+  std::string origin() const;
+
+ private:
+  size_t number_ = 0;
+  bool after_return_ = false;
+};
 
 }  // namespace tensai::cli

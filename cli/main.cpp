@@ -1,10 +1,11 @@
-#include <csignal>
+#include <algorithm>
 #include <new>
 
 #include "cli/command.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
 #include "host/generate/rank_worker.hpp"
+#include "host/tokenizer/unicode.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -32,6 +33,20 @@ void run(const Command& command, const std::vector<std::string>& words) {
   command.run(arguments);
 }
 
+// One line, without the middle of whatever long text it quotes.
+void tell_failure(std::string message) {
+  constexpr size_t kEndBytes = 1000;
+  if (message.size() > 3 * kEndBytes) {
+    size_t first = kEndBytes;
+    size_t end = message.size() - kEndBytes;
+    while (first < end && unicode::is_continuation(message[first])) ++first;
+    while (end > first && unicode::is_continuation(message[end])) --end;
+    message.replace(first, end - first, fmt::format(" [{} more bytes] ", end - first));
+  }
+  std::ranges::replace(message, '\n', ' ');
+  remark("tensai-host: " + message);
+}
+
 int exit_status(const std::vector<std::string>& words) {
   std::string help = "tensai-host help";
   try {
@@ -43,12 +58,12 @@ int exit_status(const std::vector<std::string>& words) {
   } catch (const OutputClosed&) {
     return 0;
   } catch (const UsageError& error) {
-    remark(fmt::format("tensai-host: {}; see `{}`", error.what(), help));
+    tell_failure(fmt::format("{}; see `{}`", error.what(), help));
     return 2;
   } catch (const std::bad_alloc&) {
-    remark("tensai-host: out of memory; use a smaller model, -q4 or a smaller -chunk");
+    tell_failure("out of memory; use a smaller model, -q4 or a smaller -chunk");
   } catch (const std::exception& error) {
-    remark(fmt::format("tensai-host: {}", error.what()));
+    tell_failure(error.what());
   }
   return 1;
 }
@@ -57,6 +72,6 @@ int exit_status(const std::vector<std::string>& words) {
 }  // namespace tensai::cli
 
 int main(int argc, char** argv) {
-  std::signal(SIGPIPE, SIG_IGN);
+  tensai::cli::guard_standard_streams();
   return tensai::cli::exit_status({argv + 1, argv + argc});
 }

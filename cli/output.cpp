@@ -1,9 +1,12 @@
 #include "cli/output.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 
 #include "host/support/fail.hpp"
@@ -23,9 +26,18 @@ bool write_all(int descriptor, std::string_view text) {
 
 }  // namespace
 
+void guard_standard_streams() {
+  std::signal(SIGPIPE, SIG_IGN);
+  // Open the wrong way round, a stream still fails as a closed one does.
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0)
+      open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
 void print(std::string_view text) {
   if (write_all(STDOUT_FILENO, text)) return;
-  if (errno == EPIPE || errno == EBADF) throw OutputClosed();
+  if (errno == EPIPE) throw OutputClosed();
   fail("cannot write the output: {}", std::strerror(errno));
 }
 
@@ -43,6 +55,19 @@ void print_table(const Table& table) {
   }
 }
 
-void remark(std::string_view text) { write_all(STDERR_FILENO, std::string(text) + '\n'); }
+void remark(std::string_view text) {
+  // Messages quote files that anyone may have written, which must not steer the terminal.
+  std::string line;
+  for (const char byte : text) {
+    const bool steers =
+        std::iscntrl(static_cast<uint8_t>(byte)) != 0 && byte != '\n' && byte != '\t';
+    if (steers) {
+      line += fmt::format("\\x{:02X}", static_cast<uint8_t>(byte));
+    } else {
+      line += byte;
+    }
+  }
+  write_all(STDERR_FILENO, line + '\n');
+}
 
 }  // namespace tensai::cli

@@ -9,6 +9,10 @@ namespace tensai::cli {
 // Thrown by `print` when nobody reads stdout any longer. It is no failure.
 struct OutputClosed {};
 
+// To be called first. Otherwise the next file or socket to be opened would take the place of a
+// closed stream, and be read as the prompt or have messages written into it.
+void guard_standard_streams();
+
 // To stdout, at once.
 void print(std::string_view text);
 void print_line(std::string_view text);

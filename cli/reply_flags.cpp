@@ -76,7 +76,6 @@ std::optional<TemplateSource> user_template(const Arguments& arguments) {
   const std::string path = arguments.text(kChatTemplate);
   std::string source = read_text(path);
   if (source.empty()) fail("the template {} is empty", path);
-  if (source.find('\0') != std::string::npos) fail("{} has zero bytes: save it as UTF-8", path);
   return TemplateSource{path, {.standard = std::move(source)}};
 }
 

@@ -22,7 +22,7 @@ std::vector<fs::path> plugin_folders(std::span<const fs::path> first) {
   std::vector<fs::path> folders;
   for (const fs::path& folder : first) {
     if (!fs::is_directory(folder)) {
-      throw Error(text("the plugin folder '", folder.string(), "' does not exist"));
+      throw Error(text("the plugin folder '", folder.string(), "' does not exist or is a file"));
     }
     folders.push_back(fs::canonical(folder));
   }

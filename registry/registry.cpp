@@ -33,7 +33,9 @@ std::set<fs::path> libraries_in(const fs::path& folder) {
   std::set<fs::path> libraries;
   std::error_code absent;
   for (const auto& entry : fs::directory_iterator(folder, absent)) {
-    if (entry.path().extension() == ".so") libraries.insert(fs::absolute(entry.path()));
+    // Opening a pipe would wait for ever.
+    if (entry.path().extension() == ".so" && !entry.is_other(absent))
+      libraries.insert(fs::absolute(entry.path()));
   }
   return libraries;
 }
@@ -139,13 +141,13 @@ Plugin& Registry::named_backend(std::string_view name) {
 
 std::vector<Plugin*> Registry::backends(std::span<const std::string> named) {
   std::vector<Plugin*> order;
-  for (const std::string& name : named) order.push_back(&named_backend(name));
+  const auto add_once = [&](Plugin& plugin) {
+    if (std::ranges::count(order, &plugin) == 0) order.push_back(&plugin);
+  };
+  for (const std::string& name : named) add_once(named_backend(name));
   for (Plugin& plugin : plugins_) {
     const bool wanted = named.empty() || plugin.manifest.name == "cpu-generic";
-    const bool listed = std::ranges::find(order, &plugin) != order.end();
-    if (wanted && !listed && plugin.manifest.kind == "backend" && plugin.usable()) {
-      order.push_back(&plugin);
-    }
+    if (wanted && plugin.manifest.kind == "backend" && plugin.usable()) add_once(plugin);
   }
   return order;
 }

@@ -7,6 +7,7 @@
 #include "cli/reply_flags.hpp"
 #include "cli/reply_printer.hpp"
 #include "cli/terminal.hpp"
+#include "host/tokenizer/unicode.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -19,6 +20,7 @@ void converse_at_terminal(const Turn& take_turn) {
   LineEditor editor;
   remark("Ctrl-C stops a reply, and Ctrl-D ends the chat.");
   while (const auto line = editor.read_line()) {
+    if (unicode::trim_start(*line).empty()) continue;
     try {
       take_turn(*line);
     } catch (const Error& error) {
@@ -39,7 +41,6 @@ void chat(const Arguments& arguments) {
   Prompter prompter(model, source);
   Dialogue dialogue(model, prompter, chat, {sampling_options(arguments, model), most}, tools);
   const Turn take_turn = [&](const std::string& line) {
-    if (line.find_first_not_of(" \t") == std::string::npos) return;
     const Interrupt during_reply;
     ReplyPrinter printer(chat.think.value_or(false));
     const DialogueTurn turn = dialogue.say(
@@ -50,7 +51,8 @@ void chat(const Arguments& arguments) {
   if (isatty(STDIN_FILENO) != 0) {
     converse_at_terminal(take_turn);
   } else {
-    while (const auto line = read_line()) take_turn(*line);
+    StdinLines lines;
+    while (const auto line = lines.next()) take_turn(*line);
   }
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "cli/command.hpp"
 #include "cli/embed_flags.hpp"
@@ -8,6 +9,7 @@
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
 #include "host/generate/stopwatch.hpp"
+#include "host/support/fail.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -16,37 +18,31 @@ constexpr Flag kEmbedModel{kModel.name, kModel.value, kModel.help,
                            "sentence-transformers/all-MiniLM-L6-v2"};
 constexpr Flag kSimilarity{"sim", "", "print the cosine of each pair of texts, as a matrix"};
 
-struct Text {
-  std::string origin;
-  std::string text;
-};
+constexpr size_t kTextsAtOnce = 256;
+constexpr size_t kMostComparedTexts = 10'000;
 
-std::vector<Text> read_texts(const Arguments& arguments) {
-  std::vector<Text> texts;
-  for (const std::string& word : arguments.operands()) {
-    check_text(word, "an argument");
-    texts.push_back({fmt::format("text {}", texts.size() + 1), word});
+// The arguments, with the lines of stdin in place of a `-` or of having none.
+void for_each_text(std::vector<std::string> words, const auto& take) {
+  if (words.empty()) words = {"-"};
+  for (size_t index = 0; index < words.size(); ++index) {
+    if (words[index] == "-") {
+      StdinLines lines;
+      while (const auto line = lines.next()) take(*line, lines.origin());
+    } else {
+      check_text(words[index], "an argument");
+      take(words[index], fmt::format("text {}", index + 1));
+    }
   }
-  if (!texts.empty()) return texts;
-  for (size_t number = 1; auto line = read_line(); ++number) {
-    if (!line->empty()) texts.push_back({fmt::format("line {}", number), std::move(*line)});
-  }
-  if (texts.empty()) fail_usage("there is no text: give some as arguments, or as lines of stdin");
-  return texts;
 }
 
-void print_vectors(Embedder& embedder, std::span<const EmbedText> texts) {
-  constexpr size_t kTextsAtOnce = 256;
-  for (size_t index = 0; index < texts.size();) {
-    std::string lines;
-    for (const Embedding& vector :
-         embedder.embed(texts.subspan(index, std::min(kTextsAtOnce, texts.size() - index)))) {
-      lines += fmt::format("{{\"index\":{},\"tokens\":{},\"embedding\":[{}]}}\n", index,
-                           texts[index].tokens.size(), fmt::join(vector, ","));
-      ++index;
-    }
-    print(lines);
+void print_vectors(Embedder& embedder, std::span<const EmbedText> texts, size_t first_index) {
+  std::string lines;
+  for (size_t index = 0; const Embedding& vector : embedder.embed(texts)) {
+    lines += fmt::format("{{\"index\":{},\"tokens\":{},\"embedding\":[{}]}}\n", first_index + index,
+                         texts[index].tokens.size(), fmt::join(vector, ","));
+    ++index;
   }
+  print(lines);
 }
 
 void print_similarities(const std::vector<Embedding>& vectors) {
@@ -62,20 +58,33 @@ void embed(const Arguments& arguments) {
   ModelOptions model = model_options(arguments);
   model.reference = arguments.text(kEmbedModel);
   const EmbedOptions options = embed_options(arguments);
-  const std::vector<Text> texts = read_texts(arguments);
-
+  const bool compares = arguments.has(kSimilarity);
   const Log log = make_log(arguments);
-  Embedder embedder(model, options, log);
-  const Stopwatch watch;
-  std::vector<EmbedText> tokens;
-  tokens.reserve(texts.size());
-  for (const auto& [origin, text] : texts) tokens.push_back(embedder.tokenize(text, origin));
-  if (arguments.has(kSimilarity)) {
-    print_similarities(embedder.embed(tokens));
+
+  std::optional<Embedder> embedder;  // opened once there is a text
+  Stopwatch watch;
+  std::vector<EmbedText> waiting;
+  size_t printed = 0;
+  for_each_text(arguments.operands(), [&](std::string_view text, std::string_view origin) {
+    if (!embedder) {
+      embedder.emplace(model, options, log);
+      watch = {};
+    }
+    if (waiting.size() == kMostComparedTexts)
+      fail("-sim compares at most {} texts", kMostComparedTexts);
+    waiting.push_back(embedder->tokenize(text, origin));
+    if (compares || waiting.size() < kTextsAtOnce) return;
+    print_vectors(*embedder, waiting, printed);
+    printed += std::exchange(waiting, {}).size();
+  });
+  if (!embedder) fail_usage("there is no text: give some as arguments, or as lines of stdin");
+  if (compares) {
+    print_similarities(embedder->embed(waiting));
   } else {
-    print_vectors(embedder, tokens);
+    print_vectors(*embedder, waiting, printed);
   }
-  log.detail(fmt::format("{} texts in {:.0f} ms", texts.size(), watch.seconds() * 1000));
+  log.detail(
+      fmt::format("{} texts in {:.0f} ms", printed + waiting.size(), watch.seconds() * 1000));
 }
 
 FlagList own_model_flags() {

@@ -100,7 +100,7 @@ void plugins(const Arguments& arguments) {
   const std::vector<std::string>& words = arguments.operands();
   if (words.empty()) return list_plugins(arguments);
   if (words[0] != "check") fail_usage("plugins has check, but no '{}'", words[0]);
-  if (words.size() != 2) fail_usage("plugins check takes one file");
+  if (words.size() != 2 || words[1].empty()) fail_usage("plugins check takes one file");
   check_file(words[1], arguments);
 }
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from models import scripted_llama
 from program import FIXTURES, LLAMA, PROGRAM, chatml, host, refusal
+from server import wait_for
 
 
 def costs(err):
@@ -155,3 +156,31 @@ def test_a_signal_at_the_prompt_reaches_no_other_process_and_restores_the_termin
         os.kill(int(chat), signal.SIGTERM)
         terminal.until(f"survived {128 + signal.SIGTERM}")
         assert termios.tcgetattr(terminal.keys)[3] & termios.ECHO
+
+
+def test_ctrl_z_gives_the_terminal_back_and_the_line_goes_on(tmp_path):
+    shell = ["/bin/sh", "-mc", '"$0" "$@"; echo "stopped"; read line; fg']
+    model = scripted_llama(tmp_path, ["Yes"])
+    with Terminal("chat", "-model", model, "-v", within=shell) as terminal:
+        terminal.edit("before!")
+        terminal.type("\x1a")
+        terminal.until("stopped")
+        assert termios.tcgetattr(terminal.keys)[3] & termios.ECHO
+        terminal.type("\n")
+        wait_for(lambda: not termios.tcgetattr(terminal.keys)[3] & termios.ECHO)
+        terminal.type("\x7f after\n")
+        assert chatml("before after") in terminal.until("Yes\r\n")
+        terminal.edit("!")
+        terminal.type("\x7f\x04")
+        assert terminal.status() == 0
+
+
+def test_sigterm_ends_a_reply_and_the_chat(tmp_path):
+    model = scripted_llama(tmp_path, ["la" * 500 + " "], repeats=True)
+    with Terminal("chat", "-model", model) as terminal:
+        terminal.edit("!")
+        terminal.type("\n")
+        terminal.until("lalala")
+        assert termios.tcgetattr(terminal.keys)[3] & termios.ECHO
+        os.kill(terminal.pid, signal.SIGTERM)
+        assert terminal.status() == -signal.SIGTERM

@@ -127,9 +127,9 @@ def test_a_raw_prompt_has_its_control_tokens_parsed_and_no_bos():
 
 
 def test_the_first_token_is_the_likeliest(tmp_path):
-    ids = host("tokenize", "-model", LLAMA, "the rain").json
+    ids = host("tokenize", "-model", LLAMA, "the sun").json
     host("logits", "-model", LLAMA, "-ids", ",".join(map(str, ids)), "-o", tmp_path / "l.npy")
-    reply = host(*RUN, "-native", "-raw", "-n", 1, "-json", "the rain").json["content"]
+    reply = host(*RUN, "-native", "-raw", "-n", 1, "-json", "the sun").json["content"]
     likeliest = np.load(tmp_path / "l.npy")[-1].argmax()
     assert host("tokenize", "-model", LLAMA, stdin=reply).json == [likeliest]
 

@@ -32,7 +32,6 @@ def test_tokenize(model, tmp_path):
 def test_tokenize_names_a_file_it_cannot_read(tmp_path):
     for path in tmp_path, tmp_path / "absent":
         assert f"cannot read {path}" in refusal("tokenize", "-model", LLAMA, "-file", path)
-    assert "more than 256 MiB" in refusal("tokenize", "-model", LLAMA, "-file", "/dev/zero")
 
 
 def test_tokenize_and_template_need_no_weights(tmp_path):

@@ -1,9 +1,7 @@
-import os
 import re
-import subprocess
 
 import pytest
-from program import LLAMA, PROGRAM, chatml, host, refusal
+from program import LLAMA, chatml, host, refusal
 
 COMMANDS = [
     "bench",
@@ -111,23 +109,3 @@ def test_usage_errors_come_before_the_model_is_looked_for(line, message):
 )
 def test_flags_and_prompt_mix(words, prompt):
     assert chatml(prompt) in host(*RUN, *words).err
-
-
-def run_into(output):
-    command = [PROGRAM, "run", "-model", LLAMA, "hi"]
-    return subprocess.run(command, stdout=output, stderr=subprocess.PIPE, text=True, check=False)
-
-
-def test_a_closed_stdout_ends_the_run_quietly():
-    reader, writer = os.pipe()
-    os.close(reader)
-    with open(writer, "wb") as output:
-        done = run_into(output)
-    assert (done.returncode, done.stderr) == (0, "")
-
-
-def test_a_full_stdout_is_a_failure():
-    with open("/dev/full", "wb") as output:
-        done = run_into(output)
-    assert done.returncode == 1
-    assert "cannot write the output" in done.stderr

@@ -7,8 +7,10 @@ import pytest
 from installation import BUILD, LLAMA, error_of, run
 
 FIXTURES = LLAMA.parent
-# qemu64 has no more than SSE3, and Nehalem no AVX.
-BACKENDS = {"qemu64": "cpu-generic", "Nehalem": "cpu-generic", "Haswell": "cpu-avx2"}
+# qemu64 has no more than SSE3, Nehalem no AVX and SandyBridge no AVX2. Without XSAVE, a CPU still
+# reports AVX2, but the system does not save its registers.
+BACKENDS = dict.fromkeys(["qemu64", "Nehalem", "SandyBridge", "Haswell,-xsave"], "cpu-generic")
+BACKENDS["Haswell"] = "cpu-avx2"
 
 
 @pytest.fixture(params=BACKENDS)

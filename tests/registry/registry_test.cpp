@@ -100,7 +100,7 @@ TEST(Order, IsByRankOrByNameWithGenericLast) {
       std::ranges::find(all, 0, [](const Plugin* plugin) { return plugin->manifest.rank; });
   ASSERT_NE(last_in_use, all.end());
   EXPECT_EQ((*last_in_use)->manifest.name, "cpu-generic");
-  std::vector<std::string> named = {"blas"};
+  std::vector<std::string> named = {"blas", "blas"};
   EXPECT_THAT(names_of(built_plugins().backends(named)), ElementsAre("blas", "cpu-generic"));
   named = {"abacus"};
   EXPECT_THAT(error_of([&] { built_plugins().backends(named); }), HasSubstr("no backend 'abacus'"));
