@@ -7,6 +7,7 @@
 #include "cli/totals.hpp"
 #include "host/checkpoint/stored.hpp"
 #include "host/hub/hub.hpp"
+#include "host/tokenizer/unicode.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -45,8 +46,10 @@ std::string printable(std::string_view name) {
 struct ToCell {
   std::string operator()(auto number) const { return ToJson{}(number).text(); }
   std::string operator()(std::string_view text) const {
-    return ToJson{}(text.substr(0, kBytesShown)).text() +
-           (text.size() > kBytesShown ? fmt::format("... ({} bytes)", text.size()) : "");
+    if (text.size() <= kBytesShown) return ToJson{}(text).text();
+    size_t shown = kBytesShown;
+    while (shown > 0 && unicode::is_continuation(text[shown])) --shown;
+    return fmt::format("{}... ({} bytes)", ToJson{}(text.substr(0, shown)).text(), text.size());
   }
   template <class Item>
   std::string operator()(const std::vector<Item>& items) const {

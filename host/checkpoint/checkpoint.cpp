@@ -59,20 +59,6 @@ void refuse_quantized_config(const SettingsFile& config) {
 
 }  // namespace
 
-Mapping map_model_file(const fs::path& path) {
-  Mapping mapping = Mapping::of_file(path);
-  if (mapping.text().starts_with("version https://git-lfs")) {
-    fail("{} is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`",
-         path.string());
-  }
-  return mapping;
-}
-
-bool is_present(const fs::path& path) {
-  std::error_code reported_on_reading;
-  return fs::symlink_status(path, reported_on_reading).type() != fs::file_type::not_found;
-}
-
 Checkpoint Checkpoint::open(const fs::path& path) {
   Checkpoint checkpoint = open_without_weights(path);
   if (checkpoint.container_ == Container::safetensors) {

@@ -15,8 +15,12 @@ using namespace gguf;
 static_assert(std::endian::native == std::endian::little);
 
 constexpr size_t kMaxNameBytes = 1024;
-constexpr size_t kMaxCount = size_t{1} << 24;  // of keys, of tensors, of a list's items
+constexpr size_t kMaxKeys = size_t{1} << 16;
+constexpr size_t kMaxTensors = size_t{1} << 18;
+constexpr size_t kMaxItems = size_t{1} << 24;  // of all lists together
 constexpr size_t kMaxDimensions = 4;
+constexpr size_t kLeastKeyBytes = 13;
+constexpr size_t kLeastTensorBytes = 25;
 
 std::string tensor_type_name(uint32_t id) {
   for (const auto& [known, name] : kTensorTypes) {
@@ -49,15 +53,13 @@ class HeaderReader {
   }
 
   // A number of things that take at least `item_bytes` each.
-  size_t read_count(std::string_view things, size_t item_bytes) {
+  size_t read_count(std::string_view things, size_t item_bytes, size_t most) {
     const auto count = read<uint64_t>();
     if (count > rest_.size() / item_bytes) {
       fail("{} is cut short or damaged: {} lists {} {}, more than the file can hold",
            path_.string(), field_, count, things);
     }
-    if (count > kMaxCount) {
-      refuse(fmt::format("lists {} {}; the limit is {}", count, things, kMaxCount));
-    }
+    if (count > most) refuse(fmt::format("lists {} {}; the limit is {}", count, things, most));
     return count;
   }
 
@@ -167,15 +169,22 @@ class HeaderReader {
     });
   }
 
+  size_t read_item_count(size_t item_bytes) {
+    const size_t count = read_count("items", item_bytes, kMaxItems);
+    items_ += count;
+    if (items_ > kMaxItems) refuse(fmt::format("takes the lists past {} items in all", kMaxItems));
+    return count;
+  }
+
   Setting read_list() {
     const auto type = read<ValueType>();
     if (type == ValueType::string) {
-      std::vector<std::string_view> items(read_count("items", sizeof(uint64_t)));
+      std::vector<std::string_view> items(read_item_count(sizeof(uint64_t)));
       for (std::string_view& item : items) item = read_string();
       return items;
     }
     return with_number_type(type, [this]<class Stored>(Stored) -> Setting {
-      std::vector<double> items(read_count("items", sizeof(Stored)));
+      std::vector<double> items(read_item_count(sizeof(Stored)));
       for (double& item : items) item = static_cast<double>(read<Stored>());
       return items;
     });
@@ -184,6 +193,7 @@ class HeaderReader {
   const fs::path& path_;
   std::string_view rest_;
   size_t size_;
+  size_t items_ = 0;
   std::string field_ = "the header";
 };
 
@@ -192,8 +202,8 @@ GgufFile read_file(const fs::path& path) {
                 .weights = {.path = path, .mapping = map_model_file(path)}};
   HeaderReader reader(path, file.weights.mapping.text());
   reader.read_preamble();
-  const size_t tensors = reader.read_count("tensors", 25);
-  const size_t keys = reader.read_count("keys", 13);
+  const size_t tensors = reader.read_count("tensors", kLeastTensorBytes, kMaxTensors);
+  const size_t keys = reader.read_count("keys", kLeastKeyBytes, kMaxKeys);
   for (size_t i = 0; i < keys; ++i) reader.read_setting(file);
 
   const int64_t stated = file.metadata.integer("general.alignment").value_or(kDefaultAlignment);

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "host/checkpoint/model_file.hpp"
 #include "host/support/fail.hpp"
-#include "host/support/json_error.hpp"
 #include "tensai/encodings.hpp"
 
 namespace tensai {
@@ -14,22 +14,62 @@ namespace {
 namespace fs = std::filesystem;
 using nlohmann::json;
 
-constexpr size_t kMaxJsonBytes = 100'000'000;  // as the safetensors format limits its header
-constexpr size_t kMaxKeyBytes = 512;           // with its parents, so this also bounds the depth
-constexpr size_t kMaxSettings = 1'000'000;
+// Each setting holds its own copy of its parents' names.
+constexpr size_t kMaxKeyBytes = 256;
+constexpr size_t kMaxSettings = 250'000;
 
-json parse_object(std::string_view text, const fs::path& path) {
-  if (text.size() > kMaxJsonBytes) {
-    fail("{} holds {} bytes of JSON; the limit is {}", path.string(), text.size(), kMaxJsonBytes);
+// Of the string that starts `text`, with its quotes.
+size_t string_length(std::string_view text) {
+  size_t length = 1;
+  while (length < text.size() && text[length] != '"') length += text[length] == '\\' ? 2 : 1;
+  return std::min(length + 1, text.size());
+}
+
+// Applies the limits before any value is built. The NaN and Infinity that Python writes become
+// strings, which are refused only if they are read as numbers.
+std::string screened(std::string_view text, const fs::path& path) {
+  std::string result;
+  result.reserve(text.size());
+  int64_t depth = 0;
+  for (size_t values = 0; !text.empty();) {
+    const char first = text.front();
+    if (first == '[' || first == '{') ++depth;
+    if (first == ']' || first == '}') --depth;
+    if (first == '[' || first == '{' || first == ',') ++values;
+    if (std::cmp_greater(depth, kMaxJsonDepth) || values > kMaxJsonValues) {
+      fail("{}: the JSON is nested more than {} deep, or has more than {} values", path.string(),
+           kMaxJsonDepth, kMaxJsonValues);
+    }
+    std::string_view piece = text.substr(0, first == '"' ? string_length(text) : 1);
+    size_t quotes = 0;
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (first == word.front() && text.starts_with(word)) {
+        piece = word;
+        quotes = 1;
+      }
+    }
+    result.append(quotes, '"').append(piece).append(quotes, '"');
+    text.remove_prefix(piece.size());
   }
+  return result;
+}
+
+json parse_object(std::string_view source, const fs::path& path) {
+  const std::string text = screened(source, path);
+  json value;
   try {
-    json value = json::parse(text);
-    if (!value.is_object())
-      fail("{}: expected a JSON object, found {}", path.string(), value.type_name());
-    return value;
+    value = json::parse(text);
   } catch (const json::exception& error) {
-    fail("{} is not valid JSON: {:.200}", path.string(), json_problem(error));
+    const auto* syntax = dynamic_cast<const json::parse_error*>(&error);
+    fail("{} is {}", path.string(),
+         json_fault(error, syntax != nullptr && syntax->byte > text.size()));
   }
+  if (!value.is_object())
+    fail("{}: expected a JSON object, found {}", path.string(), value.type_name());
+  if (value.size() == 1 && value.contains("error")) {
+    fail("{} is a server's error message, not the file itself; download it again", path.string());
+  }
+  return value;
 }
 
 double as_number(const json& value) {
@@ -37,8 +77,9 @@ double as_number(const json& value) {
 }
 
 void flatten(const json& value, const std::string& key, SettingsFile& file) {
-  if (key.size() > kMaxKeyBytes || file.values().size() > kMaxSettings) {
-    fail("{}: too much nesting or too many settings at {:.60}", file.path().string(), key);
+  if (key.size() > kMaxKeyBytes || file.values().size() >= kMaxSettings) {
+    fail("{}: at {:.60} there are more than {} settings, or a name of more than {} bytes",
+         file.path().string(), key, kMaxSettings, kMaxKeyBytes);
   }
   const auto is_list_of = [&](auto test) {
     return value.is_array() && std::ranges::all_of(value, test);
@@ -98,6 +139,9 @@ WeightFile read_shard(const fs::path& path) {
     fail("{} is cut short: its header has {} bytes, but the file only {}; download it again",
          path.string(), header_size, bytes.size());
   }
+  if (header_size > kMaxJsonBytes) {
+    fail("{} has a header of {} bytes; the limit is {}", path.string(), header_size, kMaxJsonBytes);
+  }
   file.data_start = kPrefix + header_size;
   const json header = parse_object(bytes.substr(kPrefix, header_size), path);
   for (const auto& item : header.items()) {
@@ -109,7 +153,7 @@ WeightFile read_shard(const fs::path& path) {
 
 // The tensors that the index places in each shard.
 std::map<std::string, std::set<std::string>> read_index(const fs::path& path) {
-  const json index = parse_object(map_model_file(path).text(), path);
+  const json index = parse_object(map_text_file(path).text(), path);
   const auto places = index.find("weight_map");
   if (places == index.end() || !places->is_object())
     fail("{}: weight_map is missing", path.string());
@@ -117,7 +161,8 @@ std::map<std::string, std::set<std::string>> read_index(const fs::path& path) {
   for (const auto& place : places->items()) {
     const auto* shard = place.value().get_ptr<const std::string*>();
     // Only the name is checked: in the Hub's cache every file is a link out of its folder.
-    if (shard == nullptr || shard->find('/') != std::string::npos) {
+    if (shard == nullptr || shard->find('/') != std::string::npos ||
+        shard->find('\0') != std::string::npos) {
       fail("{}: tensor {} should be placed in a file of the same folder, but is placed in {}",
            path.string(), place.key(), shard != nullptr ? *shard : place.value().type_name());
     }
@@ -131,7 +176,7 @@ std::map<std::string, std::set<std::string>> read_index(const fs::path& path) {
 SettingsFile SettingsFile::read_json(const fs::path& path) {
   SettingsFile file(path);
   if (!is_present(path)) return file;
-  const json object = parse_object(map_model_file(path).text(), path);
+  const json object = parse_object(map_text_file(path).text(), path);
   for (const auto& item : object.items()) flatten(item.value(), item.key(), file);
   return file;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,11 +11,28 @@
 
 namespace tensai {
 
-// Refuses the pointer that Git leaves in place of a file it has not fetched.
+// As the safetensors format limits its header.
+inline constexpr size_t kMaxJsonBytes = 100'000'000;
+// That become objects in memory, which take far more room than their text.
+inline constexpr size_t kMaxJsonValues = 2'000'000;
+inline constexpr size_t kMaxJsonDepth = 32;
+
+// Refuses what a failed download leaves: an empty file, a Git LFS pointer or a web page.
 Mapping map_model_file(const std::filesystem::path& path);
+// Also refuses a file that is too large, or cannot be UTF-8 text.
+Mapping map_text_file(const std::filesystem::path& path, size_t most_bytes = kMaxJsonBytes);
 
 // True for a broken link too, so that reading it reports the fault.
 bool is_present(const std::filesystem::path& path);
+
+// Runs `read`, making sure that its errors name the file.
+void within_file(const std::filesystem::path& path, const std::function<void()>& read);
+
+// Words for one of nlohmann's parse errors, which may have come at the end of the text.
+std::string json_fault(const std::exception& error, bool at_end);
+
+// Whether the JSON had an object or a mixed list there, and so has only dotted keys below `key`.
+bool has_parts(const SettingsFile& file, std::string_view key);
 
 // A tensor as a file's header describes it, not yet checked.
 struct TensorEntry {

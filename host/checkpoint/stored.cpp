@@ -6,9 +6,15 @@
 namespace tensai {
 namespace {
 
+constexpr size_t kMaxTemplateBytes = size_t{1} << 20;
+
 std::optional<std::string> read_template_file(const std::filesystem::path& path) {
   if (!is_present(path)) return std::nullopt;
-  const Mapping file = map_model_file(path);
+  const Mapping file = map_text_file(path, kMaxTemplateBytes);
+  // Any text is a valid template, even a server's "Entry not found".
+  if (file.text().find("{{") == std::string_view::npos) {
+    fail("{} is no chat template, since it has no {{{{ }}}}; download it again", path.string());
+  }
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   return std::string(
       file.text().substr(file.text().starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "host/checkpoint/model_file.hpp"
 #include "host/graph/checkpoint_reader.hpp"
 #include "host/graph/narrowing.hpp"
 #include "host/graph/op_rules.hpp"
@@ -11,6 +12,28 @@
 #include "tensai/status.hpp"
 
 using namespace tensai;
+
+namespace {
+
+// A family may read a list of all layers for each one.
+constexpr size_t kMaxLayers = 1024;
+
+// A state's size is a product of settings, so small tensors could ask for gigabytes.
+void refuse_outsized_states(const Graph& graph) {
+  constexpr size_t kAlwaysAllowed = size_t{1} << 20;
+  size_t weights = 0;
+  for (const auto& [id, weight] : graph.weights) weights += element_count(weight.shape);
+  size_t states = 0;
+  for (const Node& node : graph.nodes) {
+    if (node.op == "recurrent_state") states += node.result.size();
+  }
+  if (states > std::max(weights, kAlwaysAllowed)) {
+    fail("the settings call for a recurrent state of {} values, more than the model's {} weights",
+         states, weights);
+  }
+}
+
+}  // namespace
 
 struct tensai_builder {
   CheckpointReader reader;
@@ -22,6 +45,7 @@ struct tensai_builder {
   Argument answer;
 
   const Operand& add_node(Node node) {
+    if (node.layer > kMaxLayers) fail("the model has more than {} layers", kMaxLayers);
     const bool is_note = node.op.starts_with("gguf_");
     if (options.notes != nullptr && (is_note || node.op == "weight")) {
       options.notes->push_back(node);
@@ -69,20 +93,20 @@ struct tensai_builder {
     }
   }
 
-  Graph finish(const Checkpoint& checkpoint) {
+  void finish(const Checkpoint& checkpoint) {
     if (graph.output.kind != Kind::tokens) {
       fail("this model gives no {}{}", options.entry,
            graph.causal || options.entry != "logits" ? "" : ": it is an encoder, for `embed`");
     }
     if (graph.context_length == 0) fail("the family declared no context_length");
     reader.refuse_unread_tensors();
+    refuse_outsized_states(graph);
     graph.value_count = next_id();
     graph.checkpoint = &checkpoint;
     apply_stored_rotation(graph, checkpoint);
     drop_unused_nodes(graph);
     spread_outliers(graph);
     narrow_to_outputs(graph);
-    return std::move(graph);
   }
 
  private:
@@ -157,14 +181,11 @@ Graph build_graph(const tensai_family_interface& family, const Checkpoint& check
   const tensai_model model{
       sizeof model, builder.reader.is_gguf(), architecture.c_str(), options.context,
       &builder,     options.notes != nullptr};
-  try {
+  within_file(checkpoint.path(), [&] {
     check(family.describe(&model));
-    return builder.finish(checkpoint);
-  } catch (const Error& error) {
-    const std::string path = checkpoint.path().string();
-    if (std::string_view(error.what()).starts_with(path)) throw;
-    fail("{}: {}", path, error.what());
-  }
+    builder.finish(checkpoint);
+  });
+  return std::move(builder.graph);
 }
 
 }  // namespace tensai

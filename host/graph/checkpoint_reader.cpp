@@ -4,10 +4,26 @@
 
 #include <cmath>
 
+#include "host/checkpoint/model_file.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai {
 namespace {
+
+// Each question copies its answer, and a family asks again for each layer.
+constexpr size_t kMaxSettingSize = size_t{1} << 15;
+
+// In numbers or bytes.
+struct SettingSize {
+  size_t operator()(std::string_view word) const { return word.size(); }
+  size_t operator()(const Numbers& numbers) const { return numbers.size(); }
+  size_t operator()(const std::vector<std::string_view>& words) const {
+    size_t bytes = words.size();
+    for (const std::string_view word : words) bytes += word.size();
+    return bytes;
+  }
+  size_t operator()(auto /*number*/) const { return 1; }
+};
 
 struct AsArgument {
   Argument operator()(std::string_view word) const { return {"", std::string(word)}; }
@@ -82,8 +98,17 @@ void check_source(const Weight& weight, std::string_view name, const Tensor& ten
 
 Argument CheckpointReader::setting(tensai_name key) const {
   const std::string_view name = spelling(key);
-  const Setting* found = name.empty() ? nullptr : checkpoint_->find_setting(name);
-  return found == nullptr ? Argument{} : std::visit(AsArgument{}, *found);
+  if (name.empty()) return {};
+  const Setting* found = checkpoint_->find_setting(name);
+  if (found == nullptr) {
+    // To call it absent would put the family's default in its place.
+    if (is_gguf() || !has_parts(checkpoint_->config(), name)) return {};
+    return {"", std::string("an object or a mixed list")};
+  }
+  if (std::visit(SettingSize{}, *found) > kMaxSettingSize) {
+    fail("the setting {} has more than {} numbers or bytes", name, kMaxSettingSize);
+  }
+  return std::visit(AsArgument{}, *found);
 }
 
 Argument CheckpointReader::tensor_shape(tensai_name name) const {

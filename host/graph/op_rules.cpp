@@ -54,6 +54,9 @@ Operand linear(const Node& node) {
 
 Operand norm(const Node& node) {
   const Operand& x = activation(node, "x");
+  if (const double epsilon = node.number("epsilon", 0.0); epsilon < 0) {
+    fail("norm: epsilon cannot be {}", epsilon);
+  }
   optional_vector(node, "weight", x.width());
   optional_vector(node, "bias", x.width());
   return rows_of(x.shape);
@@ -109,8 +112,9 @@ Operand rope(const Node& node) {
   if (frequencies.empty() || 2 * frequencies.size() > x.width()) {
     fail("rope: a head of {} has no {} pairs", x.width(), frequencies.size());
   }
-  if (!std::ranges::all_of(frequencies, [](double value) { return std::isfinite(value); })) {
-    fail("rope: the base or the scaling gives frequencies that are not finite");
+  const auto is_finite = [](double value) { return std::isfinite(static_cast<float>(value)); };
+  if (!std::ranges::all_of(frequencies, is_finite) || !is_finite(node.number("magnitude", 1.0))) {
+    fail("rope: the base or the scaling gives frequencies or a magnitude that are not finite");
   }
   return rows_of(x.shape);
 }

@@ -28,17 +28,27 @@ Mapping::~Mapping() {
 }
 
 Mapping Mapping::of_file(const std::filesystem::path& path) {
+  namespace fs = std::filesystem;
   std::error_code error;
-  const size_t size = std::filesystem::file_size(path, error);
+  const fs::file_type type = fs::status(path, error).type();
+  if (std::error_code ignored; type == fs::file_type::not_found && fs::is_symlink(path, ignored)) {
+    fail("cannot read {}: it is a broken link to {}", path.string(),
+         fs::read_symlink(path, ignored).string());
+  }
   if (error) fail("cannot read {}: {}", path.string(), error.message());
-  if (size == 0) return {};
+  if (type != fs::file_type::regular) {
+    fail("cannot read {}: it is {}", path.string(),
+         type == fs::file_type::directory ? "a folder" : "a pipe or a device, not a file");
+  }
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   struct stat status{};
   if (file < 0 || fstat(file, &status) != 0)
     fail("cannot read {}: {}", path.string(), std::strerror(errno));
+  const auto size = static_cast<size_t>(status.st_size);
   void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
   const int reason = errno;
   close(file);
+  if (size == 0) return {};
   if (address == MAP_FAILED) fail("cannot map {}: {}", path.string(), std::strerror(reason));
   return Mapping(
       {static_cast<std::byte*>(address), size},

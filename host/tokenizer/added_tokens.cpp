@@ -41,6 +41,7 @@ void AddedTokens::split(std::string_view text, std::span<const ByteRange> plain,
                         std::vector<Token>& tokens,
                         const std::function<void(std::string_view)>& on_stretch) const {
   size_t done = 0;
+  size_t spaces_end = 0;  // of the last run that a token took, which is searched only once
   for (size_t at = tokens_.empty() ? text.size() : 0; at < text.size(); ++at) {
     if (!first_bytes_[static_cast<uint8_t>(text[at])]) continue;
     while (!plain.empty() && plain[0].end <= std::max(at, plain[0].begin)) plain = plain.subspan(1);
@@ -57,9 +58,10 @@ void AddedTokens::split(std::string_view text, std::span<const ByteRange> plain,
     if (token->strips_before) stretch = unicode::trim_end(stretch);
     if (!stretch.empty()) on_stretch(stretch);
     tokens.push_back(token->id);
-    done = token->strips_after
-               ? text.size() - unicode::trim_start(text.substr(std::max(end, done))).size()
-               : end;
+    if (token->strips_after && end > spaces_end) {
+      spaces_end = text.size() - unicode::trim_start(text.substr(end)).size();
+    }
+    done = token->strips_after ? spaces_end : end;
   }
   if (done < text.size()) on_stretch(text.substr(done));
 }

@@ -20,13 +20,4 @@ void Definition::add_token(AddedToken token) {
   added.push_back(std::move(token));
 }
 
-void within_file(const std::filesystem::path& path, const std::function<void()>& read) {
-  try {
-    read();
-  } catch (const Error& error) {
-    if (std::string_view(error.what()).find(path.string()) != std::string_view::npos) throw;
-    fail("{}: {}", path.string(), error.what());
-  }
-}
-
 }  // namespace tensai::tokenizer

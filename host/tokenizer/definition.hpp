@@ -8,6 +8,7 @@
 #include "host/checkpoint/checkpoint.hpp"
 #include "host/tokenizer/added_tokens.hpp"
 #include "host/tokenizer/models.hpp"
+#include "host/tokenizer/named_splits.hpp"
 #include "host/tokenizer/normalizers.hpp"
 #include "host/tokenizer/pre_tokenizers.hpp"
 
@@ -39,21 +40,9 @@ struct Definition {
   void add_token(AddedToken token);
 };
 
-// What a value of `tokenizer.ggml.pre` stands for.
-struct NamedSplit {
-  std::string_view name;
-  std::vector<PreTokenizer> steps;
-  bool nfc;
-  bool ignores_merges;
-};
-std::vector<NamedSplit> byte_level_splits(bool adds_space, const SplitRule& own = {});
-
 Definition read_gguf_definition(const Checkpoint& checkpoint);
 // tokenizer.json, and the files beside it that name special tokens.
 Definition read_folder_definition(const Checkpoint& checkpoint);
-
-// Runs `read`, making sure that its errors name the file.
-void within_file(const std::filesystem::path& path, const std::function<void()>& read);
 
 template <class Item>
 void append(std::vector<Item>& items, const std::vector<Item>& more) {

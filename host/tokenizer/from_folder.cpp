@@ -14,24 +14,40 @@ namespace {
 using nlohmann::json;
 
 constexpr size_t kMaxSteps = 64;
+constexpr size_t kMaxMarkers = 64;
 
-// Null counts as absent, as it does for Hugging Face.
-template <class Value>
-std::optional<Value> optional_field(const json& object, const char* name) {
+// Null if absent, and null counts as absent, as it does for Hugging Face.
+const json& optional_part(const json& object, const char* name) {
+  static const json kNull;
   const auto found = object.find(name);
-  if (found == object.end() || found->is_null()) return std::nullopt;
-  try {
-    return found->get<Value>();
-  } catch (const json::type_error&) {
-    fail("{} cannot be {:.60}", name, found->dump());
-  }
+  return found == object.end() ? kNull : *found;
+}
+
+const json& part(const json& object, const char* name) {
+  const json& found = optional_part(object, name);
+  if (found.is_null()) fail("{} is missing from {:.60}", name, object.dump());
+  return found;
 }
 
 template <class Value>
 Value field(const json& object, const char* name) {
-  auto value = optional_field<Value>(object, name);
-  if (!value) fail("{} is missing from {:.60}", name, object.dump());
-  return *std::move(value);
+  const json& found = part(object, name);
+  const auto refusal = [&] {
+    return Error(fmt::format("{} cannot be {:.60}", name, found.dump()));
+  };
+  // The library would cut any number down to an integer.
+  if (std::is_same_v<Value, int64_t> && !found.is_number_integer()) throw refusal();
+  try {
+    return found.get<Value>();
+  } catch (const json::type_error&) {
+    throw refusal();
+  }
+}
+
+template <class Value>
+std::optional<Value> optional_field(const json& object, const char* name) {
+  if (optional_part(object, name).is_null()) return std::nullopt;
+  return field<Value>(object, name);
 }
 
 std::string text(const json& object, const char* name) { return field<std::string>(object, name); }
@@ -40,21 +56,24 @@ bool flag(const json& object, const char* name, bool otherwise = false) {
   return optional_field<bool>(object, name).value_or(otherwise);
 }
 
+using Steps = std::vector<std::reference_wrapper<const json>>;
+
 // The steps of one stage, out of any sequences that they are in.
-std::vector<json> steps_of(const json& stage, const char* list) {
+Steps steps_of(const json& stage, const char* list) {
   if (stage.is_null()) return {};
-  if (text(stage, "type") != "Sequence") return {stage};
-  std::vector<json> steps;
-  for (const json& step : field<json>(stage, list)) append(steps, steps_of(step, list));
+  if (text(stage, "type") != "Sequence") return {std::cref(stage)};
+  Steps steps;
+  for (const json& step : part(stage, list)) append(steps, steps_of(step, list));
   if (steps.size() > kMaxSteps)
     fail("there are {} {}; the limit is {}", steps.size(), list, kMaxSteps);
   return steps;
 }
 
 Pattern pattern_of(const json& step) {
-  const auto pattern = field<json>(step, "pattern");
-  return pattern.contains("Regex") ? Pattern::regex(text(pattern, "Regex"))
-                                   : Pattern::literal(text(pattern, "String"));
+  const json& pattern = part(step, "pattern");
+  if (!pattern.contains("Regex")) return Pattern::literal(text(pattern, "String"));
+  const std::string source = text(pattern, "Regex");
+  return is_known_pattern(source) ? Pattern::regex(source) : Pattern::metered_regex(source);
 }
 
 std::string from_base64(std::string_view text) {
@@ -143,7 +162,7 @@ class JsonReader {
   }
 
   void read(const AddedById& configured) {
-    const auto model = field<json>(root_, "model");
+    const json& model = part(root_, "model");
     for (const json& step : stage("normalizer", "normalizers"))
       append(result_.normalizers, read_normalizer(step));
     for (const json& step : stage("pre_tokenizer", "pretokenizers")) {
@@ -158,8 +177,8 @@ class JsonReader {
   }
 
  private:
-  std::vector<json> stage(const char* name, const char* list) const {
-    return steps_of(optional_field<json>(root_, name).value_or(nullptr), list);
+  Steps stage(const char* name, const char* list) const {
+    return steps_of(optional_part(root_, name), list);
   }
 
   // Decoding is by token here, so a decoder only tells how spellings stand for bytes.
@@ -170,8 +189,9 @@ class JsonReader {
       result_.adds_leading_space = metaspace_prefix(step) != Prefix::never;
     } else if (type == "WordPiece") {
       result_.adds_leading_space = true;
-    } else if (type == "Strip" && text(step, "content") == " " && field<int>(step, "stop") == 0) {
-      result_.adds_leading_space = field<int>(step, "start") > 0;
+    } else if (type == "Strip" && text(step, "content") == " " &&
+               field<int64_t>(step, "stop") == 0) {
+      result_.adds_leading_space = field<int64_t>(step, "start") > 0;
     } else if (type == "Replace") {
       const Normalizer rewrite = replace(pattern_of(step), text(step, "content"));
       if (rewrite("▁a▁b") == " a b") {
@@ -187,7 +207,7 @@ class JsonReader {
   }
 
   AddedById added_tokens(AddedById added) const {
-    for (const json& entry : optional_field<json>(root_, "added_tokens").value_or(json::array())) {
+    for (const json& entry : optional_part(root_, "added_tokens")) {
       const bool control = flag(entry, "special");
       added.try_emplace(field<int64_t>(entry, "id"),
                         AddedToken{.text = text(entry, "content"),
@@ -202,9 +222,7 @@ class JsonReader {
 
   const Vocabulary& read_vocabulary(const json& model, const AddedById& configured) {
     std::vector<std::string_view>& spellings = lists_.spellings;
-    if (spellings.empty() || spellings.size() > kMaxTokens) {
-      fail("model.vocab has {} tokens; expected 1 to {}", spellings.size(), kMaxTokens);
-    }
+    if (spellings.empty()) fail("model.vocab has no tokens");
     const bool byte_fallback = flag(model, "byte_fallback");
     std::vector<Kind> kinds(spellings.size());
     std::ranges::transform(spellings, kinds.begin(), [&](std::string_view spelling) {
@@ -213,8 +231,10 @@ class JsonReader {
     });
 
     for (auto& [id, token] : added_tokens(configured)) {
-      if (id < 0 || std::cmp_greater_equal(id, kMaxTokens))
-        fail("the added token {} has the id {}", token.text, id);
+      if (id < 0 || std::cmp_greater_equal(id, lists_.id_limit)) {
+        fail("the added token {} has the id {}; expected 0 to {} in a file of this size",
+             token.text, id, lists_.id_limit - 1);
+      }
       token.id = static_cast<Token>(id);
       spellings.resize(std::max<size_t>(spellings.size(), id + 1));
       kinds.resize(spellings.size(), Kind::unused);
@@ -255,11 +275,11 @@ class JsonReader {
           unigram(vocabulary, lists_.scores, id ? result_.checked_id(*id, "unk_id") : kNoToken);
     } else if (type == "WordPiece") {
       result_.model =
-          word_piece(vocabulary, unknown, field<size_t>(model, "max_input_chars_per_word"));
+          word_piece(vocabulary, unknown, field<int64_t>(model, "max_input_chars_per_word"));
     } else {
       for (const char* option : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
-        const json value = optional_field<json>(model, option).value_or(0);
-        if (value != 0 && !(value.is_string() && text(model, option).empty()))
+        const json& value = optional_part(model, option);
+        if (!value.is_null() && value != 0 && !(value.is_string() && text(model, option).empty()))
           fail("BPE with {} is not supported", option);
       }
       result_.model = bpe_from_merges(vocabulary, lists_.merges,
@@ -274,7 +294,7 @@ class JsonReader {
     std::vector<Token> opening;
     if (type == "BertProcessing" || type == "RobertaProcessing") {
       const auto marker = [&](const char* name) {
-        const auto pair = field<json>(step, name);
+        const json& pair = part(step, name);
         if (!pair.is_array() || pair.size() != 2 || !pair[1].is_number())
           fail("{} should be a token and its id", name);
         return result_.checked_id(pair[1], name);
@@ -283,15 +303,17 @@ class JsonReader {
       result_.closing.push_back(marker("sep"));
     } else if (type == "TemplateProcessing") {
       std::vector<Token>* side = &opening;
-      for (const json& item : field<json>(step, "single")) {
+      for (const json& item : part(step, "single")) {
         if (item.contains("Sequence")) {
           side = &result_.closing;
           continue;
         }
-        const std::string name = text(field<json>(item, "SpecialToken"), "id");
-        const auto marker = field<json>(field<json>(step, "special_tokens"), name.c_str());
+        const std::string name = text(part(item, "SpecialToken"), "id");
+        const json& marker = part(part(step, "special_tokens"), name.c_str());
         for (const double id : field<std::vector<double>>(marker, "ids"))
           side->push_back(result_.checked_id(id, name));
+        if (side->size() > kMaxMarkers)
+          fail("the post-processor adds more than {} tokens", kMaxMarkers);
       }
     } else if (type != "ByteLevel") {
       fail("the post-processor {} is not supported", type);
@@ -315,8 +337,9 @@ Definition read_folder_definition(const Checkpoint& checkpoint) {
   }
   const auto config = SettingsFile::read_json(checkpoint.path() / "tokenizer_config.json");
   const AddedById configured = configured_added_tokens(config);
+  const Mapping file = map_text_file(path);
   Definition definition;
-  within_file(path, [&] { JsonReader(map_model_file(path).text(), definition).read(configured); });
+  within_file(path, [&] { JsonReader(file.text(), definition).read(configured); });
   read_special_tokens(checkpoint, config, definition);
   return definition;
 }

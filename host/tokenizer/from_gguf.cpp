@@ -1,10 +1,8 @@
 // A GGUF names its tokenizer's steps instead of listing them. These are the steps of the
 // tokenizer.json files that the names stand for.
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <ranges>
 
+#include "host/checkpoint/model_file.hpp"
 #include "host/support/fail.hpp"
 #include "host/tokenizer/definition.hpp"
 
@@ -19,85 +17,6 @@ constexpr std::array kKinds = {Kind::ordinary, Kind::ordinary, Kind::control, Ki
 
 // False for NaN.
 bool is_within(double value, double low, double high) { return value >= low && value <= high; }
-
-struct ByteLevelRecipe {
-  std::vector<std::string_view> names;
-  std::string pattern;         // GPT-2's when empty
-  bool single_digits = false;  // before the pattern
-  bool nfc = false;
-  bool ignore_merges = false;
-  bool adds_bos = false;  // in files that do not say
-
-  std::vector<PreTokenizer> steps(bool adds_space) const {
-    std::vector<PreTokenizer> list;
-    if (single_digits) list.push_back(split(Pattern::regex(R"(\p{N})")));
-    if (adds_space) list.push_back(add_prefix(" ", Prefix::always));
-    list.push_back(pattern.empty() ? split_as_gpt2() : split(Pattern::regex(pattern)));
-    return list;
-  }
-};
-
-std::vector<ByteLevelRecipe> built_in_recipes() {
-  const std::string contraction = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
-  const std::string lead = R"([^\r\n\p{L}\p{N}]?)";
-  const std::string spaces = R"(|\s*[\r\n]+|\s+(?!\S)|\s+)";
-  const std::string words = contraction + '|' + lead;
-  const std::string others = R"(| ?[^\s\p{L}\p{N}]+[\r\n]*)" + spaces;
-  const std::string llama3 = words + R"(\p{L}+|\p{N}{1,3})" + others;
-  // Words end where a capital follows a small letter.
-  const auto cased = [&](const std::string& ending, const std::string& digits) {
-    return fmt::format(R"({0}{1}*{2}+{3}|{0}{1}+{2}*{3}|{4}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*{5})",
-                       lead, R"([\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}])", R"([\p{Ll}\p{Lm}\p{Lo}\p{M}])",
-                       ending, digits, spaces);
-  };
-  return {
-      {.names = {"gpt-2", "phi-2", "roberta-bpe"}},
-      {.names = {"olmo", "mpt", "modern-bert"}, .nfc = true},
-      {.names = {"smollm", "starcoder", "refact"}, .single_digits = true},
-      {.names = {"command-r"}, .single_digits = true, .nfc = true},
-      {.names = {"llama-bpe", "llama3", "llama-v3"},
-       .pattern = llama3,
-       .ignore_merges = true,
-       .adds_bos = true},
-      {.names = {"smaug-bpe", "dbrx"}, .pattern = llama3},
-      {.names = {"qwen2", "deepseek-r1-qwen"},
-       .pattern = words + R"(\p{L}+|\p{N})" + others,
-       .nfc = true},
-      {.names = {"qwen35"},
-       .pattern = words + R"([\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*)" + spaces,
-       .nfc = true},
-      {.names = {"k2-horizon"},
-       .pattern = words + R"([\p{L}\p{M}\x{200C}\x{200D}]+|\p{N}{1,3})" + others},
-      {.names = {"gpt-4o"},
-       .pattern = cased(contraction + '?', R"(\p{N}{1,3})"),
-       .ignore_merges = true},
-      {.names = {"tekken"},
-       .pattern = cased("", R"(\p{N})"),
-       .ignore_merges = true,
-       .adds_bos = true},
-  };
-}
-
-// The family's own comes first, so that it may replace one of the others.
-std::vector<ByteLevelRecipe> byte_level_recipes(const SplitRule& own) {
-  std::vector<ByteLevelRecipe> recipes = built_in_recipes();
-  if (own.name.empty()) return recipes;
-  recipes.insert(recipes.begin(), {.names = {own.name},
-                                   .pattern = own.pattern,
-                                   .nfc = own.nfc,
-                                   .ignore_merges = own.ignores_merges});
-  return recipes;
-}
-
-ByteLevelRecipe byte_level_recipe(std::string_view name, const SplitRule& own) {
-  std::vector<std::string_view> known;
-  for (const ByteLevelRecipe& recipe : byte_level_recipes(own)) {
-    if (std::ranges::count(recipe.names, name) > 0) return recipe;
-    append(known, recipe.names);
-  }
-  fail("the pre-tokenizer {} (tokenizer.ggml.pre) is not supported; these are: {}", name,
-       fmt::join(known, ", "));
-}
 
 class GgufReader {
  public:
@@ -299,14 +218,6 @@ class GgufReader {
 };
 
 }  // namespace
-
-std::vector<NamedSplit> byte_level_splits(bool adds_space, const SplitRule& own) {
-  std::vector<NamedSplit> splits;
-  for (const ByteLevelRecipe& recipe : byte_level_recipes(own)) {
-    splits.push_back({recipe.names[0], recipe.steps(adds_space), recipe.nfc, recipe.ignore_merges});
-  }
-  return splits;
-}
 
 Definition read_gguf_definition(const Checkpoint& checkpoint) {
   Definition definition;

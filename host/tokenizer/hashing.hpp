@@ -4,6 +4,7 @@
 #include <span>
 #include <type_traits>
 
+#include "host/support/fail.hpp"
 #include "host/support/mapping.hpp"
 
 namespace tensai::tokenizer {
@@ -22,14 +23,20 @@ class Slots {
   // The first slot from the hash's place on that is free or that `matches`.
   template <class Matches>
   Slot& probe(uint32_t hash, Matches matches) const {
-    for (size_t index = place(hash);; index = index + 1 < slots_.size() ? index + 1 : 0) {
+    size_t index = place(hash);
+    for (size_t tries = 0; tries < kMaxTries; ++tries) {
       if (slots_[index].is_free() || matches(slots_[index])) return slots_[index];
+      index = index + 1 < slots_.size() ? index + 1 : 0;
     }
+    fail("more than {} of the tokenizer's tokens or merges collide in a hash table", kMaxTries);
   }
 
   void prefetch(uint32_t hash) const { __builtin_prefetch(&slots_[place(hash)]); }
 
  private:
+  // Chance gives runs of about 100. A file could choose its tokens to make all of them one run.
+  static constexpr size_t kMaxTries = 1024;
+
   size_t place(uint32_t hash) const { return hash * slots_.size() >> 32; }
 
   Mapping memory_;

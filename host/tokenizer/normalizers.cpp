@@ -41,17 +41,20 @@ class CharacterMap {
   std::string operator()(std::string_view text) const {
     constexpr size_t kLongestWhole = 5;
     std::string result;
+    const auto emit = [&result, before = text.size()](std::string_view bytes) {
+      check_growth(before, (result += bytes).size());
+    };
     while (!text.empty()) {
       std::string_view grapheme = unicode::first_grapheme(text);
       text.remove_prefix(grapheme.size());
       if (const char* whole = grapheme.size() <= kLongestWhole ? find(grapheme) : nullptr) {
-        result += whole;
+        emit(whole);
         continue;
       }
       while (!grapheme.empty()) {
         const std::string_view character = unicode::first_character(grapheme);
         const char* replacement = find(character);
-        result += replacement != nullptr ? replacement : character;
+        emit(replacement != nullptr ? replacement : character);
         grapheme.remove_prefix(character.size());
       }
     }
@@ -92,21 +95,28 @@ class CharacterMap {
 
 }  // namespace
 
+void check_growth(size_t before, size_t after) {
+  // Unicode's longest expansion is 11 times, and the signs for its spaces make that 13.
+  constexpr size_t kMaxGrowth = 16;
+  if (after > kMaxGrowth * (before + 1)) {
+    fail("the tokenizer's normalizer makes the text more than {} times as long", kMaxGrowth);
+  }
+}
+
 Normalizer normal_form(unicode::Form form) {
   return [form](std::string_view text) { return unicode::normalize(text, form); };
 }
 
 Normalizer replace(Pattern pattern, std::string replacement) {
-  if (replacement.size() > kMaxGrowth) {
-    fail("a replacement has {} bytes; the limit is {}", replacement.size(), kMaxGrowth);
-  }
-  return [pattern = std::move(pattern),
-          replacement = std::move(replacement)](std::string_view text) {
-    std::string result;
-    pattern.for_each_part(
-        text, [&](std::string_view part, bool matched) { result += matched ? replacement : part; });
-    return result;
-  };
+  return
+      [pattern = std::move(pattern), replacement = std::move(replacement)](std::string_view text) {
+        std::string result;
+        pattern.for_each_part(text, [&](std::string_view part, bool matched) {
+          result += matched ? replacement : part;
+          check_growth(text.size(), result.size());
+        });
+        return result;
+      };
 }
 
 Normalizer prepend(std::string prefix) {

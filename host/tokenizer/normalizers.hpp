@@ -11,10 +11,10 @@
 
 namespace tensai::tokenizer {
 
-// Unicode's longest expansion is 11 times. More means that a file's rules feed on each other.
-inline constexpr size_t kMaxGrowth = 64;
-
 using Normalizer = std::function<std::string(std::string_view)>;
+
+// Fails if a text of `before` bytes has grown more than any honest rules make it.
+void check_growth(size_t before, size_t after);
 
 Normalizer normal_form(unicode::Form form);
 Normalizer replace(Pattern pattern, std::string replacement);

@@ -17,14 +17,18 @@ class Pattern {
   static Pattern literal(std::string_view text);
   // In Oniguruma's syntax, which tokenizer.json uses. Fails for what PCRE2 would read differently.
   static Pattern regex(std::string_view source);
+  // The same for a pattern that could take any time: a search fails once it has taken more steps
+  // than the text's length justifies. Counting them makes it slower.
+  static Pattern metered_regex(std::string_view source);
 
   // Calls `visit(part, matched)` for the matches and the text between them, in order.
   template <class Visit>
   void for_each_part(std::string_view text, Visit visit) const {
     size_t done = 0;
     bool any = false;
+    size_t steps_left = kMaxStepsPerByte * (text.size() + 1);
     for (size_t from = 0; from <= text.size();) {
-      const std::optional<ByteRange> match = find(text, from);
+      const std::optional<ByteRange> match = find(text, from, steps_left);
       if (!match) break;
       from = match->end;
       if (match->begin == match->end) {
@@ -40,8 +44,11 @@ class Pattern {
   }
 
  private:
+  // Published patterns take up to about 40.
+  static constexpr size_t kMaxStepsPerByte = 256;
+
   Pattern(std::string_view source, uint32_t options);
-  std::optional<ByteRange> find(std::string_view text, size_t from) const;
+  std::optional<ByteRange> find(std::string_view text, size_t from, size_t& steps_left) const;
 
   std::shared_ptr<pcre2_real_code_8> code_;
   bool generated_ = false;  // as machine code

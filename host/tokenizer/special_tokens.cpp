@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "host/checkpoint/model_file.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai::tokenizer {
@@ -24,6 +25,8 @@ std::vector<Token> numbered_tokens(const SettingsFile& file, const std::string& 
                                    const Definition& definition) {
   std::vector<Token> tokens;
   for (const std::string& key : {name, "text_config." + name}) {
+    if (has_parts(file, key))
+      fail("{}: {} should be an id or a list of ids", file.path().string(), key);
     const Setting* setting = file.find(key);
     if (setting == nullptr) continue;
     const auto* list = std::get_if<std::vector<double>>(setting);

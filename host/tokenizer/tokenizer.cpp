@@ -78,9 +78,7 @@ class Tokenizer::Pipeline : public Definition {
       if (result.empty()) break;
       result = normalizer(result);
       check_size(result);
-      if (result.size() > kMaxGrowth * text.size()) {
-        fail("the tokenizer's normalizer makes the text more than {} times as long", kMaxGrowth);
-      }
+      check_growth(text.size(), result.size());
     }
     return result;
   }

@@ -2,15 +2,17 @@
 
 #include <nlohmann/json.hpp>
 
+#include "host/checkpoint/model_file.hpp"
 #include "host/support/fail.hpp"
-#include "host/support/json_error.hpp"
 
 namespace tensai::tokenizer {
 namespace {
 
 using nlohmann::json;
 
-constexpr size_t kMaxDepth = 32;
+// For the ids of even the smallest file.
+constexpr size_t kSpareIds = size_t{1} << 16;
+constexpr size_t kMaxMerges = 2 * kMaxTokens;
 
 // Strings laid end to end in memory that is known to be large enough.
 class Arena {
@@ -30,8 +32,9 @@ class Arena {
 // Receives nlohmann's SAX events.
 class Handler {
  public:
-  Handler(JsonLists& lists, json& rest)
+  Handler(JsonLists& lists, json& rest, size_t text_bytes)
       : lists_(lists),
+        text_bytes_(text_bytes),
         root_(rest),
         vocabulary_text_(lists.vocabulary_text),
         merge_text_(lists.merge_text) {}
@@ -44,8 +47,9 @@ class Handler {
 
   bool number_unsigned(uint64_t value) {
     if (list_ != List::ids) return number(value);
-    if (value >= kMaxTokens)
-      fail("model.vocab has the id {}; the limit is {}", value, kMaxTokens - 1);
+    if (value >= lists_.id_limit)
+      fail("model.vocab has the id {}; the limit is {} for a file of this size", value,
+           lists_.id_limit - 1);
     if (value >= lists_.spellings.size()) lists_.spellings.resize(value + 1);
     if (!lists_.spellings[value].empty()) fail("model.vocab gives the id {} twice", value);
     lists_.spellings[value] = first_;
@@ -63,6 +67,9 @@ class Handler {
       lists_.spellings.push_back(vocabulary_text_.keep(value));
     } else {
       put(std::move(value));
+    }
+    if (lists_.merges.size() > kMaxMerges || lists_.spellings.size() > kMaxTokens) {
+      fail("there are more than {} tokens or {} merges", kMaxTokens, kMaxMerges);
     }
     return true;
   }
@@ -108,9 +115,9 @@ class Handler {
     return true;
   }
 
-  static bool parse_error(size_t /*offset*/, const std::string& /*token*/,
-                          const json::exception& error) {
-    fail("not valid JSON: {:.200}", json_problem(error));
+  bool parse_error(size_t offset, const std::string& /*token*/,
+                   const json::exception& error) const {
+    throw Error(json_fault(error, offset > text_bytes_));
   }
 
  private:
@@ -134,6 +141,9 @@ class Handler {
 
   json& place(json value) {
     if (list_ != List::none) refuse_item();
+    if (++values_ > kMaxJsonValues) {
+      fail("there are more than {} values beside the vocabulary", kMaxJsonValues);
+    }
     if (open_.empty()) return root_ = std::move(value);
     json& parent = *open_.back();
     return parent.is_array() ? parent.emplace_back(std::move(value))
@@ -146,11 +156,13 @@ class Handler {
   }
 
   void open(json container) {
-    if (open_.size() == kMaxDepth) fail("the JSON is nested more than {} deep", kMaxDepth);
+    if (open_.size() == kMaxJsonDepth) fail("the JSON is nested more than {} deep", kMaxJsonDepth);
     open_.push_back(&place(std::move(container)));
   }
 
   JsonLists& lists_;
+  size_t text_bytes_;
+  size_t values_ = 0;
   json& root_;
   Arena vocabulary_text_;
   Arena merge_text_;
@@ -169,8 +181,9 @@ class Handler {
 JsonLists parse_tokenizer_json(std::string_view text, json& rest) {
   // A string is no longer than its JSON, and pages cost nothing until they are written.
   JsonLists lists{.vocabulary_text = Mapping::anonymous(text.size()),
-                  .merge_text = Mapping::anonymous(text.size())};
-  Handler handler(lists, rest);
+                  .merge_text = Mapping::anonymous(text.size()),
+                  .id_limit = std::min(kMaxTokens, text.size() + kSpareIds)};
+  Handler handler(lists, rest, text.size());
   json::sax_parse(text, &handler);
   return lists;
 }

@@ -13,6 +13,7 @@ namespace tensai::tokenizer {
 struct JsonLists {
   Mapping vocabulary_text;
   Mapping merge_text;
+  size_t id_limit = 0;  // ids that are skipped cost memory too, so this follows the file's size
   std::vector<std::string_view> spellings;  // by id; empty where an id is skipped
   std::vector<double> scores;               // Unigram's
   std::vector<Merge> merges;

@@ -12,6 +12,11 @@ class WordPiece final : public Model {
   WordPiece(const Vocabulary& vocabulary, Token unknown, size_t max_word_characters)
       : vocabulary_(vocabulary), unknown_(unknown), max_word_characters_(max_word_characters) {
     if (unknown == kNoToken) fail("WordPiece needs an unknown token, and the vocabulary has none");
+    // The search for a piece takes the square of a word's length.
+    if (std::max(max_word_characters, vocabulary.notation().continuation.size()) > kMaxTokenBytes) {
+      fail("max_input_chars_per_word or the length of continuing_subword_prefix is more than {}",
+           kMaxTokenBytes);
+    }
     for (Token token = 0; vocabulary.contains(token); ++token) {
       longest_ = std::max(longest_, vocabulary.spelling(token).size());
     }

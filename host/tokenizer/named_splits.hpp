@@ -1,0 +1,39 @@
+// The byte-level pre-tokenizers that `tokenizer.ggml.pre` can name.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/tokenizer/pre_tokenizers.hpp"
+#include "tensai/text_rules.hpp"
+
+namespace tensai::tokenizer {
+
+struct ByteLevelRecipe {
+  std::vector<std::string_view> names;
+  std::string pattern;         // GPT-2's when empty
+  bool single_digits = false;  // before the pattern
+  bool nfc = false;
+  bool ignore_merges = false;
+  bool adds_bos = false;  // in files that do not say
+
+  std::vector<PreTokenizer> steps(bool adds_space) const;
+};
+
+// A family's `own` rule comes before the others. Fails for an unknown name.
+ByteLevelRecipe byte_level_recipe(std::string_view name, const SplitRule& own);
+
+// Whether a pattern is one of the recipes', which take time in step with the text.
+bool is_known_pattern(std::string_view pattern);
+
+// Each recipe by its first name, for finding the one that splits as a tokenizer.json does.
+struct NamedSplit {
+  std::string_view name;
+  std::vector<PreTokenizer> steps;
+  bool nfc;
+  bool ignores_merges;
+};
+std::vector<NamedSplit> byte_level_splits(bool adds_space, const SplitRule& own = {});
+
+}  // namespace tensai::tokenizer

@@ -1,0 +1,1 @@
+tensai_add_fuzz_target(safetensors tensai_fuzz_model_use)

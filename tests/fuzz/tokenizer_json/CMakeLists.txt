@@ -1,0 +1,1 @@
+tensai_add_fuzz_target(tokenizer_json tensai_fuzz_model_use)
