@@ -140,8 +140,8 @@ TEST_F(GgufTest, FollowsAStatedAlignment) {
 }
 
 TEST_F(GgufTest, RefusesOtherFiles) {
-  expect_refusal("", "not a GGUF file");
-  expect_refusal("<html>Not found</html>", "not a GGUF file");
+  expect_refusal("", "is empty");
+  expect_refusal("Not found", "not a GGUF file");
   expect_refusal(kLfsPointer, "Git LFS pointer");
   expect_refusal(Gguf{.version = 3 << 24}.bytes(), "big-endian");
   expect_refusal(Gguf{.version = 1}.bytes(), "version 1");
@@ -322,7 +322,7 @@ TEST_F(FolderTest, RefusesBadConfigs) {
       {"[]", "expected a JSON object"},
       {"{}", "model_type is missing"},
       {R"({"a":)" + std::string(100'000, '[') + std::string(100'000, ']') + "}",
-       "too much nesting"},
+       "nested more than 32 deep"},
       {R"({"model_type":"toy","quantization_config":{"bits":4,"quant_method":"awq"}})",
        "quantization_config (awq) is not supported"}};
   for (const auto& [config, reason] : cases) {
@@ -354,7 +354,7 @@ TEST_F(FolderTest, SetsAsideTensorsThatNoFamilyCanRead) {
 
 TEST_F(FolderTest, RefusesBadShards) {
   const std::pair<std::string, std::string> cases[] = {
-      {"", "not a safetensors file"},
+      {"Not found", "not a safetensors file"},
       {kLfsPointer, "Git LFS pointer"},
       {bytes_of(~uint64_t{0}) + "{}", "cut short"},
       {safetensors("{\"w\""), "not valid JSON"},
@@ -386,6 +386,7 @@ TEST_F(FolderTest, RefusesBadIndexes) {
   write_file(folder / "outside", shard("b"));
   EXPECT_THAT(error_with(sharded("../outside")), HasSubstr("same folder"));
   EXPECT_THAT(error_with(sharded(folder / "outside")), HasSubstr("same folder"));
+  EXPECT_THAT(error_with(sharded(R"(2.safetensors\u0000)")), HasSubstr("placed in"));
   EXPECT_THAT(error_with(sharded("3.safetensors")), HasSubstr("3.safetensors: No such file"));
   EXPECT_THAT(error_with(sharded("1.safetensors")), HasSubstr("1.safetensors lacks tensor b"));
   EXPECT_THAT(error_with({{"model.safetensors.index.json", "{}"}}), HasSubstr("weight_map"));
@@ -403,8 +404,8 @@ TEST_F(FolderTest, FindsTheChatTemplateInEachPlace) {
       {"name": "default", "template": "listed"}, {"name": "rag", "template": "other"}]})";
   EXPECT_EQ(found().standard, "listed");
   EXPECT_EQ(found().tool_use, "tools");
-  files["chat_template.jinja"] = "\uFEFFown file\n";
-  EXPECT_EQ(found().standard, "own file\n");
+  files["chat_template.jinja"] = "\uFEFF{{ own }}\n";
+  EXPECT_EQ(found().standard, "{{ own }}\n");
 }
 
 TEST_F(FolderTest, GivesTheStoredSampling) {

@@ -176,6 +176,13 @@ TEST(Text, MayBeAMegabyteOfOneThing) {
   EXPECT_THAT(Loaded("bert.json")->encode_plain(std::string(1 << 20, 'e')), ElementsAre(kUnknown));
 }
 
+TEST_P(HuggingFace, SplitsALongWordAndManyBlankLines) {
+  const Loaded tokenizer(GetParam());
+  for (const std::string& text : {std::string(131'072, 'Z'), std::string(5000, '\n') + "the"}) {
+    EXPECT_THAT(tokenizer->encode_plain(text), testing::Not(IsEmpty()));
+  }
+}
+
 TEST(Text, MayBeEncodedOnSeveralThreads) {
   const Loaded tokenizer("qwen2.json");
   std::string text;
@@ -322,7 +329,27 @@ TEST(Folder, RefusesRulesThatFeedOnEachOther) {
       json::parse(R"({"type": "Replace", "pattern": {"String": "a"}, "content": "aa"})");
   file["normalizer"] = {{"type", "Sequence"}, {"normalizers", std::vector<json>(60, doubling)}};
   const Loaded tokenizer(Files{{"tokenizer.json", file.dump()}});
-  EXPECT_THAT(error_of([&] { tokenizer->encode_plain("a"); }), HasSubstr("64 times as long"));
+  EXPECT_THAT(error_of([&] { tokenizer->encode_plain("a"); }), HasSubstr("16 times as long"));
+}
+
+TEST(Folder, RefusesACharacterMapThatInflatesTheText) {
+  // It maps "a" to 59 times "b".
+  std::string map = "DAAAAACAAQBhDQAAAAAAgGJi";
+  for (int i = 0; i < 19; ++i) map += "YmJi";
+  json file = read_data("gpt2.json");
+  file["normalizer"] = {{"type", "Precompiled"}, {"precompiled_charsmap", map}};
+  const Loaded tokenizer(Files{{"tokenizer.json", file.dump()}});
+  EXPECT_EQ(tokenizer.decode(tokenizer.parse("the sea")), "the se" + std::string(59, 'b'));
+  EXPECT_THAT(error_of([&] { tokenizer.parse("aaaa"); }), HasSubstr("16 times as long"));
+}
+
+// Searching the white space anew for each token would take an hour.
+TEST(Folder, AddedTokensMayLieInWhiteSpaceThatOthersTake) {
+  const Loaded tokenizer(patched("gpt2.json", R"({"added_tokens": [
+      {"id": 900, "content": " ", "rstrip": true}, {"id": 901, "content": "\t"}]})"));
+  std::string text;
+  while (text.size() < 1 << 20) text += " \t";
+  EXPECT_EQ(tokenizer.parse(text).size(), text.size());
 }
 
 TEST(Folder, AnyFieldOfTheWrongTypeIsAnErrorOrHarmless) {
@@ -383,6 +410,17 @@ TEST(Gguf, RestoresWhatTheConverterLeavesOut) {
                                {"unknown_token_id", gguf_integer(5)}});
   EXPECT_THAT(Loaded(phi3).parse("<1>\n<2>"), ElementsAre(2, 5, 3));
   EXPECT_THAT(Loaded(phi3, {.markers_strip_after = true}).parse("<1>\n<2>"), ElementsAre(2, 3));
+}
+
+TEST(Gguf, RefusesTokensChosenToCollide) {
+  std::vector<std::string> tokens;
+  for (int i = 0; tokens.size() < 2000; ++i) {
+    const std::string token = std::to_string(i);
+    if (static_cast<uint32_t>(std::hash<std::string>()(token)) < 1U << 28) tokens.push_back(token);
+  }
+  const Gguf file = tiny_gguf({{"tokens", gguf_texts(tokens)},
+                               {"token_type", gguf_integers(std::vector(tokens.size(), 1))}});
+  EXPECT_THAT(error_of([&] { Loaded{file}; }), HasSubstr("collide"));
 }
 
 TEST(Gguf, RefusesBadKeysByName) {
