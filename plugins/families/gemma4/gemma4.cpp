@@ -103,7 +103,17 @@ size_t read_per_layer_size(const Model& model) {
   return model.has(key) || has_none ? model.count_or_zero(key) : model.count(key, 256);
 }
 
+// A GGUF states this tokenizer by its merges. llama.cpp's chat parser is not shown control tokens.
+void note_tokenizer(const Model& model) {
+  model.note_word("tokenizer.model", "gemma4");
+  for (const char* marker : {"<|channel>", "<channel|>", "<|tool_call>", "<tool_call|>",
+                             "<|tool_response>", "<tool_response|>", "<|\"|>"}) {
+    model.note_word("tokenizer.visible_token", marker);
+  }
+}
+
 void describe(Model& model) {
+  note_tokenizer(model);
   gemma::refuse_other_attention(model,
                                 model.word({"", "use_bidirectional_attention"}, "") == "all");
   model.refuse_if_set({"expert_count", "enable_moe_block"});

@@ -1,5 +1,6 @@
 // The dense K2 Horizon: Llama's layout, with the RMS taken over each of a row's equal groups.
 #include "tensai/blocks.hpp"
+#include "tensai/extras.hpp"
 
 namespace {
 
@@ -44,6 +45,8 @@ void describe(Model& model) {
   decoder.declare_outputs(group_norm(decoder.root, {"output_norm", "norm"}, x));
 }
 
+const FamilyExtras kExtras{.text = {.reasoning = {"<ifm|think>", "</ifm|think>"}}};
+
 }  // namespace
 
-TENSAI_FAMILY(describe);
+TENSAI_FAMILY_WITH(describe, kExtras);
