@@ -179,6 +179,8 @@ class Handler {
 }  // namespace
 
 JsonLists parse_tokenizer_json(std::string_view text, json& rest) {
+  // In a file that is cut inside an id, the digits that remain would pass for another one.
+  text = text.substr(0, text.find_last_not_of("0123456789") + 1);
   // A string is no longer than its JSON, and pages cost nothing until they are written.
   JsonLists lists{.vocabulary_text = Mapping::anonymous(text.size()),
                   .merge_text = Mapping::anonymous(text.size()),
