@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "host/generate/footprint.hpp"
 
@@ -34,7 +35,7 @@ void Batch::add(Job job) {
   tasks_.push_back({std::move(job), std::move(tokens)});
 }
 
-void Batch::step() {
+void Batch::advance() {
   for (Task& task : tasks_) {
     if (task.finished() || !task.job.wants_stop()) continue;
     task.stopped = true;
@@ -71,12 +72,20 @@ BatchStats Batch::stats() const {
 }
 
 void Batch::retire() {
-  tasks_.remove_if([&](Task& task) {
-    if (!task.error && !task.stopped && !task.finished()) return false;
-    if (task.sequence) {
-      cache_.keep(std::move(*task.sequence));
+  for (auto next = tasks_.begin(); next != tasks_.end();) {
+    const auto task = next++;
+    if (!task->error && !task->stopped && !task->finished()) continue;
+    if (task->job.scoring) task->job.scoring->pause();
+    if (task->sequence) {
+      cache_.keep(std::move(*task->sequence));
       crowded_ = false;
     }
+    ended_.splice(ended_.end(), tasks_, task);
+  }
+}
+
+void Batch::report() {
+  for (Task& task : std::exchange(ended_, {})) {
     try {
       if (!task.error && task.job.reply) task.job.on_done(result_of(task));
       if (!task.error && task.job.scoring && !task.stopped) task.job.on_scored(*task.job.scoring);
@@ -84,8 +93,7 @@ void Batch::retire() {
       task.error = error.what();
     }
     if (task.error) task.job.on_error(*task.error);
-    return true;
-  });
+  }
 }
 
 Generated Batch::result_of(Task& task) {
@@ -237,6 +245,7 @@ std::optional<Token> Batch::take(Task& task, std::span<float> logits) {
   Reply& reply = *task.job.reply;
   try {
     if (reply.tokens().empty()) task.prefill_seconds = task.watch.seconds();
+    if (task.job.steer) task.job.steer(reply, logits);
     const ReplyText piece = reply.take(logits);
     if (reply.finish() != Finish::end_token) {
       task.tokens.push_back(reply.tokens().back());

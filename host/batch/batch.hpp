@@ -46,7 +46,13 @@ class Batch {
   void add(Job job);
   bool idle() const { return tasks_.empty(); }
   // One pass over the weights: tokens for each job that is replying, and chunks of prompts.
-  void step();
+  void step() {
+    advance();
+    report();
+  }
+  // Its two halves. Jobs that end leave in the first, and are told so in the second.
+  void advance();
+  void report();
 
   BatchStats stats() const;
 
@@ -93,6 +99,7 @@ class Batch {
   PrefixCache cache_;
   Speculator speculator_;
   std::list<Task> tasks_;  // the oldest first
+  std::list<Task> ended_;  // until `report`
   bool crowded_ = false;   // a job was paused, and none has left since
   BatchStats stats_;
 };

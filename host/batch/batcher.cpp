@@ -28,13 +28,18 @@ void Batcher::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     {
       std::unique_lock lock(mutex_);
-      stats_ = batch_.stats();
       arrived_.wait(lock, stop, [&] { return !batch_.idle() || !arrivals_.empty(); });
       for (Job& job : arrivals_) batch_.add(std::move(job));
       arrivals_.clear();
       stats_ = batch_.stats();
     }
-    batch_.step();
+    batch_.advance();
+    // A client that has its answer may ask again at once, and must find its place free.
+    {
+      const std::scoped_lock lock(mutex_);
+      stats_ = batch_.stats();
+    }
+    batch_.report();
   }
 }
 

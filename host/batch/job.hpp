@@ -21,6 +21,8 @@ struct Job {
 
   // Asked before each step, also while the job waits.
   std::function<bool()> wants_stop = [] { return false; };
+  // May change the logits from which the next token is chosen.
+  std::function<void(const Reply&, std::span<float>)> steer;
   // After each token, with the text that it made certain.
   std::function<void(const Reply&, const ReplyText&)> on_token = [](const Reply&,
                                                                     const ReplyText&) {};

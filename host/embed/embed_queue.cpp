@@ -20,22 +20,28 @@ void EmbedQueue::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     {
       std::unique_lock lock(mutex_);
-      started_jobs_ = works.size();
       arrived_.wait(lock, stop, [&] { return !works.empty() || !arrivals_.empty(); });
       works.splice(works.end(), arrivals_);
       started_jobs_ = works.size();
     }
     works.remove_if([](const Work& work) { return work.job.wants_stop(); });
+    std::list<Work> ended;
     try {
-      advance(works);
+      ended = advance(works);
     } catch (const std::exception& error) {
-      for (const Work& work : works) work.job.on_error(error.what());
-      works.clear();
+      for (Work& work : works) work.error = error.what();
+      ended.swap(works);
     }
+    // A client that has its answer may ask again at once, and must find its place free.
+    {
+      const std::scoped_lock lock(mutex_);
+      started_jobs_ = works.size();
+    }
+    for (Work& work : ended) report(work);
   }
 }
 
-void EmbedQueue::advance(std::list<Work>& works) {
+std::list<EmbedQueue::Work> EmbedQueue::advance(std::list<Work>& works) {
   constexpr size_t kRoundTokens = 2048;
   std::vector<EmbedText> texts;
   for (Work& work : works) {
@@ -45,13 +51,23 @@ void EmbedQueue::advance(std::list<Work>& works) {
     }
   }
   std::vector<Embedding> vectors = embedder_.embed(texts);
-  auto next = vectors.begin();
-  for (auto work = works.begin(); work != works.end();) {
-    while (work->vectors.size() < work->taken) work->vectors.push_back(std::move(*next++));
-    const bool done = work->taken == work->job.texts.size();
-    if (done) work->job.on_done(std::move(work->vectors));
-    work = done ? works.erase(work) : std::next(work);
+  auto vector = vectors.begin();
+  std::list<Work> ended;
+  for (auto next = works.begin(); next != works.end();) {
+    const auto work = next++;
+    while (work->vectors.size() < work->taken) work->vectors.push_back(std::move(*vector++));
+    if (work->taken == work->job.texts.size()) ended.splice(ended.end(), works, work);
   }
+  return ended;
+}
+
+void EmbedQueue::report(Work& work) {
+  try {
+    if (!work.error) work.job.on_done(std::move(work.vectors));
+  } catch (const std::exception& error) {
+    work.error = error.what();
+  }
+  if (work.error) work.job.on_error(*work.error);
 }
 
 }  // namespace tensai

@@ -35,10 +35,13 @@ class EmbedQueue {
     EmbedJob job;
     std::vector<Embedding> vectors;
     size_t taken = 0;  // texts that have gone into a pass
+    std::optional<std::string> error;
   };
 
   void run(const std::stop_token& stop);
-  void advance(std::list<Work>& works);
+  // Runs one round, and takes out the works that it ends.
+  std::list<Work> advance(std::list<Work>& works);
+  static void report(Work& work);
 
   Embedder& embedder_;
   size_t most_jobs_;

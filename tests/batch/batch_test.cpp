@@ -7,8 +7,10 @@
 #include <array>
 #include <cmath>
 #include <deque>
+#include <future>
 #include <random>
 
+#include "host/batch/batcher.hpp"
 #include "host/generate/footprint.hpp"
 #include "tests/runtime/models.hpp"
 
@@ -195,6 +197,22 @@ TEST_P(Batching, TheCacheDropsWhatWasUsedLongestAgo) {
   for (const Token token : {1, 2, 1, 3}) cached_for(batch, Tokens(10, token), {9});
   EXPECT_EQ(cached_for(batch, Tokens(10, 1)), 9);
   EXPECT_EQ(cached_for(batch, Tokens(10, 2)), 0);
+}
+
+TEST_P(Batching, AJobHasLeftItsPlaceByTheTimeItIsTold) {
+  std::promise<bool> next_accepted;
+  Batcher batcher(model.engine(), {.parallel = 1}, 0);
+  const auto submit = [&](std::function<void(Generated)> on_done) {
+    const Prompt prompt{.tokens = text(5, 1), .raw = true};
+    std::vector<Job> jobs;
+    jobs.push_back({.prompt = prompt.tokens,
+                    .reply = Reply(tokenizer, prompt, {.max_tokens = 2}, model.plan().context),
+                    .on_done = std::move(on_done)});
+    return batcher.submit(std::move(jobs), [] {});
+  };
+  ASSERT_TRUE(
+      submit([&](const Generated&) { next_accepted.set_value(submit([](const Generated&) {})); }));
+  EXPECT_TRUE(next_accepted.get_future().get());
 }
 
 double score_alone(Engine& engine, const Tokens& prompt, const Tokens& option) {
