@@ -13,6 +13,7 @@ namespace {
 
 ModelOptions with_entry(ModelOptions options, const char* entry) {
   options.plan.entry = entry;
+  options.most_drafts = 0;
   // Packing even a small encoder takes far longer than its pass over a text.
   options.plan.cache.least_bytes = size_t{4} << 20;
   return options;
@@ -28,8 +29,9 @@ bool has_encoder_entry(const ModelOptions& model, const char* entry) {
 }
 
 Pooling pooling_of(const OpenedModel& model, const EmbedOptions& options) {
-  if (!options.ranks)
+  if (!options.ranks) {
     return options.pooling ? *options.pooling : declared_pooling(model.checkpoint());
+  }
   if (const size_t labels = model.plan().graph.output.size(); labels != 1) {
     fail("{} has {} labels, and ranking needs one score", model.checkpoint().path().string(),
          labels);

@@ -12,14 +12,15 @@ namespace {
 struct Spelling {
   Pooling pooling;
   std::string_view name;
-  std::string_view folder_key;
+  std::string_view folder_key;   // of sentence-transformers' older files, with a flag for each
+  std::string_view folder_name;  // of its newer ones, as the value of `pooling_mode`
   int64_t gguf_type;
 };
 
 constexpr std::array kSpellings{
-    Spelling{Pooling::mean, "mean", "pooling_mode_mean_tokens", 1},
-    Spelling{Pooling::first, "cls", "pooling_mode_cls_token", 2},
-    Spelling{Pooling::last, "last", "pooling_mode_lasttoken", 3},
+    Spelling{Pooling::mean, "mean", "pooling_mode_mean_tokens", "mean", 1},
+    Spelling{Pooling::first, "cls", "pooling_mode_cls_token", "cls", 2},
+    Spelling{Pooling::last, "last", "pooling_mode_lasttoken", "lasttoken", 3},
 };
 constexpr std::string_view kAdvice = "choose one with -pooling mean, cls or last";
 
@@ -48,8 +49,13 @@ std::optional<Pooling> folder_pooling(const std::filesystem::path& folder) {
   }
   const auto file = SettingsFile::read_json(folder / "1_Pooling/config.json");
   std::optional<Pooling> pooling;
+  if (const auto name = file.string("pooling_mode")) {
+    pooling = find_pooling(*name, &Spelling::folder_name);
+    if (!pooling) fail("{}: {:.40} is not supported: {}", file.path().string(), *name, kAdvice);
+    return pooling;
+  }
   for (const auto& [key, value] : file.values()) {
-    if (!key.starts_with("pooling_mode_") || !*file.flag(key)) continue;
+    if (!key.starts_with("pooling_mode_") || !file.flag(key).value_or(false)) continue;
     if (pooling) fail("{}: several poolings are on: {}", file.path().string(), kAdvice);
     pooling = find_pooling(std::string_view(key), &Spelling::folder_key);
     if (!pooling) fail("{}: {} is not supported: {}", file.path().string(), key, kAdvice);
