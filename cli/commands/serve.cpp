@@ -1,11 +1,13 @@
 #include "host/serve/serve.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "cli/command.hpp"
 #include "cli/embed_flags.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/reply_flags.hpp"
+#include "host/jinja/sandbox.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -45,6 +47,9 @@ HttpOptions http_options(const Arguments& arguments) {
   if (!std::in_range<uint16_t>(port) || colon == 0) {
     fail_usage("-addr takes HOST:PORT, such as 127.0.0.1:8080 or 0.0.0.0:8080, not '{}'", address);
   }
+  if (arguments.bytes(kMaxBody) > jinja::kMaxTextBytes) {
+    fail_usage("-max-body takes at most {}M", jinja::kMaxTextBytes >> 20);
+  }
   const bool bracketed = address.starts_with('[') && address[colon - 1] == ']';
   return {.host = bracketed ? address.substr(1, colon - 2) : address.substr(0, colon),
           .port = static_cast<uint16_t>(port),
@@ -61,6 +66,12 @@ AccessOptions access_options(const Arguments& arguments) {
                         .origins = every(arguments, kAllowOrigin)};
   // Most likely an unset variable, which must not open the server.
   if (arguments.has(kApiKey) && options.api_key.empty()) fail_usage("-api-key is empty");
+  // Such as the carriage return of a file of variables. No client could send it.
+  const std::string& key = options.api_key;
+  if (key.starts_with(' ') || key.ends_with(' ') ||
+      std::ranges::any_of(key, [](uint8_t byte) { return byte < ' '; })) {
+    fail_usage("the API key has a control character, or a space at one end: remove it");
+  }
   for (std::string& origin : options.origins) {
     if (origin.ends_with('/')) origin.pop_back();
   }

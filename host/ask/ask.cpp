@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "host/batch/batch.hpp"
+#include "host/generate/answer_start.hpp"
 #include "host/generate/dialogue.hpp"
 #include "host/support/fail.hpp"
 
@@ -35,11 +36,7 @@ std::vector<Token> prompt_of(const Inquiry& inquiry, const std::string& text,
                              const Respondent& respondent) {
   const std::string whole = inquiry.state.empty() ? text : inquiry.state + "\n\n" + text;
   Prompt prompt = respondent.prompt_for(make_request({inquiry.system, false}, whole));
-  const Tokenizer& tokenizer = respondent.tokenizer();
-  const std::string preamble = ReasoningSplitter(prompt.marked, tokenizer).empty_preamble();
-  if (preamble.empty()) return std::move(prompt.tokens);
-  prompt.marked.text += preamble;
-  return tokenizer.encode(prompt.marked);
+  return with_answer_started(std::move(prompt), "", respondent.tokenizer()).tokens;
 }
 
 std::vector<std::vector<Token>> options_of(const Question& question, const Respondent& respondent) {

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "host/chat/conversation.hpp"
+#include "host/generate/answer_start.hpp"
 #include "host/generate/describe.hpp"
 #include "host/generate/prompter.hpp"
 #include "host/serve/api_error.hpp"
@@ -137,6 +138,22 @@ std::optional<Grammar> grammar_of(const Completion& completion, const Convention
   return call_grammar(*convention, completion.tools, calls);
 }
 
+// Once the budget is spent, makes the model write the marker that closes its reasoning.
+decltype(Job::steer) enforcer_of(std::optional<size_t> budget, const Prompt& prompt,
+                                 const Tokenizer& tokenizer) {
+  if (!budget) return {};
+  const std::string marker(ReasoningSplitter(prompt.marked, tokenizer).preamble().closer);
+  if (marker.empty()) return {};
+  return [budget = *budget, closer = tokenizer.encode({marker})](const Reply& reply,
+                                                                 std::span<float> logits) {
+    // The others stay allowed, since a grammar may first have a character to finish.
+    constexpr float kCertain = 1e9F;
+    if (!reply.in_reasoning() || reply.tokens().size() < budget) return;
+    const Token token = closer[(reply.tokens().size() - budget) % closer.size()];
+    if (std::cmp_less(token, logits.size())) logits[token] = kCertain;
+  };
+}
+
 std::string describe(const Completion& completion, const Prompt& prompt) {
   if (!completion.chat) return "text to continue:\n" + prompt.marked.text;
   return fmt::format(
@@ -185,6 +202,7 @@ void Completer::start(const Completion& completion,
                       .boundaries = branches,
                       .reply = Reply(tokenizer_, prompt, options, context_),
                       .wants_stop = [listener] { return listener->wants_stop(); },
+                      .steer = enforcer_of(completion.reasoning_budget, prompt, tokenizer_),
                       .on_token = std::bind_front(&Choice::add, choice),
                       .on_done = std::bind_front(&Choice::finish, choice),
                       .on_error = std::bind_front(&CompletionListener::on_error, listener)});
@@ -198,12 +216,16 @@ void Completer::start(const Completion& completion,
 
 void Completer::ask(const Inquiry& inquiry, std::function<std::string(const Answers&)> write,
                     const std::shared_ptr<Responder>& responder) {
-  const Respondent respondent{
-      .prompt_for = [&](const ChatRequest& request) { return chat().prompt(request, tokenizer_); },
-      .tokenizer = std::bind_front(&Completer::tokenizer, this),
-      .context = context_,
-      .vocabulary = vocabulary_,
-      .caches = true};
+  const auto prompt_for = [&](const ChatRequest& request) {
+    // A long state is rendered for each of up to thousands of questions.
+    if (responder->closed()) fail("the client has gone");
+    return chat().prompt(request, tokenizer_);
+  };
+  const Respondent respondent{.prompt_for = prompt_for,
+                              .tokenizer = std::bind_front(&Completer::tokenizer, this),
+                              .context = context_,
+                              .vocabulary = vocabulary_,
+                              .caches = true};
   std::vector<Job> jobs;
   Job& job = jobs.emplace_back(
       make_job(inquiry, respondent, [responder, write = std::move(write)](const Answers& answers) {
@@ -229,7 +251,9 @@ Prompt Completer::chat_prompt(const Completion& completion) const {
            "this model's chat template has no tools in a form that is known here: leave them out, "
            "or serve with -chat-template FILE");
   }
-  return chat().prompt(*completion.chat, tokenizer_);
+  Prompt prompt = chat().prompt(*completion.chat, tokenizer_);
+  if (completion.answer_start.empty()) return prompt;
+  return with_answer_started(std::move(prompt), completion.answer_start, tokenizer_);
 }
 
 Prompt Completer::raw_prompt(const TextOrTokens& input) const {

@@ -16,9 +16,11 @@ using TextOrTokens = std::variant<std::string, std::vector<Token>>;
 
 struct Completion {
   std::optional<ChatRequest> chat;
-  std::vector<TextOrTokens> prompts;  // to continue, if there is no chat
-  bool echo = false;                  // whether each reply starts with its prompt
-  size_t choices = 1;                 // for each prompt
+  std::string answer_start;                // of the chat's reply, which goes on from there
+  std::optional<size_t> reasoning_budget;  // in tokens
+  std::vector<TextOrTokens> prompts;       // to continue, if there is no chat
+  bool echo = false;                       // whether each reply starts with its prompt
+  size_t choices = 1;                      // for each prompt
   ReplyOptions reply;
 
   std::vector<Tool> tools;  // those that the chat shows

@@ -8,25 +8,40 @@
 #include "host/serve/api_error.hpp"
 
 namespace tensai {
+namespace {
+
+jinja::Value read_request(std::string_view body) {
+  try {
+    return jinja::read_json(body, jinja::Source::kRequest);
+  } catch (const Error& error) {
+    refuse({}, "cannot read the request as JSON in UTF-8: {}", error.what());
+  }
+}
+
+void check_count(const std::string& path, size_t count, size_t most) {
+  if (count <= most) return;
+  refuse({.param = path}, "{}: expected at most {} items, found {}", path, most, count);
+}
+
+}  // namespace
 
 Field Field::parse(std::string_view body) {
-  Field root(jinja::read_json(body, jinja::Source::kRequest), "");
+  Field root(read_request(body), "");
   root.object();
   return root;
 }
 
 Field Field::operator[](std::string_view key) const {
+  // Every field below has a copy of the path, so a long key is shortened.
   return {*this ? object()[key] : jinja::Value(),
-          fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key)};
+          fmt::format("{}{}{:.100}", path_, path_.empty() ? "" : ".", key)};
 }
 
 std::vector<Field> Field::items(size_t most) const {
   if (!*this) return {};
   if (!value_.is_list()) reject("a list");
   const jinja::Items& values = value_.list().items();
-  if (values.size() > most) {
-    refuse({.param = path_}, "{}: expected at most {} items, found {}", path_, most, values.size());
-  }
+  check_count(path_, values.size(), most);
   std::vector<Field> fields;
   for (const jinja::Value& item : values) {
     fields.push_back({item, fmt::format("{}[{}]", path_, fields.size())});
@@ -38,9 +53,10 @@ std::vector<Field> Field::one_or_more(size_t most) const {
   return *this && !value_.is_list() ? std::vector{*this} : items(most);
 }
 
-std::vector<std::string> Field::keys() const {
+std::vector<std::string> Field::keys(size_t most) const {
   std::vector<std::string> names;
   if (!*this) return names;
+  check_count(path_, object().size(), most);
   for (const auto& [key, value] : object()) names.emplace_back(key.text().view());
   return names;
 }

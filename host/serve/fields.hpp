@@ -26,7 +26,7 @@ class Field {
   std::vector<Field> items(size_t most) const;
   // As `items`, but any other value stands for a list of itself.
   std::vector<Field> one_or_more(size_t most) const;
-  std::vector<std::string> keys() const;
+  std::vector<std::string> keys(size_t most) const;
 
   bool flag(bool fallback = false) const;
   int64_t integer(int64_t least, int64_t most) const;

@@ -1,315 +1,40 @@
 // The one translation unit with Asio and Beast, which are slow to compile.
 #include "host/serve/http_server.hpp"
 
-#include <boost/asio/as_tuple.hpp>
+#include <sys/resource.h>
+
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
-#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/signal_set.hpp>
-#include <boost/asio/steady_timer.hpp>
-#include <boost/asio/thread_pool.hpp>
-#include <boost/asio/use_awaitable.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/string_body.hpp>
-#include <locale>
-#include <set>
 #include <thread>
 
-#include "host/serve/api_error.hpp"
-#include "host/serve/outbox.hpp"
+#include "host/serve/connection.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai {
 namespace {
 
-namespace asio = boost::asio;
-namespace http = boost::beast::http;
-using asio::awaitable;
-using asio::use_awaitable;
-using asio::ip::tcp;
-using boost::system::error_code;
-using Clock = std::chrono::steady_clock;
-using Parser = http::request_parser<http::string_body>;
+using namespace network;
 
-constexpr uint32_t kHeadBytes = 32 << 10;
-constexpr size_t kReadBytes = 16 << 10;
-// Each of these that a body brings earns it another timeout, so a trickle runs out of time.
-constexpr size_t kProgressBytes = 16 << 10;
 constexpr size_t kWorkers = 4;
-constexpr auto kNoThrow = asio::as_tuple(use_awaitable);
+// Connections past the limit are told so, up to a point. The rest wait in the system's backlog.
+constexpr size_t kRefusedAtOnce = 64;
 
-class Connection;
-
-// What the connections share. All but `workers` belongs to the network's thread.
-struct Site {
-  HttpOptions options;
-  HttpHandler* handler = nullptr;  // null while the models load
-  asio::thread_pool* workers = nullptr;
-  std::set<Connection*> connections;
-  bool draining = false;
-};
-
-HttpRequest head_of(const Parser::value_type& message) {
-  const std::string_view target = message.target();
-  HttpRequest request{message.method_string(), std::string(target.substr(0, target.find('?')))};
-  for (const auto& field : message) {
-    std::string name = field.name_string();
-    for (char& letter : name) letter = std::tolower(letter, std::locale::classic());
-    std::string& value = request.headers[name];
-    value += (value.empty() ? "" : ", ") + std::string(field.value());
-  }
-  return request;
+// The usual soft limit is 1024, far below the hard one.
+void allow_descriptors(size_t connections) {
+  constexpr size_t kOtherFiles = 64;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::clamp<rlim_t>(connections + kOtherFiles, limit.rlim_cur, limit.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
-
-class Connection : public std::enable_shared_from_this<Connection> {
- public:
-  Connection(tcp::socket socket, Site& site)
-      : socket_(std::move(socket)),
-        deadline_(socket_.get_executor()),
-        wakeup_(socket_.get_executor()),
-        site_(site) {
-    site_.connections.insert(this);
-  }
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  ~Connection() {
-    if (outbox_) outbox_->close();
-    site_.connections.erase(this);
-  }
-
-  // An exception, such as from a closed socket, ends the connection.
-  static awaitable<void> serve(std::shared_ptr<Connection> self) {
-    self->socket_.set_option(tcp::no_delay(true));
-    self->socket_.non_blocking(true);
-    do {
-      co_await self->exchange();
-    } while (self->keep_alive_);
-    co_await self->linger();
-  }
-
-  void wake() { wakeup_.cancel(); }
-  void close_if_idle() {
-    if (idle_) close();
-  }
-
- private:
-  awaitable<void> exchange() {
-    Parser parser;
-    parser.header_limit(kHeadBytes);
-    parser.body_limit(site_.options.body_bytes);
-    keep_alive_ = false;
-    bodiless_ = false;
-    headers_.clear();
-    HttpRequest request;
-    std::optional<HttpResponse> response = co_await receive(parser, request);
-    keep_alive_ = parser.is_done() && parser.keep_alive();
-    if (response) {
-      co_await send(*response);
-      co_return;
-    }
-    deadline_.cancel();
-    request.body = std::move(parser.get().body());
-    outbox_ = std::make_shared<Outbox>([weak = weak_from_this(), home = socket_.get_executor()] {
-      asio::post(home, [weak] {
-        if (const auto self = weak.lock()) self->wake();
-      });
-    });
-    asio::post(*site_.workers, [handler = site_.handler, request = std::move(request),
-                                outbox = outbox_] { handler->handle(request, outbox); });
-    watch_for_hangup();
-    co_await relay();
-    std::exchange(outbox_, nullptr)->close();
-    socket_.cancel();
-  }
-
-  // Reads a request, or as much of it as it takes to answer at once.
-  awaitable<std::optional<HttpResponse>> receive(Parser& parser, HttpRequest& request) {
-    set_deadline();
-    error_code error;
-    while (!parser.is_header_done() && !error) error = co_await parse_more(parser);
-    if (error) co_return refusal(error);
-    request = head_of(parser.get());
-    chunked_ = parser.get().version() > 10;
-    bodiless_ = request.method == "HEAD";
-    if (site_.connections.size() > site_.options.connections) {
-      parser.get().keep_alive(false);
-      co_return error_response({503}, "there are too many connections: raise -connections");
-    }
-    if (site_.handler == nullptr) {
-      if (request.path == "/health")
-        co_return error_response({503, "loading"}, "the model is loading");
-      co_await wait_for_handler();
-    }
-    if (auto response = site_.handler->screen(request, headers_)) co_return response;
-    if (boost::beast::iequals(request.header("expect"), "100-continue")) {
-      co_await write("HTTP/1.1 100 Continue\r\n\r\n");
-    }
-    for (size_t earned = 0; !parser.is_done() && !error;) {
-      if (parser.get().body().size() >= earned) {
-        earned = parser.get().body().size() + kProgressBytes;
-        set_deadline();
-      }
-      error = co_await parse_more(parser);
-    }
-    if (error) co_return refusal(error);
-    co_return std::nullopt;
-  }
-
-  awaitable<void> wait_for_handler() {
-    deadline_.cancel();
-    while (site_.handler == nullptr) {
-      wakeup_.expires_at(Clock::time_point::max());
-      co_await wakeup_.async_wait(kNoThrow);
-    }
-  }
-
-  awaitable<error_code> parse_more(Parser& parser) {
-    error_code error = http::error::need_more;
-    if (input_.size() != 0) input_.consume(parser.put(input_.data(), error));
-    if (error != http::error::need_more) co_return error;
-    // Only a chunk's size or a trailer can be left unparsed for this long.
-    if (input_.size() > kHeadBytes) co_return http::error::header_limit;
-    idle_ = !parser.is_header_done();
-    input_.commit(co_await socket_.async_read_some(input_.prepare(kReadBytes), use_awaitable));
-    idle_ = false;
-    co_return error_code();
-  }
-
-  HttpResponse refusal(error_code error) const {
-    if (error == http::error::body_limit) {
-      return error_response({413}, fmt::format("the body has more than {} bytes: raise -max-body",
-                                               site_.options.body_bytes));
-    }
-    if (error == http::error::header_limit) {
-      return error_response({431}, fmt::format("the headers have more than {} bytes", kHeadBytes));
-    }
-    return error_response({400}, "the request is not HTTP/1.1: " + error.message());
-  }
-
-  // Passes on the handler's answer as it forms.
-  awaitable<void> relay() {
-    Responder::Heartbeat heartbeat;
-    while (socket_.is_open()) {
-      Outbox::Contents contents = outbox_->take();
-      if (contents.response) {
-        co_await send(*contents.response);
-        co_return;
-      }
-      std::string bytes;
-      if (contents.heartbeat) {
-        heartbeat = std::move(contents.heartbeat);
-        keep_alive_ &= chunked_;
-        headers_["Cache-Control"] = "no-cache";
-        headers_["X-Accel-Buffering"] = "no";
-        if (chunked_) headers_["Transfer-Encoding"] = "chunked";
-        bytes = head({.content_type = "text/event-stream; charset=utf-8"});
-      }
-      if (!contents.events.empty()) bytes += framed(contents.events);
-      if (contents.ended) bytes += framed("");
-      if (bytes.empty()) {
-        wakeup_.expires_after(std::chrono::milliseconds(site_.options.timeout) / 6);
-        const auto [woken] = co_await wakeup_.async_wait(kNoThrow);
-        if (!woken && heartbeat) heartbeat(*outbox_);
-      }
-      co_await write(bytes);
-      if (contents.ended) co_return;
-    }
-  }
-
-  std::string framed(std::string_view text) const {
-    return chunked_ ? fmt::format("{:x}\r\n{}\r\n", text.size(), text) : std::string(text);
-  }
-
-  std::string head(const HttpResponse& response) {
-    keep_alive_ &= !site_.draining;
-    headers_.insert(response.headers.begin(), response.headers.end());
-    headers_["Connection"] = keep_alive_ ? "keep-alive" : "close";
-    headers_["Content-Type"] = response.content_type;
-    headers_["X-Content-Type-Options"] = "nosniff";
-    const std::string_view reason = http::obsolete_reason(http::int_to_status(response.status));
-    std::string text = fmt::format("HTTP/1.1 {} {}\r\n", response.status, reason);
-    for (const auto& [name, value] : headers_) text += fmt::format("{}: {}\r\n", name, value);
-    return text + "\r\n";
-  }
-
-  awaitable<void> send(const HttpResponse& response) {
-    headers_["Content-Length"] = std::to_string(response.body.size());
-    std::string bytes = head(response);
-    if (!bodiless_) bytes += response.body;
-    co_await write(bytes);
-  }
-
-  awaitable<void> write(std::string_view bytes) {
-    while (!bytes.empty()) {
-      set_deadline();
-      bytes.remove_prefix(co_await socket_.async_write_some(asio::buffer(bytes), use_awaitable));
-      deadline_.cancel();
-    }
-    keep_alive_ &= !site_.draining;
-  }
-
-  // Closing with unread input would reset the connection, and could cost the client its response.
-  awaitable<void> linger() {
-    if (site_.draining) co_return;
-    socket_.shutdown(tcp::socket::shutdown_send);
-    set_deadline();
-    idle_ = true;
-    while (true) co_await socket_.async_read_some(input_.prepare(kReadBytes), use_awaitable);
-  }
-
-  // A pipelined request is kept for later.
-  void watch_for_hangup() {
-    socket_.async_wait(tcp::socket::wait_read,
-                       [weak = weak_from_this(), watched = outbox_](error_code error) {
-                         const auto self = weak.lock();
-                         if (!error && self && self->outbox_ == watched) self->read_ahead();
-                       });
-  }
-
-  void read_ahead() {
-    error_code error;
-    input_.commit(socket_.read_some(input_.prepare(kReadBytes), error));
-    if (error && error != asio::error::would_block) {
-      close();
-    } else if (input_.size() < kHeadBytes) {
-      watch_for_hangup();
-    }
-  }
-
-  void set_deadline() {
-    deadline_.expires_after(site_.options.timeout);
-    deadline_.async_wait([weak = weak_from_this()](error_code cancelled) {
-      const auto self = weak.lock();
-      if (!cancelled && self && self->deadline_.expiry() <= Clock::now()) self->close();
-    });
-  }
-
-  void close() {
-    error_code ignored;
-    ignored = socket_.close(ignored);
-    wakeup_.cancel();
-  }
-
-  tcp::socket socket_;
-  asio::steady_timer deadline_;
-  asio::steady_timer wakeup_;
-  Site& site_;
-  boost::beast::flat_buffer input_;
-  bool idle_ = true;  // no request is under way
-  // Of the current exchange.
-  std::shared_ptr<Outbox> outbox_;
-  Headers headers_;
-  bool keep_alive_ = false;
-  bool chunked_ = true;
-  bool bodiless_ = false;
-};
 
 }  // namespace
 
 class HttpServer::Listener {
  public:
   explicit Listener(const HttpOptions& options) : site_{options} {
+    allow_descriptors(options.connections + kRefusedAtOnce);
     try {
       const auto found =
           tcp::resolver(context_).resolve(options.host, std::to_string(options.port));
@@ -345,7 +70,7 @@ class HttpServer::Listener {
     signals.async_wait([&](error_code, int) {
       site_.draining = true;
       acceptor_.close();
-      for (Connection* connection : site_.connections) connection->close_if_idle();
+      close_those_idle_for({});
       signals.async_wait([&](error_code, int) { context_.stop(); });
     });
     on_ready();
@@ -354,21 +79,29 @@ class HttpServer::Listener {
 
  private:
   awaitable<void> accept() {
-    // Those past the limit are told so, up to a point. The rest wait in the system's backlog.
-    constexpr size_t kRefusedAtOnce = 64;
+    // When places or descriptors run out, idle connections make way. A newer one may be about to
+    // ask.
+    constexpr std::chrono::seconds kGrace{1};
     asio::steady_timer pause(context_);
     while (acceptor_.is_open()) {
       if (site_.connections.size() < site_.options.connections + kRefusedAtOnce) {
         auto [error, socket] = co_await acceptor_.async_accept(kNoThrow);
         if (!error && !site_.draining) {
+          if (site_.connections.size() >= site_.options.connections) close_those_idle_for(kGrace);
           auto connection = std::make_shared<Connection>(std::move(socket), site_);
           asio::co_spawn(context_, Connection::serve(std::move(connection)), asio::detached);
           continue;
         }
       }
+      close_those_idle_for(kGrace);
       pause.expires_after(std::chrono::milliseconds(50));
       co_await pause.async_wait(kNoThrow);
     }
+  }
+
+  void close_those_idle_for(Clock::duration time) const {
+    const std::vector open(site_.connections.begin(), site_.connections.end());
+    for (Connection* connection : open) connection->close_if_idle_for(time);
   }
 
   Site site_;  // outlives the connections that the context holds

@@ -51,8 +51,9 @@ void read_tools(const Field& body, Transcript& transcript, Completion& completio
   const Field choice = body["tool_choice"];
   const std::string mode = choice ? choice["type"].text() : "auto";
   if (mode == "none") return;
-  if (mode != "auto" && mode != "any" && mode != "tool")
+  if (mode != "auto" && mode != "any" && mode != "tool") {
     choice["type"].reject("auto, any, tool or none");
+  }
   completion.must_call = mode != "auto";
   if (mode == "tool") completion.calls.name = choice["name"].text();
   completion.calls.parallel = !choice["disable_parallel_tool_use"].flag();
@@ -170,18 +171,28 @@ MessagesRequest read_messages_request(const Field& body, const RequestDefaults& 
   const std::vector<Field> messages = body["messages"].items(SIZE_MAX);
   if (messages.empty()) body["messages"].reject("at least one message");
   for (const Field& message : messages) read_message(message, transcript);
+  Completion& completion = request.completion;
+  completion.answer_start = transcript.take_answer_start();
   request.ends_with_assistant = transcript.ends_with_assistant();
-  read_tools(body, transcript, request.completion);
+  read_tools(body, transcript, completion);
 
   // Clients that do not ask for thinking take the first block for the answer.
   const Field thinking = body["thinking"];
   request.shows_thinking =
       thinking ? thinking["type"].text() != "disabled" : defaults.chat.think.value_or(false);
+  if (const Field budget = thinking["budget_tokens"]) {
+    completion.reasoning_budget = budget.integer(0, INT64_MAX);
+  }
   const Field output = body["output_config"];
   const Field format = output["format"] ? output["format"] : body["output_format"];
-  request.completion.format = read_format(format, format);
-  transcript.finish(request.completion, body["messages"],
-                    {defaults.chat.system, request.shows_thinking}, output["effort"].text_or(""));
+  completion.format = read_format(format, format);
+  if (!completion.answer_start.empty() && (completion.format || completion.must_call)) {
+    refuse({.param = "messages"},
+           "messages: the assistant's last message cannot be continued under an output format or a "
+           "tool_choice that forces a call");
+  }
+  transcript.finish(completion, body["messages"], {defaults.chat.system, request.shows_thinking},
+                    output["effort"].text_or(""));
   return request;
 }
 

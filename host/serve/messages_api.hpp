@@ -10,7 +10,7 @@ struct MessagesRequest {
   Completion completion;
   bool stream = false;
   bool shows_thinking = false;
-  bool ends_with_assistant = false;
+  bool ends_with_assistant = false;  // and not with text to continue
 };
 
 MessagesRequest read_messages_request(const Field& body, const RequestDefaults& defaults);

@@ -23,6 +23,8 @@ Json to_json(const ServedModel& model, int64_t created) {
           {"kind", model.kind}};
 }
 
+Json usage_of(size_t tokens) { return {{"prompt_tokens", tokens}, {"total_tokens", tokens}}; }
+
 std::string to_base64(const Embedding& vector) {
   static_assert(std::endian::native == std::endian::little);
   const size_t bytes = vector.size() * sizeof(float);
@@ -62,16 +64,15 @@ HttpResponse model_list_response(std::span<const ServedModel> models, int64_t cr
 // Without the JSON library, which would widen each float to twice the digits.
 HttpResponse embeddings_response(std::span<const Embedding> vectors, std::string_view model,
                                  size_t tokens, bool base64) {
-  std::string data;
+  std::string body = R"({"object":"list","data":[)";
   for (size_t index = 0; index < vectors.size(); ++index) {
-    data += fmt::format(R"({}{{"object":"embedding","index":{},"embedding":{}}})",
+    body += fmt::format(R"({}{{"object":"embedding","index":{},"embedding":{}}})",
                         index == 0 ? "" : ",", index,
                         base64 ? '"' + to_base64(vectors[index]) + '"'
                                : fmt::format("[{}]", fmt::join(vectors[index], ",")));
   }
-  return {.body = fmt::format(R"({{"object":"list","data":[{}],"model":{},"usage":{}}})", data,
-                              dump(model),
-                              dump({{"prompt_tokens", tokens}, {"total_tokens", tokens}}))};
+  body += fmt::format(R"(],"model":{},"usage":{}}})", dump(model), dump(usage_of(tokens)));
+  return {.body = std::move(body)};
 }
 
 HttpResponse ranking_response(std::span<const Embedding> scores, size_t count,
@@ -90,7 +91,7 @@ HttpResponse ranking_response(std::span<const Embedding> scores, size_t count,
   return {.body = dump({{"object", "list"},
                         {"model", model},
                         {"results", std::move(results)},
-                        {"usage", {{"prompt_tokens", tokens}, {"total_tokens", tokens}}}})};
+                        {"usage", usage_of(tokens)}})};
 }
 
 }  // namespace tensai

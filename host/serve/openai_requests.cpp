@@ -11,6 +11,7 @@ namespace tensai {
 namespace {
 
 constexpr size_t kMostChoices = 128;
+constexpr size_t kMostBiases = 65536;
 constexpr size_t kMostStops = 64;
 constexpr size_t kMostStopBytes = 1024;
 constexpr size_t kMostTopLogprobs = 20;
@@ -46,7 +47,7 @@ SamplingOptions read_sampling(const Field& body, SamplingOptions options) {
   if (const Field seed = body["seed"]) options.seed = seed.integer(INT64_MIN, kLargestInteger);
 
   const Field biases = body["logit_bias"];
-  for (const std::string& key : biases.keys()) {
+  for (const std::string& key : biases.keys(kMostBiases)) {
     Token token = -1;
     const char* end = key.data() + key.size();
     if (std::from_chars(key.data(), end, token).ptr != end || token < 0) {
@@ -71,6 +72,9 @@ std::optional<Grammar> read_response_format(const Field& body) {
 }
 
 void read_tools(const Field& body, Completion& completion) {
+  if (const Field old = body["functions"]; old.value().truthy()) {
+    old.reject("nothing: send them as tools");
+  }
   for (const Field& item : body["tools"].items(kMostTools)) {
     if (item["type"] && item["type"].text() != "function") item["type"].reject("\"function\"");
     const Field function = item["function"];

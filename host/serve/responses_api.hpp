@@ -19,7 +19,7 @@ struct ResponsesRequest {
   Completion completion;
   bool stream = false;
   std::map<std::string, ToolIdentity> tools;  // by the model's name
-  std::string settings;                       // the JSON object of those that a response repeats
+  jinja::Dict settings;                       // those that a response repeats
 };
 
 ResponsesRequest read_responses_request(const Field& body, const RequestDefaults& defaults);

@@ -43,12 +43,10 @@ class ResponsesReader {
     if (!effort.empty()) chat.think = effort != "none";
     transcript_.finish(request_.completion, body["input"], chat, effort == "none" ? "" : effort);
 
-    jinja::Dict settings;
     for (const char* key : {"instructions", "max_output_tokens", "metadata", "parallel_tool_calls",
                             "reasoning", "temperature", "text", "tool_choice", "tools", "top_p"}) {
-      if (body[key]) settings.set(key, body[key].value());
+      if (body[key]) request_.settings.set(key, body[key].value());
     }
-    request_.settings = jinja::to_json(settings).view();
     return std::move(request_);
   }
 
@@ -66,8 +64,8 @@ class ResponsesReader {
     std::string description = tool["description"].text_or("");
     if (type == "namespace") {
       if (!space.name.empty()) tool["type"].reject("function or custom, within a namespace");
-      for (const Field& member : tool["tools"].items(kMostTools))
-        read_tool(member, {name, description});
+      const Namespace own{name, description};
+      for (const Field& member : tool["tools"].items(kMostTools)) read_tool(member, own);
       return;
     }
     if (description.empty()) description = space.description;
@@ -126,9 +124,8 @@ class ResponsesReader {
                            read_text_parts(item["content"], {"input_text", "output_text"}));
     } else if (type == "reasoning") {
       const Field parts = item[item["content"].value().truthy() ? "content" : "summary"];
-      if (parts)
-        transcript_.add_reasoning(
-            read_text_parts(parts, {"reasoning_text", "summary_text", "text"}));
+      if (!parts) return;
+      transcript_.add_reasoning(read_text_parts(parts, {"reasoning_text", "summary_text", "text"}));
     } else if (type == "function_call") {
       transcript_.add_call({item["call_id"].text(), flat_name(item), item["arguments"].text()});
     } else if (type == "custom_tool_call") {

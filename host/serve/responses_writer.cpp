@@ -1,5 +1,6 @@
 #include <ctime>
 
+#include "host/jinja/printing.hpp"
 #include "host/serve/api_error.hpp"
 #include "host/serve/block_writer.hpp"
 #include "host/serve/responses_api.hpp"
@@ -14,6 +15,22 @@ Json to_json(const Usage& usage) {
       {"output_tokens", usage.completion_tokens},
       {"output_tokens_details", {{"reasoning_tokens", usage.reasoning_tokens}}},
       {"total_tokens", usage.prompt_tokens + usage.completion_tokens}};
+}
+
+// Parsing it would search an object's keys for each new one, which takes quadratic time.
+Json copy_of(const jinja::Value& value) {
+  if (value.is_dict()) {
+    Json::object_t object;
+    object.reserve(value.dict().size());
+    for (const auto& [key, member] : value.dict()) {
+      object.emplace_back(key.text().view(), copy_of(member));
+    }
+    return object;
+  }
+  if (!value.is_list()) return Json::parse(jinja::to_json(value).view());
+  Json list = Json::array();
+  for (const jinja::Value& item : value.list().items()) list.push_back(copy_of(item));
+  return list;
 }
 
 // A model that did not wrap a custom tool's text as it was told still gets it across.
@@ -42,7 +59,7 @@ class ResponsesWriter final : public BlockWriter {
                    {"parallel_tool_calls", true},
                    {"tool_choice", "auto"},
                    {"tools", Json::array()}}) {
-    response_.update(Json::parse(request.settings));
+    response_.update(copy_of(request.settings));
   }
 
  private:
@@ -76,8 +93,8 @@ class ResponsesWriter final : public BlockWriter {
 
   // What the names of the events for its text start with.
   std::string stem_of(const Block& block) const {
-    if (block.kind == Kind::call)
-      return is_custom(block) ? "custom_tool_call_input" : "function_call_arguments";
+    if (is_custom(block)) return "custom_tool_call_input";
+    if (block.kind == Kind::call) return "function_call_arguments";
     return block.kind == Kind::content ? "output_text" : "reasoning_text";
   }
 

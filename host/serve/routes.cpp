@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "host/serve/api_error.hpp"
 #include "host/serve/messages_api.hpp"
@@ -15,13 +16,38 @@
 namespace tensai {
 namespace {
 
-constexpr size_t kMostTextsToEmbed = 16384;
-
-// Clients escape the slash in a model's id.
-std::string with_slashes(std::string_view path) {
-  std::string text(path);
-  for (size_t at = 0; (at = text.find("%2F", at)) != std::string::npos;) text.replace(at, 3, "/");
+// Clients escape the slash in a model's id, and any space or accent.
+std::string unescaped(std::string_view path) {
+  std::string text;
+  for (size_t at = 0; at < path.size(); ++at) {
+    auto byte = static_cast<uint8_t>(path[at]);
+    if (byte == '%' && at + 2 < path.size()) {
+      const char* digits = &path[at + 1];
+      at += std::from_chars(digits, digits + 2, byte, 16).ptr - digits;
+    }
+    text += static_cast<char>(byte);
+  }
   return text;
+}
+
+[[noreturn]] void refuse_path(std::string_view path) {
+  const char* advice =
+      path.starts_with("/api/")
+          ? "Ollama's API is not served, so set the client to OpenAI's, with this server's URL and "
+            "/v1"
+          : "give OpenAI's clients this server's URL with /v1, and Anthropic's without";
+  refuse({404, "unknown_url"}, "there is nothing at {:.200}: {}", path, advice);
+}
+
+void check_encoding(const HttpRequest& head) {
+  const std::string_view encoding = head.header("content-encoding");
+  if (encoding.empty() || encoding == "identity") return;
+  refuse({415}, "the body's Content-Encoding is {:.40}: send it uncompressed", encoding);
+}
+
+// Before a stream's 200 goes out, so that a client or a proxy can turn elsewhere.
+void check_device(std::string_view loss) {
+  if (!loss.empty()) refuse({503, "device_lost"}, "{}", loss);
 }
 
 }  // namespace
@@ -62,8 +88,8 @@ Routes::Post Routes::find_post(std::string_view path) {
 
 std::optional<HttpResponse> Routes::get(std::string_view path) const {
   if (path == "/v1/models") return model_list_response(models_, started_);
-  for (const ServedModel& model : models_) {
-    if (with_slashes(path) == "/v1/models/" + model.id) return model_response(model, started_);
+  if (constexpr std::string_view kOne = "/v1/models/"; path.starts_with(kOne)) {
+    return model_response(model_named(unescaped(path.substr(kOne.size()))), started_);
   }
   if (path != "/metrics") return std::nullopt;
   Metrics metrics{requests_, refusals_, embedded_tokens_};
@@ -95,14 +121,12 @@ std::optional<HttpResponse> Routes::screen(const HttpRequest& head, Headers& hea
       check_key(head, options_.access);
       response = get(head.path);
     }
-    if (!response && find_post(head.path) == nullptr) {
-      refuse({404, "unknown_url"}, "there is nothing at {:.200}; the API's base URL ends in /v1",
-             head.path);
-    }
+    if (!response && find_post(head.path) == nullptr) refuse_path(head.path);
     if (response ? head.method != "GET" && head.method != "HEAD" : head.method != "POST") {
       headers["Allow"] = response ? "GET, HEAD" : "POST";
       refuse({405}, "{} takes {}, not {:.20}", head.path, headers["Allow"], head.method);
     }
+    check_encoding(head);
     return response;
   } catch (const std::exception& error) {
     return refusal(head, error);
@@ -111,8 +135,8 @@ std::optional<HttpResponse> Routes::screen(const HttpRequest& head, Headers& hea
 
 void Routes::handle(const HttpRequest& request, std::shared_ptr<Responder> responder) {
   try {
-    if (!responder->closed())
-      (this->*find_post(request.path))(Field::parse(request.body), responder);
+    if (responder->closed()) return;
+    (this->*find_post(request.path))(Field::parse(request.body), responder);
   } catch (const std::exception& error) {
     responder->send(refusal(request, error));
   }
@@ -128,8 +152,14 @@ HttpResponse Routes::refusal(const HttpRequest& request, const std::exception& e
   return (is_anthropic ? messages_error_response : error_response)(fault, error.what());
 }
 
-void Routes::check_model(const Field& body, const std::string& id) const {
-  const std::string name = body["model"].text_or("");
+const ServedModel& Routes::model_named(const std::string& name) const {
+  const auto found = std::ranges::find(models_, name, &ServedModel::id);
+  if (found != models_.end()) return *found;
+  check_model(name, models_.front().id);
+  return models_.front();
+}
+
+void Routes::check_model(const std::string& name, const std::string& id) const {
   const auto is_alias = [&](const std::string& alias) { return alias == name || alias == "*"; };
   if (name.empty() || name == id || name == "tensai" ||
       std::ranges::any_of(options_.aliases, is_alias)) {
@@ -153,11 +183,12 @@ Completer& Routes::completer() const {
     fail("{} is an encoder, which cannot generate: use {}", models_.front().id,
          served_.embedder.queue != nullptr ? "/v1/embeddings" : "/v1/rerank");
   }
+  check_device(served_.completer->lost_device());
   return *served_.completer;
 }
 
 Completer& Routes::completer(const Field& body) const {
-  if (served_.completer != nullptr) check_model(body, served_.completer_id);
+  if (served_.completer != nullptr) check_model(body["model"].text_or(""), served_.completer_id);
   return completer();
 }
 
@@ -190,7 +221,9 @@ void Routes::messages(const Field& body, const std::shared_ptr<Responder>& respo
   Completer& model = completer(body);
   const MessagesRequest request = read_messages_request(body, options_.defaults);
   if (request.ends_with_assistant) {
-    fail("messages: the last one must not be the assistant's, since a reply cannot be continued");
+    fail(
+        "messages: the last one may be the assistant's only if it is text to continue, after "
+        "another");
   }
   try {
     model.start(request.completion, make_messages_writer(request, served_.completer_id, responder));
@@ -218,89 +251,37 @@ void Routes::systemone(const Field& body, const std::shared_ptr<Responder>& resp
 void Routes::embeddings(const Field& body, const std::shared_ptr<Responder>& responder) {
   const auto& [queue, id] = served_.embedder;
   if (queue == nullptr) fail("no model embeds here: serve with -embed MODEL");
-  check_model(body, id);
-  const Field format = body["encoding_format"];
-  const bool base64 = format && format.text() == "base64";
-  if (format && !base64 && format.text() != "float") format.reject("float or base64");
-  size_t width = queue->embedder().width();
-  if (const Field asked = body["dimensions"]) width = asked.integer(1, static_cast<int64_t>(width));
-
-  const auto write = [width, base64, model = id](std::vector<Embedding> vectors, size_t tokens) {
-    for (Embedding& vector : vectors) {
-      if (vector.size() == width) continue;
-      vector.resize(width);
-      normalize(vector);
-    }
-    return embeddings_response(vectors, model, tokens, base64);
-  };
-  encode(*queue, texts_to_embed(body["input"]), write, responder);
-}
-
-std::vector<EmbedText> Routes::texts_to_embed(const Field& input) const {
-  const Embedder& embedder = served_.embedder.queue->embedder();
-  std::vector<EmbedText> texts;
-  for (TextOrTokens& item : read_inputs(input, kMostTextsToEmbed)) {
-    const std::string origin = fmt::format("input[{}]", texts.size());
-    if (const auto* text = std::get_if<std::string>(&item)) {
-      texts.push_back(embedder.tokenize(*text, origin));
-      continue;
-    }
-    if (!options_.embeds_token_ids) {
-      refuse({.param = "input"},
-             "input: token ids are usually another tokenizer's, so send text (in LangChain, "
-             "check_embedding_ctx_length=False), or serve with -embed-ids");
-    }
-    texts.push_back({std::get<std::vector<Token>>(std::move(item))});
-    embedder.check(texts.back().tokens, origin);
-  }
-  return texts;
+  check_model(body["model"].text_or(""), id);
+  encode(*queue, read_embeddings_request(body, queue->embedder(), id, options_.embeds_token_ids),
+         responder);
 }
 
 void Routes::rerank(const Field& body, const std::shared_ptr<Responder>& responder) {
   const auto& [queue, id] = served_.ranker;
   if (queue == nullptr) fail("no model ranks here: serve with -rerank MODEL");
-  check_model(body, id);
-  const size_t count = body["top_n"] ? body["top_n"].integer(1, INT32_MAX) : SIZE_MAX;
-  const bool returns_documents = body["return_documents"].flag();
-  const EmbedText query = queue->embedder().tokenize(body["query"].text(), "query");
-  if (!body["documents"]) body["documents"].reject("a list");
-  std::vector<EmbedText> pairs;
-  std::vector<std::string> documents;
-  for (const Field& item : body["documents"].items(kMostTextsToEmbed)) {
-    std::string text = (item.value().is_dict() ? item["text"] : item).text();
-    pairs.push_back(queue->embedder().tokenize_pair(query, text, item.path() + " with the query"));
-    if (returns_documents) documents.push_back(std::move(text));
-  }
-  const auto write = [count, documents = std::move(documents), model = id](
-                         const std::vector<Embedding>& scores, size_t tokens) {
-    return ranking_response(scores, count, documents, model, tokens);
-  };
-  encode(*queue, std::move(pairs), write, responder);
+  check_model(body["model"].text_or(""), id);
+  encode(*queue, read_rerank_request(body, queue->embedder(), id), responder);
 }
 
-void Routes::encode(EmbedQueue& queue, std::vector<EmbedText> texts,
-                    std::function<HttpResponse(std::vector<Embedding>, size_t)> write,
+void Routes::encode(EmbedQueue& queue, EncoderRequest request,
                     const std::shared_ptr<Responder>& responder) {
-  size_t tokens = 0;
-  for (const EmbedText& text : texts) tokens += text.tokens.size();
-  log_.detail(fmt::format("encoding {} texts of {} tokens in all", texts.size(), tokens));
+  check_device(queue.embedder().lost_device());
+  log_.detail(
+      fmt::format("encoding {} texts of {} tokens in all", request.texts.size(), request.tokens));
   const bool accepted = queue.submit(
-      {.texts = std::move(texts),
+      {.texts = std::move(request.texts),
        .wants_stop = [responder] { return responder->closed(); },
        .on_done =
-           [responder, tokens, write = std::move(write)](std::vector<Embedding> vectors) {
-             responder->send(write(std::move(vectors), tokens));
+           [responder, write = std::move(request.write)](std::vector<Embedding> vectors) {
+             responder->send(write(std::move(vectors)));
            },
        .on_error = [responder](auto message) { responder->send(error_response({500}, message)); }});
   if (!accepted) refuse_for_full_queue();
-  embedded_tokens_ += tokens;
+  embedded_tokens_ += request.tokens;
 }
 
 void Routes::tokenize(const Field& body, const std::shared_ptr<Responder>& responder) {
-  const auto named = std::ranges::find(models_, body["model"].text_or(""), &ServedModel::id);
-  const ServedModel& model = named != models_.end() ? *named : models_.front();
-  check_model(body, model.id);
-  const Tokenizer& tokenizer = *model.tokenizer;
+  const Tokenizer& tokenizer = *model_named(body["model"].text_or("")).tokenizer;
   const std::string text = body[body["prompt"] ? "prompt" : "content"].text();
   const std::vector<Token> tokens =
       body["parse_special"].flag() ? tokenizer.encode({text}) : tokenizer.encode_plain(text);

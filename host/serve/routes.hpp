@@ -6,6 +6,7 @@
 #include "host/embed/embed_queue.hpp"
 #include "host/serve/access.hpp"
 #include "host/serve/completer.hpp"
+#include "host/serve/encoder_requests.hpp"
 #include "host/serve/openai_replies.hpp"
 #include "host/serve/openai_requests.hpp"
 
@@ -46,7 +47,9 @@ class Routes final : public HttpHandler {
   std::optional<HttpResponse> get(std::string_view path) const;
   HttpResponse health() const;
   HttpResponse refusal(const HttpRequest& request, const std::exception& error);
-  void check_model(const Field& body, const std::string& id) const;
+  // Any of the served ones by its id, or the first by another name for it.
+  const ServedModel& model_named(const std::string& name) const;
+  void check_model(const std::string& name, const std::string& id) const;
 
   Completer& completer() const;
   // Fails unless the body asks for it.
@@ -62,11 +65,8 @@ class Routes final : public HttpHandler {
   void count_message_tokens(const Field& body, const std::shared_ptr<Responder>& responder);
   void systemone(const Field& body, const std::shared_ptr<Responder>& responder);
   void embeddings(const Field& body, const std::shared_ptr<Responder>& responder);
-  std::vector<EmbedText> texts_to_embed(const Field& input) const;
   void rerank(const Field& body, const std::shared_ptr<Responder>& responder);
-  // `write` also gets the number of tokens.
-  void encode(EmbedQueue& queue, std::vector<EmbedText> texts,
-              std::function<HttpResponse(std::vector<Embedding>, size_t)> write,
+  void encode(EmbedQueue& queue, EncoderRequest request,
               const std::shared_ptr<Responder>& responder);
   void tokenize(const Field& body, const std::shared_ptr<Responder>& responder);
 

@@ -25,7 +25,6 @@ class EncoderService {
     ModelOptions model = options.model;
     if (reference != model.reference) model.plan.context = 0;
     model.reference = reference;
-    model.most_drafts = 0;
     EmbedOptions embed = options.embed;
     embed.ranks = ranks;
     served_ = {&queue_.emplace(embedder_.emplace(model, embed, log),

@@ -29,8 +29,8 @@ std::string as_text(const Field& field) {
   return field.value().is_text() ? field.text() : compact_json(field.value(), true);
 }
 
-std::vector<std::string> sorted_keys(const Field& field) {
-  std::vector<std::string> keys = field.keys();
+std::vector<std::string> sorted_keys(const Field& field, size_t most) {
+  std::vector<std::string> keys = field.keys(most);
   std::ranges::sort(keys);
   return keys;
 }
@@ -48,13 +48,13 @@ TypedQuestion read_question(std::string id, const Field& field) {
     add("yes", criteria["true"]);
     add("no", criteria["false"]);
   } else if (question.type == Type::choice) {
-    for (const std::string& key : sorted_keys(criteria)) add(key, criteria[key]);
+    for (const std::string& key : sorted_keys(criteria, kMostLabels)) add(key, criteria[key]);
   } else {
     for (const Field& level : criteria.items(kMostLevels)) {
       add(std::to_string(question.names.size()), level);
     }
   }
-  if (const size_t count = question.names.size(); count < 2 || count > kMostLabels) {
+  if (const size_t count = question.names.size(); count < 2) {
     refuse({.param = criteria.path()}, "{}: expected 2 to {} options, found {}", criteria.path(),
            question.type == Type::score ? kMostLevels : kMostLabels, count);
   }
@@ -103,11 +103,8 @@ SystemOneRequest read_systemone(const Field& body, bool rotates) {
   if (body["state"]) request.state = as_text(body["state"]);
   rotates = body["rotate"].flag(rotates);
   const Field questions = body["questions"];
-  const std::vector<std::string> ids = sorted_keys(questions);
-  if (ids.empty() || ids.size() > kMostQuestions) {
-    refuse({.param = "questions"}, "questions: expected 1 to {} of them, found {}", kMostQuestions,
-           ids.size());
-  }
+  const std::vector<std::string> ids = sorted_keys(questions, kMostQuestions);
+  if (ids.empty()) refuse({.param = "questions"}, "questions: expected at least one");
   for (const std::string& id : ids) {
     const TypedQuestion& typed = request.questions.emplace_back(read_question(id, questions[id]));
     request.wordings.push_back(wording_of(typed, questions[id], rotates));

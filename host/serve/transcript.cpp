@@ -9,6 +9,9 @@
 namespace tensai {
 namespace {
 
+// A namespace lends its name and description to each of its tools, so the body's size is no bound.
+constexpr size_t kMostToolBytes = 16 << 20;
+
 void append(std::string& text, std::string_view separator, std::string_view more) {
   if (!text.empty() && !more.empty()) text += separator;
   text += more;
@@ -32,8 +35,9 @@ void Transcript::add_text(const Field& role, std::string_view text) {
 void Transcript::add_instructions(std::string_view text) {
   if (text.empty()) return;
   if (messages_.empty()) messages_.push_back({"system"});
-  if (messages_.back().role != "system" && messages_.back().role != "user")
+  if (const std::string& role = messages_.back().role; role != "system" && role != "user") {
     messages_.push_back({"user"});
+  }
   append(messages_.back().content, "\n\n", text);
 }
 
@@ -43,12 +47,23 @@ void Transcript::add_result(std::string call_id, std::string text) {
   messages_.push_back({.role = "tool", .content = std::move(text), .call_id = std::move(call_id)});
 }
 
+std::string Transcript::take_answer_start() {
+  if (!ends_with_assistant() || messages_.size() == 1) return "";
+  ChatMessage& last = messages_.back();
+  if (!last.reasoning.empty() || !last.calls.empty()) return "";
+  std::string start = std::move(last.content);
+  messages_.pop_back();
+  return start;
+}
+
 void Transcript::add_tool(const Field& definition, ChatTool tool) {
   if (std::ranges::count(tools_, tool.name, &Tool::name) != 0) {
     definition["name"].reject("a name that no other tool has");
   }
-  if (tools_.size() == kMostTools) {
-    refuse({.param = "tools"}, "tools: expected at most {} in all", kMostTools);
+  tool_bytes_ += tool.name.size() + tool.description.size() + tool.parameters.size();
+  if (tools_.size() == kMostTools || tool_bytes_ > kMostToolBytes) {
+    refuse({.param = "tools"}, "tools: expected at most {}, of {} MiB in all", kMostTools,
+           kMostToolBytes >> 20);
   }
   tools_.push_back(
       {tool.name, tool.parameters.empty() ? "{}" : tool.parameters, definition["strict"].flag()});

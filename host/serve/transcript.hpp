@@ -16,6 +16,8 @@ class Transcript {
   void add_reasoning(std::string_view text);
   void add_call(ChatCall call) { assistant().calls.push_back(std::move(call)); }
   void add_result(std::string call_id, std::string text);
+  // Takes out the last message, if it is the assistant's and only text. Else the result is empty.
+  std::string take_answer_start();
 
   // `definition` is where it stands in the request, with its `strict`.
   void add_tool(const Field& definition, ChatTool tool);
@@ -35,6 +37,7 @@ class Transcript {
   std::vector<ChatMessage> messages_;
   std::vector<ChatTool> shown_;
   std::vector<Tool> tools_;
+  size_t tool_bytes_ = 0;
 };
 
 // A string, or the parts' texts on separate lines. Each part must be of one of these types.

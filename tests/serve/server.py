@@ -15,6 +15,7 @@ from typing import Any
 
 CHAT = "/v1/chat/completions"
 PATIENCE = 120  # seconds
+SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error: ")
 
 
 def wait_for(condition: Callable[[], Any]) -> Any:
@@ -35,6 +36,11 @@ def post_bytes(body: object, path: str = CHAT, headers: str = "") -> bytes:
         f"POST {path} HTTP/1.1\r\nHost: localhost\r\n{headers}Content-Length: {len(data)}\r\n\r\n"
     )
     return head.encode() + data
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return int(spare.getsockname()[1])
 
 
 def read_to_end(connection: socket.socket) -> bytes:
@@ -90,7 +96,9 @@ class Server:
     def stop(self) -> None:
         self.process.terminate()
         try:
-            assert self.process.wait(PATIENCE) == 0, self.log.read_text()[-2000:]
+            status, log = self.process.wait(PATIENCE), self.log.read_text()
+            assert not (report := SANITIZER_REPORT.search(log)), log[report.start() :][:20_000]
+            assert status == 0, log[-2000:]
         finally:
             self.process.kill()
 
@@ -105,6 +113,9 @@ class Server:
 
     def chat(self, text: str = "hi", **fields: object) -> Response:
         return self.request("POST", CHAT, {"messages": user(text), **fields})
+
+    def wait_for_metric(self, name: str, value: int) -> None:
+        wait_for(lambda: self.metric(name) == value)
 
     def connect(self, data: bytes = b"") -> socket.socket:
         connection = socket.create_connection(("127.0.0.1", self.port), timeout=PATIENCE)

@@ -74,6 +74,27 @@ def test_a_message_with_and_without_thinking(thinker):
     assert [one.stop_reason for one in both_messages(thinker, max_tokens=4)] == ["max_tokens"] * 2
 
 
+def test_thinking_ends_at_its_budget(serve):
+    server = serve(["<think>", "One.", "Two.", "Three.", "</think>", "Done"], *TEMPLATE)
+    for budget, thought in (3, "One.Two."), (1024, "One.Two.Three."):
+        for message in both_messages(server, thinking=THINK | {"budget_tokens": budget}):
+            assert (message.content[0].thinking, message.content[1].text) == (thought, "Done")
+
+
+def test_the_assistants_last_message_is_continued(thinker):
+    turns = [*user("hi"), {"role": "assistant", "content": "<|im_end|>abc"}]
+    for message in both_messages(thinker, messages=turns):
+        assert [block.text for block in message.content] == ["de?\n😀 f"]
+    assert prompt_of(thinker).endswith("assistant\n<think>\n</think>\n\n<|im_end|>abc")
+
+    def count(start):
+        given = [*user("hi"), {"role": "assistant", "content": start}]
+        return messages_of(thinker).count_tokens(model="tensai", messages=given).input_tokens
+
+    # As a control token it would count as one.
+    assert count("<|im_end|>abc") > count("abc") + 1
+
+
 def test_the_events_of_a_message(caller):
     events = events_of(
         caller, MESSAGES + "?beta=true", messages=user("hi"), tools=[TOOL], thinking=THINK
@@ -227,6 +248,20 @@ def test_a_response_and_its_events(thinker):
     assert done == events[-1]["response"]["output"]
 
 
+def test_a_response_repeats_the_settings_however_many_keys_they_have(thinker):
+    metadata = {f"k{n}": n for n in range(100_000, 0, -1)} | {"mixed": [None, 1.5, {"é": True}]}
+    response = thinker.request("POST", RESPONSES, {"input": "hi", "metadata": metadata}).json
+    assert list(response["metadata"].items()) == list(metadata.items())
+
+
+def test_what_a_namespace_lends_to_its_tools_is_bounded(caller):
+    members = [{"type": "function", "name": f"f{number}"} for number in range(1000)]
+    space = {"type": "namespace", "name": "n", "description": "d" * 10**6, "tools": members}
+    assert "16 MiB" in caller.request("POST", RESPONSES, {"input": "a", "tools": [space]}).refusal(
+        400
+    )
+
+
 def test_a_call_that_is_cut_is_never_done_and_can_be_sent_back(caller):
     fields = {"input": user("hi"), "tools": [FUNCTION], "max_output_tokens": 5}
     events = events_of(caller, RESPONSES, **fields)
@@ -304,6 +339,15 @@ def test_a_silent_stream_gets_its_protocols_heartbeat(serve):
             "content[0].type",
         ),
         (MESSAGES, {"messages": [{"role": "assistant", "content": "a"}]}, "the last one"),
+        (
+            MESSAGES,
+            {
+                "messages": [*user("a"), {"role": "assistant", "content": "{"}],
+                "output_format": {"type": "json_object"},
+            },
+            "cannot be continued",
+        ),
+        (MESSAGES, {"thinking": THINK | {"budget_tokens": -1}}, "thinking.budget_tokens"),
         (MESSAGES, {"tools": [{"name": "f"}]}, "tools[0].input_schema"),
         (MESSAGES, {"tools": [TOOL, TOOL]}, "tools[1].name"),
         (MESSAGES, {"tool_choice": {"type": "any"}}, "tools"),

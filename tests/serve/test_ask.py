@@ -102,6 +102,13 @@ def test_what_the_model_is_shown():
     assert "used\n\n[" in ask("-v", "-batch", "-state", "used", body=body).err
 
 
+def test_a_request_as_windows_saves_it():
+    body = TICKET | {"state": "支払いが失敗します"}
+    saved = "\ufeff" + json.dumps(body, indent=1, ensure_ascii=False).replace("\n", "\r\n")
+    result = host("ask", "-model", LLAMA, "-batch", "-json", stdin=saved)
+    assert result.json == ask("-batch", "-json", body=body).json
+
+
 def test_the_answer_is_scored_after_any_reasoning(tmp_path):
     template = tmp_path / "opens.jinja"
     template.write_text("{{ messages[0].content }}<think>{{ '\\n' }}")
@@ -168,6 +175,10 @@ def test_a_bad_question_is_named(tiny, bad):
 @pytest.fixture(scope="module")
 def tiny(serve_for_all):
     return serve_for_all(LLAMA)
+
+
+def test_a_long_id_is_shortened_in_an_error(tiny):
+    assert len(post(tiny, {"questions": {"Q" * 10**6: question("guess")}}).refusal(400)) < 200
 
 
 def test_no_questions_and_the_field_that_rotates(tiny):

@@ -97,6 +97,24 @@ def test_poolings_that_are_missing_or_unsupported(tmp_path):
     assert "Dense" in refusal("embed", "-model", model, "a")
 
 
+def test_a_pooling_that_is_declared_by_name(tmp_path):
+    model = Path(shutil.copytree(BERT, tmp_path / "model"))
+    settings = model / "1_Pooling/config.json"
+    settings.write_text('{"embedding_dimension": 64, "pooling_mode": "lasttoken"}')
+    assert embed("-model", model, "a b") == embed("-model", BERT, "-pooling", "last", "a b")
+    settings.write_text('{"pooling_mode": "max"}')
+    assert "max is not supported" in refusal("embed", "-model", model, "a")
+    settings.write_text('{"pooling_mode_max_tokens": null, "pooling_mode_mean_tokens": true}')
+    assert embed("-model", model, "a b") == embed("-model", BERT, "a b")
+
+
+def test_an_encoder_reads_a_text_that_is_longer_than_a_chunk():
+    words = ("-model", FIXTURES / "modern-bert", "Q" * 100)
+    (whole,) = embed(*words)
+    assert whole["tokens"] >= 100
+    assert embed("-chunk", 16, *words) == [whole]
+
+
 def test_an_encoder_alone_serves_what_the_command_prints(serve):
     server, expected = serve(BERT), vectors("-model", BERT, *TEXTS)
     # Unasked, the client wants base64.
@@ -169,6 +187,12 @@ def test_ranking_beside_a_chat_model(serve, family):
     ]:
         assert named in rerank(server, **fields).refusal(400)
     assert "-embed" in server.request("POST", "/v1/embeddings", {"input": "a"}).refusal(400)
+
+
+def test_the_copies_of_a_query_are_bounded(serve):
+    server = serve(FIXTURES / "modern-bert-scores", "-ctx", 2048)
+    refused = rerank(server, query="Q" * 2000, documents=["a"] * 16384)
+    assert "16777216 tokens in all" in refused.refusal(400)
 
 
 def test_only_the_document_of_a_pair_is_cut(serve):

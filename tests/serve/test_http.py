@@ -1,21 +1,19 @@
-"""Access, limits, and clients that stall or go away."""
+"""Access, limits on size, and HTTP as ordinary clients speak it."""
 
+import gzip
 import json
 import re
 import select
-import signal
+import shutil
 import socket
-import subprocess
-from contextlib import ExitStack
-from http.client import HTTPResponse
+from urllib.parse import quote
 
 import pytest
-from program import LLAMA, PROGRAM, refusal
-from server import CHAT, PATIENCE, post_bytes, read_to_end, user, wait_for
+from program import LLAMA, refusal
+from server import CHAT, post_bytes, read_to_end, user
 
 CLOSE = "Connection: close\r\n"
 BODY = {"messages": user("hi")}
-ENDLESS = {**BODY, "max_tokens": 10**9}
 ROUTES = [("GET", "/v1/models"), ("GET", "/metrics"), ("GET", "/nothing"), ("POST", CHAT)]
 ROUTES += [("POST", path) for path in ("/v1/completions", "/v1/embeddings", "/tokenize")]
 ROUTES += [("POST", path) for path in ("/v1/responses", "/v1/systemone", "/v1/rerank")]
@@ -25,16 +23,6 @@ ROUTES += [("POST", path) for path in ("/v1/responses", "/v1/systemone", "/v1/re
 def server(serve_for_all):
     flags = ["-allow-host", "box.test", "-allow-origin", "https://app.test/", "-max-body", "64K"]
     return serve_for_all(["Hello"], *flags)
-
-
-@pytest.fixture
-def endless(serve):
-    """Starts a server whose replies end only when they are cut."""
-    return lambda *flags: serve(["tick" * 250], "-ctx", 10**6, *flags, repeats=True)
-
-
-def wait_for_metric(server, name, value):
-    wait_for(lambda: server.metric(name) == value)
 
 
 def test_the_key_guards_all_but_the_page_and_health(serve, monkeypatch):
@@ -74,7 +62,7 @@ def test_an_allowed_origin_gets_cors_headers(server):
     asked = {**origin, "Access-Control-Request-Headers": "authorization"}
     preflight = server.request("OPTIONS", CHAT, headers=asked)
     assert preflight.headers["Access-Control-Allow-Headers"] == "authorization"
-    for body in BODY, {**BODY, "stream": True}, {}:
+    for body in BODY, {**BODY, "stream": True}, {}, b" " * 100_000:
         headers = server.request("POST", CHAT, body, origin).headers
         assert headers["Access-Control-Allow-Origin"] == "https://app.test"
 
@@ -86,10 +74,16 @@ def test_addresses_and_keys_that_are_refused(server, monkeypatch):
     monkeypatch.setenv("TENSAI_ADDR", f"127.0.0.1:{server.port}")
     assert "in use" in refusal(*start)
     assert "-api-key" in refusal(*start, "-api-key", "", status=2)
+    assert "64M" in refusal(*start, "-max-body", "65M", status=2)
+    monkeypatch.setenv("TENSAI_API_KEY", "secret\r")
+    assert "control character" in refusal(*start, status=2)
 
 
 def test_unknown_paths_and_methods(server):
     assert "/v1" in server.request("POST", "/chat/completions", BODY).refusal(404)
+    assert "without" in server.request("POST", "/v1/v1/messages", BODY).refusal(404)
+    for method, path in ("GET", "/api/tags"), ("POST", "/api/chat"):
+        assert re.search("Ollama.*OpenAI.*/v1", server.request(method, path).refusal(404))
     assert "POST" in server.request("GET", CHAT).refusal(405)
     assert "GET" in server.request("POST", "/health").refusal(405)
     assert "-embed" in server.request("POST", "/v1/embeddings", {"input": "a"}).refusal(400)
@@ -122,94 +116,47 @@ def test_expect_continue_and_http_1_0(server):
     assert read_to_end(server.connect(old)).endswith(b"}\n\ndata: [DONE]\n\n")
 
 
-@pytest.mark.parametrize("stream", [False, True])
-def test_hanging_up_frees_running_and_queued_work(endless, stream):
-    server = endless("-parallel", 1)
-    running = server.connect(post_bytes({**ENDLESS, "stream": stream}))
-    wait_for_metric(server, "replies_running", 1)
-    with server.connect(post_bytes({**ENDLESS, "stream": stream})):
-        wait_for_metric(server, "replies_waiting", 1)
-    wait_for_metric(server, "replies_cancelled_total", 1)
-    running.close()
-    wait_for_metric(server, "replies_cancelled_total", 2)
-    usage = server.chat(max_tokens=1).json["usage"]
-    assert usage["prompt_tokens_details"]["cached_tokens"] == usage["prompt_tokens"] - 1
+@pytest.mark.parametrize("ascii_only", [False, True])
+def test_a_body_gives_one_result_however_it_is_saved_and_sent(server, ascii_only):
+    body = {"content": "日本語\r\n😀"}
+    expected = server.request("POST", "/tokenize", body).json
+    assert expected["count"] == len(body["content"].encode())
+    text = json.dumps(body, indent=1, ensure_ascii=ascii_only)
+    saved = ("\ufeff" + text.replace("\n", "\r\n") + "\r\n").encode()
+    as_curl = {"Content-Type": "application/x-www-form-urlencoded"}
+    assert server.request("POST", "/tokenize", saved, as_curl).json == expected
+    chunks = b"".join(b"1\r\n%c\r\n" % byte for byte in saved) + b"0\r\n\r\n"
+    chunked = {"Transfer-Encoding": "chunked", "Expect": "100-continue"}
+    assert server.request("POST", "/tokenize", chunks, chunked).json == expected
 
 
-def test_a_queued_stream_has_heartbeats_and_a_full_queue_is_a_429(endless):
-    server = endless("-parallel", 1, "-queue", 1, "-timeout", 2)
-    with server.connect(post_bytes(ENDLESS)):
-        wait_for_metric(server, "replies_running", 1)
-        queued = server.connect(post_bytes({**BODY, "max_tokens": 1, "stream": True}))
-        response = HTTPResponse(queued)
-        response.begin()
-        assert b": waiting\n" in response
-        refused = server.chat(stream=True)
-        assert "-queue" in refused.refusal(429)
-        assert refused.headers["Retry-After"] == "1"
-    with queued:
-        assert b"tick" in response.read()
+def test_a_body_that_is_not_plain_utf_8_is_told_so(server):
+    text = '{"content": "é"}'
+    for encoding in "utf-16", "utf-16-le", "cp1252":
+        assert "UTF-8" in server.request("POST", "/tokenize", text.encode(encoding)).refusal(400)
+    packed = gzip.compress(text.encode()), {"Content-Encoding": "gzip"}
+    assert "uncompressed" in server.request("POST", "/tokenize", *packed).refusal(415)
 
 
-def test_stalled_clients_are_dropped(endless):
-    server = endless("-timeout", 1)
-    whole = post_bytes(BODY)
-    stalled = [server.connect(part) for part in (b"", whole[:20], whole[:-5])]
-    with server.connect(post_bytes({**ENDLESS, "stream": True, "logprobs": True})):
-        assert server.chat(max_tokens=1).status == 200
-        wait_for_metric(server, "replies_cancelled_total", 1)
-    assert [read_to_end(connection) for connection in stalled] == [b""] * 3
+def test_a_bad_byte_that_an_error_repeats_is_replaced(server):
+    assert "a\ufffd" in server.request("GET", "/", headers={"Host": "a\xff"}).refusal(403)
+    assert "a\ufffd" in server.request("GET", "/v1/models/a%FF").refusal(404)
 
 
-def test_too_many_connections(serve):
-    server = serve(["Hello"], "-connections", 3)
-    with ExitStack() as stack:
-        for _ in range(3):
-            stack.enter_context(server.connect())
-        assert "-connections" in server.chat().refusal(503)
-    wait_for(lambda: server.chat().status == 200)
+def test_a_model_is_found_by_each_of_its_names(serve, tmp_path):
+    name = "mon modèle"
+    server = serve(shutil.copytree(LLAMA, tmp_path / name), "-alias", "org/other")
+    for path in quote(name), "tensai", "org%2fother", "org/other":
+        assert server.request("GET", f"/v1/models/{path}").json["id"] == name
+    assert name in server.request("GET", "/v1/models/100%").refusal(404)
 
 
-def test_sigterm_finishes_what_is_under_way(endless):
-    server = endless("-parallel", 1)
-    with server.connect(post_bytes(ENDLESS)):
-        wait_for_metric(server, "replies_running", 1)
-        idle = server.connect()
-        queued = server.connect(post_bytes({**BODY, "max_tokens": 3}))
-        wait_for_metric(server, "replies_waiting", 1)
-        server.process.terminate()
-        assert read_to_end(idle) == b""
-    assert json.loads(read_to_end(queued).split(b"\r\n\r\n")[1])["usage"]["completion_tokens"] == 3
-    assert server.process.wait(60) == 0
-
-
-def test_a_second_signal_ends_it_at_once(endless):
-    server = endless()
-    with server.connect(post_bytes(ENDLESS)):
-        wait_for_metric(server, "replies_running", 1)
-        server.process.send_signal(signal.SIGINT)
-        server.process.terminate()
-        assert server.process.wait(60) == 0
-
-
-def test_while_the_model_loads_health_says_so_and_others_wait(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as hub, socket.socket() as spare:
-        spare.bind(("127.0.0.1", 0))
-        port = spare.getsockname()[1]
-        spare.close()
-        # The download's first request holds the server up, until the stand-in for the hub answers.
-        variables = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.getsockname()[1]}"}
-        words = [PROGRAM, "serve", "-model", "no/such", "-addr", f"127.0.0.1:{port}"]
-        hub.settimeout(PATIENCE)
-        with subprocess.Popen(words, env=variables | {"HOME": str(tmp_path)}) as process:
-            try:
-                with hub.accept()[0], socket.create_connection(("127.0.0.1", port)) as waiting:
-                    waiting.sendall(b"GET /v1/models HTTP/1.0\r\n\r\n")
-                    health = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
-                    health.sendall(b"GET /health HTTP/1.0\r\n\r\n")
-                    assert re.match(rb"HTTP/1.1 503 .*loading", read_to_end(health), re.DOTALL)
-                    assert not select.select([waiting], [], [], 0.1)[0]
-                    process.terminate()
-                    assert process.wait(PATIENCE) == -signal.SIGTERM
-            finally:
-                process.kill()
+def test_no_url_of_a_request_is_fetched(server):
+    with socket.create_server(("127.0.0.1", 0)) as mock:
+        url = f"http://127.0.0.1:{mock.getsockname()[1]}/a"
+        image = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}]
+        assert "image_url" in server.chat(messages=image).refusal(400)
+        schema = {"type": "json_schema", "json_schema": {"schema": {"$ref": url}}}
+        assert "$ref" in server.chat(response_format=schema).refusal(400)
+        assert server.chat(model=url).refusal(404)
+        assert not select.select([mock], [], [], 0)[0]

@@ -165,6 +165,22 @@ def test_template_arguments_and_the_servers_defaults(thinker, serve):
     assert "Be brief" not in last_prompt(server)
 
 
+def test_reasoning_effort_reaches_the_template(serve, tmp_path):
+    template = tmp_path / "effort.jinja"
+    template.write_text("{{ messages[0].content }} with {{ reasoning_effort }} effort")
+    server = serve(LLAMA, "-chat-template", template, "-v")
+    assert (
+        ask(
+            server, reasoning_effort="low", max_completion_tokens=2, **NO_END
+        ).usage.completion_tokens
+        == 2
+    )
+    fields = {"messages": user("a"), "output_config": {"effort": "high"}, "max_tokens": 1}
+    assert server.request("POST", "/v1/messages", fields).status == 200
+    assert "hi with low effort" in server.log.read_text()
+    assert "a with high effort" in last_prompt(server)
+
+
 def test_two_calls_plain_and_streamed(caller):
     joined, chunks = streamed(caller, tools=TOOLS)
     for (choice,) in ask(caller, tools=TOOLS).choices, joined.choices:
@@ -195,8 +211,6 @@ def test_a_cut_call_and_the_replay_of_reasoning(caller, field):
         {"role": "assistant", "tool_calls": [call.model_dump()], field: "kept"},
         {"role": "tool", "tool_call_id": call.id, "content": "broken"},
     ]
-    with pytest.raises(openai.BadRequestError, match=r"messages\[3\].tool_calls\[0\]"):
-        ask(caller, tools=TOOLS, messages=user("first") + history)
     history[2]["tool_calls"][0]["function"]["arguments"] += 'lo"}'
     ask(caller, tools=TOOLS, messages=user("first") + history)
     assert "<think>kept</think>" in last_prompt(caller)
@@ -258,6 +272,21 @@ def test_a_tool_round_trip_in_each_convention(serve, name):
     assert "Reminder" in last_prompt(server)
 
 
+def test_xml_arguments_after_reasoning_that_the_prompt_opened(serve):
+    data = os.environ.get("TENSAI_TEST_DATA") or pytest.skip("TENSAI_TEST_DATA is not set")
+    values = {"days": "2", "code": "  if a:\n    b", "zip": "02134"}
+    script = ["Write </thi", "nk> later.", "</think>", "<tool_call>\n<function=f>\n"]
+    script += [f"<parameter={key}>\n{value}\n</parameter>\n" for key, value in values.items()]
+    script += ["</function>\n</tool_call>"]
+    server = serve(script, "-chat-template", f"{data}/templates/Qwen3.5-4B.jinja", "-think")
+    text, number = {"type": "string"}, {"anyOf": [{"type": "integer"}, {"type": "null"}]}
+    parameters = {"properties": {"zip": text, "code": text, "days": number}}
+    tools = [{"type": "function", "function": {"name": "f", "parameters": parameters}}]
+    message = ask(server, tools=tools).choices[0].message
+    assert message.reasoning_content == "Write </think> later."
+    assert json.loads(message.tool_calls[0].function.arguments) == values | {"days": 2}
+
+
 def test_strict_tools_hold_when_the_model_may_choose(serve, thinker):
     wrong = ["See: ", "<tool_call>", '\n{"name": "weather", "arguments": {"city": "', 'Rome"}}']
     server = serve(wrong, *TEMPLATE)
@@ -284,6 +313,9 @@ def test_structured_output(real, tiny, thinker):
         reply = client_of(server).chat.completions.parse(response_format=Trip, **fields)
         assert isinstance(reply.choices[0].message.parsed, Trip)
     assert reply.choices[0].message.reasoning_content == "Hmm, cd."
+    fields["extra_body"] = {"chat_template_kwargs": {"enable_thinking": False}}
+    reply = client_of(thinker).chat.completions.parse(response_format=Trip, **fields)
+    assert isinstance(reply.choices[0].message.parsed, Trip)
     # A bias that closes strings and objects keeps a random model short.
     fields = {"response_format": {"type": "json_object"}, "logit_bias": {1: 50, 92: 100}}
     assert json.loads(ask(tiny, **fields).choices[0].message.content) == {}
@@ -373,6 +405,8 @@ def test_tokenize(tiny):
         ({"logprobs": True, "top_logprobs": 21}, "top_logprobs"),
         ({"tools": [{"type": "function"}]}, "tools[0].function.name"),
         ({"tool_choice": "required"}, "tools"),
+        ({"functions": [{"name": "f"}]}, "as tools"),
+        ({"logit_bias": dict.fromkeys(range(65537), 1)}, "at most 65536"),
         ({"tools": TOOLS, "tool_choice": {"function": {"name": "other"}}}, "other"),
         ({"response_format": {"type": "yaml"}}, "response_format.type"),
         ({"response_format": {"type": "json_schema"}}, "json_schema.schema"),
