@@ -32,6 +32,9 @@ endif()
 # The build tree has the shape of an installation, so the host finds its plugins the same way.
 set(TENSAI_PLUGIN_SUBDIR lib/tensai/plugins)
 set(TENSAI_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${TENSAI_PLUGIN_SUBDIR})
+# Otherwise the build's library path ends in an empty entry, which means the working directory.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME tensai-host)
 
 find_package(Boost 1.81 REQUIRED COMPONENTS program_options)
