@@ -36,10 +36,10 @@ std::string screened(std::string_view text, const fs::path& path) {
     if (first == '[' || first == '{') ++depth;
     if (first == ']' || first == '}') --depth;
     if (first == '[' || first == '{' || first == ',') ++values;
-    if (std::cmp_greater(depth, kMaxJsonDepth) || values > kMaxJsonValues) {
-      fail("{}: the JSON is nested more than {} deep, or has more than {} values", path.string(),
-           kMaxJsonDepth, kMaxJsonValues);
+    if (std::cmp_greater(depth, kMaxJsonDepth)) {
+      fail("{}: the JSON is nested more than {} deep", path.string(), kMaxJsonDepth);
     }
+    if (values > kMaxJsonValues) fail("{} has more than {} values", path.string(), kMaxJsonValues);
     std::string_view piece = text.substr(0, first == '"' ? string_length(text) : 1);
     size_t quotes = 0;
     for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
@@ -77,9 +77,11 @@ double as_number(const json& value) {
 }
 
 void flatten(const json& value, const std::string& key, SettingsFile& file) {
-  if (key.size() > kMaxKeyBytes || file.values().size() >= kMaxSettings) {
-    fail("{}: at {:.60} there are more than {} settings, or a name of more than {} bytes",
-         file.path().string(), key, kMaxSettings, kMaxKeyBytes);
+  if (key.size() > kMaxKeyBytes) {
+    fail("{}: the key {:.60}... has more than {} bytes", file.path().string(), key, kMaxKeyBytes);
+  }
+  if (file.values().size() >= kMaxSettings) {
+    fail("{} has more than {} settings", file.path().string(), kMaxSettings);
   }
   const auto is_list_of = [&](auto test) {
     return value.is_array() && std::ranges::all_of(value, test);

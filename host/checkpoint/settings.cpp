@@ -1,6 +1,7 @@
 #include "host/checkpoint/settings.hpp"
 
 #include <array>
+#include <cmath>
 
 #include "host/support/fail.hpp"
 
@@ -49,6 +50,11 @@ std::span<const Item> SettingsFile::list(std::string_view key) const {
 std::optional<bool> SettingsFile::flag(std::string_view key) const { return scalar<bool>(key); }
 
 std::optional<int64_t> SettingsFile::integer(std::string_view key) const {
+  // Python writes 20.0 for a 20 that has been a float.
+  const auto* real = std::get_if<double>(find(key));
+  if (real != nullptr && *real == std::floor(*real) && std::fabs(*real) < 0x1p53) {
+    return static_cast<int64_t>(*real);
+  }
   return scalar<int64_t>(key);
 }
 

@@ -44,7 +44,7 @@ class Pattern {
   }
 
  private:
-  // Published patterns take up to about 40.
+  // Enough for patterns such as GPT-4o's.
   static constexpr size_t kMaxStepsPerByte = 256;
 
   Pattern(std::string_view source, uint32_t options);

@@ -418,7 +418,8 @@ TEST_F(FolderTest, GivesTheStoredSampling) {
       "min_p": 0.1, "repetition_penalty": 1.05})");
   EXPECT_THAT(all, testing::FieldsAre(1.0, 20, 0.8, 0.1, 1.05));
   EXPECT_EQ(found(R"({"do_sample": false, "temperature": 0.7})").temperature, 0.0);
-  EXPECT_THAT(error_of([&] { found(R"({"top_k": "many"})"); }),
+  EXPECT_EQ(found(R"({"top_k": 20.0})").top_k, 20);
+  EXPECT_THAT(error_of([&] { found(R"({"top_k": 20.5})"); }),
               HasSubstr("generation_config.json: top_k should be an integer"));
 }
 
