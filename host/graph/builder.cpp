@@ -18,16 +18,21 @@ namespace {
 // A family may read a list of all layers for each one.
 constexpr size_t kMaxLayers = 1024;
 
-// A state's size is a product of settings, so small tensors could ask for gigabytes.
-void refuse_outsized_states(const Graph& graph) {
-  constexpr size_t kAlwaysAllowed = size_t{1} << 20;
+// A state's size is a product of settings, and an activation has a row for each token of a chunk,
+// so a small file of thin tensors could ask for gigabytes.
+void refuse_outsized_values(const Graph& graph) {
   size_t weights = 0;
   for (const auto& [id, weight] : graph.weights) weights += element_count(weight.shape);
+  const size_t widest = std::max(weights / 64, size_t{1} << 16);
   size_t states = 0;
   for (const Node& node : graph.nodes) {
     if (node.op == "recurrent_state") states += node.result.size();
+    if (node.result.kind == Kind::tokens && node.result.size() > widest) {
+      fail("layer {} has {} values for each token; the limit is {} for a model of {} weights",
+           node.layer, node.result.size(), widest, weights);
+    }
   }
-  if (states > std::max(weights, kAlwaysAllowed)) {
+  if (states > std::max(weights, size_t{1} << 20)) {
     fail("the settings call for a recurrent state of {} values, more than the model's {} weights",
          states, weights);
   }
@@ -100,13 +105,13 @@ struct tensai_builder {
     }
     if (graph.context_length == 0) fail("the family declared no context_length");
     reader.refuse_unread_tensors();
-    refuse_outsized_states(graph);
     graph.value_count = next_id();
     graph.checkpoint = &checkpoint;
     apply_stored_rotation(graph, checkpoint);
     drop_unused_nodes(graph);
     spread_outliers(graph);
     narrow_to_outputs(graph);
+    refuse_outsized_values(graph);
   }
 
  private:

@@ -25,10 +25,11 @@ def write_zero_weights(model, shapes):
     (model / "model.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + bytes(size))
 
 
-def thin_layer(prefix):
-    """The norms and the feed-forward of a layer in which every size is 2."""
-    shapes = {f"mlp.{name}_proj": [2, 2] for name in ("gate", "up", "down")}
+def thin_layer(prefix, hidden=2):
+    """The norms and the feed-forward of a layer of width 2."""
+    shapes = {f"mlp.{name}_proj": [hidden, 2] for name in ("gate", "up")}
     shapes |= {f"{name}_layernorm": [2] for name in ("input", "post_attention")}
+    shapes["mlp.down_proj"] = [2, hidden]
     return {f"{prefix}.{name}.weight": shape for name, shape in shapes.items()}
 
 
@@ -37,15 +38,19 @@ THIN |= {"max_position_embeddings": 64, "tie_word_embeddings": True}
 ENDS = {"model.embed_tokens.weight": [300, 2], "model.norm.weight": [2]}
 
 
-def test_layers(model):
+@pytest.mark.parametrize(
+    ("layers", "hidden", "message"),
+    [(1025, 2, "more than 1024 layers"), (2, 65537, "layer 0 has 65537 values for each token")],
+)
+def test_a_deep_or_wide_model(model, layers, hidden, message):
     shapes = dict(ENDS)
-    for layer in (f"model.layers.{index}" for index in range(1025)):
-        shapes |= thin_layer(layer)
+    for layer in (f"model.layers.{index}" for index in range(layers)):
+        shapes |= thin_layer(layer, hidden)
         shapes |= {f"{layer}.self_attn.{name}_proj.weight": [2, 2] for name in "qkvo"}
     write_zero_weights(model, shapes)
-    config = THIN | {"model_type": "llama", "num_hidden_layers": 1025}
-    (model / "config.json").write_text(json.dumps(config))
-    assert "more than 1024 layers" in refusal("plan", "-model", model)
+    sizes = {"num_hidden_layers": layers, "intermediate_size": hidden}
+    (model / "config.json").write_text(json.dumps(THIN | sizes | {"model_type": "llama"}))
+    assert message in refusal("plan", "-model", model)
 
 
 def test_a_recurrent_state_larger_than_the_weights(model):
