@@ -2,6 +2,7 @@
 // fail like a discrete GPU, and counts commands. It is set up through the environment:
 //   MOCK_MEMORY_KIB  be a discrete GPU that reports this much memory, which cannot be mapped
 //   MOCK_LIMIT_KIB   refuse local memory beyond this much in all
+//   MOCK_RANGE_KIB   bind no more than this much of a buffer
 //   MOCK_LOSS_FILE   lose the device once this file exists
 //   MOCK_LOG         append "DISPATCHES BARRIERS IS_REPLAY" for each submit, and "device" on
 //   opening
@@ -52,6 +53,8 @@ static void mock_vkGetPhysicalDeviceProperties(VkPhysicalDevice device,
                                                VkPhysicalDeviceProperties* out) {
   REAL(vkGetPhysicalDeviceProperties)(device, out);
   if (setting("MOCK_MEMORY_KIB") != 0) out->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  if (setting("MOCK_RANGE_KIB") != 0)
+    out->limits.maxStorageBufferRange = (uint32_t)setting("MOCK_RANGE_KIB") << 10;
 }
 
 // The real device has one type of memory. Here 0 is the host's, 1 is local, and 2 is cached.

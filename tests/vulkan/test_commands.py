@@ -121,6 +121,25 @@ def test_running_out_of_memory_is_a_clear_error(monkeypatch, discrete, kib, purp
     assert "-gpu-layers" in message
 
 
+@pytest.mark.usefixtures("log")
+def test_the_range_of_a_buffer_limits_steps_and_state_but_not_weights(monkeypatch):
+    monkeypatch.setenv("MOCK_RANGE_KIB", "64")
+    model = FIXTURES / "wide"
+    flags = ["run", "-model", model, *VULKAN]
+    assert host(*flags, *EXACT).out == on_cpu(model)
+    assert "lower -chunk" in refusal(*flags, "-raw", "z" * 65)
+    assert "a layer's state outgrew" in refusal(*flags, "-raw", "-chunk", 16, "z" * 1000)
+
+
+def test_a_long_prefill_is_cut_into_submits(log):
+    def submits(tokens):
+        log.write_text("")
+        host("bench", "-model", LLAMA, *VULKAN, "-p", tokens, "-chunk", tokens, "-n", 0, "-r", 1)
+        return len(log.read_text().splitlines())
+
+    assert submits(1024) > submits(16)
+
+
 def test_a_lost_device_fails_requests_and_the_health_check(monkeypatch, log):
     loss = log.with_name("lost")
     monkeypatch.setenv("MOCK_LOSS_FILE", str(loss))

@@ -93,7 +93,10 @@ GpuBuffer::GpuBuffer(Gpu& gpu, size_t size, Residence residence, std::string_vie
       .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
   if (local)
     info.usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
-  expect_success(vk().CreateBuffer(gpu.device, &info, nullptr, &parts_->buffer), action);
+  // A call that fails leaves its result undefined.
+  VkBuffer buffer = VK_NULL_HANDLE;
+  expect_success(vk().CreateBuffer(gpu.device, &info, nullptr, &buffer), action);
+  parts_->buffer = buffer;
 
   VkMemoryRequirements needs;
   vk().GetBufferMemoryRequirements(gpu.device, handle(), &needs);

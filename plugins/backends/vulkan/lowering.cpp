@@ -84,7 +84,10 @@ Resources::Resources(std::span<const Node> region, const Program& program, Gpu& 
   std::map<const void*, size_t> sizes;
   std::map<uint32_t, const void*> originals;
   const auto add = [&](uint32_t id, const void* bytes, size_t size) {
-    if (size != 0) sizes[originals[id] = bytes] = size;
+    if (size == 0) return;
+    // A slice of a tensor may start where the whole does.
+    originals[id] = bytes;
+    sizes[bytes] = std::max(sizes[bytes], size);
   };
   std::deque<std::vector<uint32_t>> signs;
   for (const Node& node : region) {

@@ -147,7 +147,7 @@ void RegionStep::bind(const Schedule& schedule, const Launch& launch, const Comm
   const auto expect_within = [&](size_t needed, size_t limit, const char* what) {
     if (needed <= limit) return;
     throw Error(text("a step needs ", needed, " ", what, " for ", launch.variant.shader,
-                     " and this GPU allows ", limit, ": read fewer tokens at once, or use -cpu"));
+                     " and this GPU allows ", limit, ": lower -chunk, or use -cpu"));
   };
   std::array<VkDescriptorBufferInfo, kMostReads + kMostWrites> ranges{};
   std::vector<VkWriteDescriptorSet> bindings;

@@ -85,10 +85,11 @@ size_t GpuPages::page_bytes(const Node& state) {
 
 void GpuPages::reserve(size_t count) {
   if (count * page_bytes_ <= buffer_.size()) return;
-  const size_t range = gpu_.adapter.properties.limits.maxStorageBufferRange;
+  const size_t range = std::min<size_t>(gpu_.adapter.properties.limits.maxStorageBufferRange,
+                                        gpu_.adapter.largest_allocation);
   if (count > range / page_bytes_) {
     throw Error(text("a layer's state outgrew the ", range >> 20,
-                     " MiB that this GPU can bind at once: lower -kv-memory or -ctx"));
+                     " MiB that this GPU allows in one buffer: lower -kv-memory or -ctx"));
   }
   // Doubling stops at the 128 pages that placement leaves room for.
   const size_t wanted =

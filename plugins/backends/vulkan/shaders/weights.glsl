@@ -119,11 +119,18 @@ vec2 group_factors(uint groups, uint group) {
               bitfieldExtract(groups, first + bits / 2, bits / 2));
 }
 
+// Vulkan lets unpackHalf2x16 flush subnormal numbers to zero, and most of Q6_K's scales are such.
+vec2 unpack_scales(uint word) {
+  const uvec2 bits = uvec2(word & 0xffff, word >> 16);
+  const vec2 last_digit = uintBitsToFloat((bits & 0x8000) << 16 | 0x33800000);  // 2^-24, signed
+  return mix(unpackHalf2x16(word), vec2(bits & 0x3ff) * last_digit, equal(bits & 0x7c00, uvec2(0)));
+}
+
 Unit decode(Fields fields) {
   Unit unit = Unit(uvec4[](uvec4(0), uvec4(0)), vec2(0), vec2(0), fields.panel, fields.first_quad);
   if (!kQuantized) return unit;
   const vec2 scales =
-      kWideScale ? vec2(uintBitsToFloat(fields.scales << 16), 0) : unpackHalf2x16(fields.scales);
+      kWideScale ? vec2(uintBitsToFloat(fields.scales << 16), 0) : unpack_scales(fields.scales);
   [[unroll]] for (uint side = 0; side < 2; ++side) {
     [[unroll]] for (uint i = 0; i < 4; ++i) unit.levels[side][i] = level_quad(fields, 4 * side + i);
     const vec2 factors = scales * group_factors(fields.groups, side % kUnitGroups);
