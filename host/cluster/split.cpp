@@ -1,5 +1,7 @@
 #include "host/cluster/split.hpp"
 
+#include <fmt/core.h>
+
 #include <cmath>
 
 #include "host/scheduler/pack_cache.hpp"
@@ -30,6 +32,16 @@ std::vector<double> weight_bytes_before(const Graph& graph) {
     sums.push_back(sums.back() + static_cast<double>(bytes));
   }
   return sums;
+}
+
+// Numbers are rounded, since machines' maths libraries may differ in a double's last digit.
+std::string setting_in(const Argument& argument) {
+  std::string setting = argument.name;
+  if (const auto* word = argument.get<std::string>()) setting += *word;
+  if (const auto* numbers = argument.get<Numbers>()) {
+    for (const double number : *numbers) setting += fmt::format(" {:.10g}", number);
+  }
+  return setting;
 }
 
 std::vector<size_t> possible_cuts(const Graph& graph, size_t end) {
@@ -74,6 +86,7 @@ std::string fingerprint(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     facts += node.op + shape_text(node.result.shape);
     for (const Operand* input : node.inputs()) facts += std::to_string(input->id) + input->encoding;
+    for (const Argument& argument : node.arguments) facts += setting_in(argument);
   }
   for (const auto& [id, weight] : graph.weights) {
     const auto sample =

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from models import edit_json
 from program import FIXTURES, PROGRAM
 from server import PATIENCE, Server, wait_for
 
@@ -252,13 +253,21 @@ def test_an_error_on_another_rank_ends_the_job(jobs):
     assert re.search("tensai-host: rank 1 on .*: there is no backend 'absent'", err)
 
 
-def test_a_rank_with_another_file_at_the_path_is_refused(jobs):
-    # Through its own working folder, each rank finds another model under one name.
-    other = jobs.folder / "elsewhere"
-    weights = Path(shutil.copytree(jobs.folder / "llama", other / "llama")) / "model.safetensors"
-    stored = weights.read_bytes()
+def zero_the_weights(model):
+    stored = (model / "model.safetensors").read_bytes()
     start = 8 + int.from_bytes(stored[:8], "little")
-    weights.write_bytes(stored[:start] + bytes(len(stored) - start))
+    (model / "model.safetensors").write_bytes(stored[:start] + bytes(len(stored) - start))
+
+
+def change_a_setting(model):
+    edit_json(model / "config.json", rms_norm_eps=0.5)
+
+
+@pytest.mark.parametrize("alter", [zero_the_weights, change_a_setting])
+def test_a_rank_with_another_file_at_the_path_is_refused(jobs, alter):
+    # Through its own working folder, each rank finds another model under one name.
+    other = jobs.folder / alter.__name__
+    alter(Path(shutil.copytree(jobs.folder / "llama", other / "llama")))
     words = ["plan", "-cpu", "-model", "/proc/self/cwd/llama"]
     second = [":", "-n", 1, "--wdir", other, jobs.program, *words]
     _, err = jobs.finish([*jobs.command(1, *words), *second], status=1)
