@@ -28,28 +28,6 @@ std::string ratio(const std::optional<Speed>& gpu, const std::optional<Speed>& c
   return gpu && cpu ? fmt::format("{:.2f}x", gpu->median / cpu->median) : "-";
 }
 
-// One for the devices that the flags name, or else the CPU's and the GPU's.
-std::vector<BenchmarkResult> measure(const Arguments& arguments, const BenchmarkOptions& options) {
-  ModelOptions model = model_options(arguments);
-  const Log log = make_log(arguments);
-  if (model.plan.gpus != GpuUse::discrete || arguments.has(kBackend) ||
-      model.plan.ring != nullptr) {
-    return {run_benchmark(model, options, log)};
-  }
-  ModelOptions on_cpu = model;
-  on_cpu.plan.gpus = GpuUse::none;
-  on_cpu.plan.place.gpu_layers = 0;
-  std::vector results{run_benchmark_apart(on_cpu, options, log)};
-  model.plan.gpus = GpuUse::hardware;
-  model.plan.width = results[0].width;
-  try {
-    results.push_back(run_benchmark_apart(model, options, log));
-  } catch (const Error& error) {
-    remark(fmt::format("no GPU row: {}", error.what()));
-  }
-  return results;
-}
-
 Json to_json(const BenchmarkResult& result) {
   return Json::object({{"backend", result.backends},
                        {"gpu", result.gpus.empty() ? Json() : Json(result.gpus)},
@@ -84,7 +62,8 @@ void bench(const Arguments& arguments) {
   if (options.prompt_tokens + options.decoded_tokens == 0) {
     fail_usage("-p 0 with -n 0 leaves nothing to time");
   }
-  const std::vector<BenchmarkResult> results = measure(arguments, options);
+  const std::vector<BenchmarkResult> results =
+      benchmark_devices(model_options(arguments), options, make_log(arguments));
   if (!arguments.has(kJson)) return print_table(to_table(results));
   std::vector<Json> rows;
   std::ranges::transform(results, std::back_inserter(rows), to_json);

@@ -45,8 +45,7 @@ std::string read_to_end(int pipe) {
   return bytes;
 }
 
-}  // namespace
-
+// In a child process, so that one run's memory and drivers cannot slow the next.
 BenchmarkResult run_benchmark_apart(const ModelOptions& model_options,
                                     const BenchmarkOptions& options, const Log& log) {
   std::array<int, 2> ends{};
@@ -62,6 +61,28 @@ BenchmarkResult run_benchmark_apart(const ModelOptions& model_options,
   auto report = WireReader(bytes).take<Report>();
   if (!report.error.empty()) throw Error(report.error);
   return std::move(report.result);
+}
+
+}  // namespace
+
+std::vector<BenchmarkResult> benchmark_devices(ModelOptions model, const BenchmarkOptions& options,
+                                               const Log& log) {
+  PlanOptions& plan = model.plan;
+  if (plan.gpus != GpuUse::discrete || !plan.backends.empty() || plan.ring != nullptr) {
+    return {run_benchmark(model, options, log)};
+  }
+  ModelOptions on_cpu = model;
+  on_cpu.plan.gpus = GpuUse::none;
+  on_cpu.plan.place.gpu_layers = 0;
+  std::vector results{run_benchmark_apart(on_cpu, options, log)};
+  plan.gpus = GpuUse::hardware;
+  plan.width = results[0].width;
+  try {
+    results.push_back(run_benchmark_apart(model, options, log));
+  } catch (const Error& error) {
+    log.notice(fmt::format("no GPU row: {}", error.what()));
+  }
+  return results;
 }
 
 }  // namespace tensai

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "host/generate/model.hpp"
 
@@ -36,9 +37,9 @@ struct BenchmarkResult {
 BenchmarkResult run_benchmark(const ModelOptions& model_options, const BenchmarkOptions& options,
                               const Log& log);
 
-// The same in a child process, so that one run's memory and drivers cannot slow the next. Call it
-// before any thread is started.
-BenchmarkResult run_benchmark_apart(const ModelOptions& model_options,
-                                    const BenchmarkOptions& options, const Log& log);
+// One result for the devices that the options name, or else the CPU's and any GPU's, each from a
+// child process. Call it before any thread is started.
+std::vector<BenchmarkResult> benchmark_devices(ModelOptions model, const BenchmarkOptions& options,
+                                               const Log& log);
 
 }  // namespace tensai
