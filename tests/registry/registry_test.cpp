@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include "tests/runtime/models.hpp"
 #include "tests/support/errors.hpp"
@@ -64,6 +65,11 @@ TEST_F(Discovery, JunkIsSkipped) {
     write_file(folder / "altered.so", junk);
     EXPECT_THAT(only_reason(), HasSubstr("not a 64-bit shared library"));
   }
+}
+
+TEST_F(Discovery, APipeIsNotWaitedFor) {
+  ASSERT_EQ(mkfifo((folder / "pipe.so").c_str(), 0600), 0);
+  EXPECT_TRUE(scan().plugins().empty());
 }
 
 TEST_F(Discovery, AFamilyThatCannotStartSaysWhy) {

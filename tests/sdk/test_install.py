@@ -17,6 +17,24 @@ def test_a_moved_installation_uses_its_own_plugins(installed, tmp_path):
     assert installed.host("run", "-model", LLAMA, "-n", 4, "Hello", cwd=tmp_path)
 
 
+def test_plugins_export_only_their_entry():
+    for plugin in BUILD.glob("lib/tensai/plugins/*.so"):
+        assert run("nm", "-D", "--defined-only", "-j", plugin) == "tensai_plugin_entry\n", plugin
+
+
+def test_no_library_is_looked_for_in_the_working_directory(installed, tmp_path, monkeypatch):
+    monkeypatch.setenv("TENSAI_PLUGIN_PATH", ":.")
+    monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)
+    for prefix in (BUILD, installed.prefix):
+        program, plugins = prefix / "bin/tensai-host", list(prefix.glob("lib/tensai/plugins/*.so"))
+        expected = run(program, "plugins", cwd="/")
+        # Whoever tries to load one of these fails, and says so.
+        needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", program, *plugins))
+        for name in [*needed, "libvulkan.so.1", *(plugin.name for plugin in plugins)]:
+            (tmp_path / name).write_text("not a library")
+        assert run(program, "plugins", cwd=tmp_path) == expected
+
+
 def test_each_file_is_in_one_debian_package(installed, tmp_path):
     control = (ROOT / "packaging/debian/control").read_text()
     packaged = []
@@ -25,6 +43,14 @@ def test_each_file_is_in_one_debian_package(installed, tmp_path):
         packaged += files_below(tmp_path / package)
     assert sorted(packaged) == sorted(files_below(installed.prefix))
     assert not list((tmp_path / "tensai-host").rglob("*.so"))
+
+
+def test_debian_s_build_needs_what_bootstrap_installs():
+    control = (ROOT / "packaging/debian/control").read_text()
+    depends = set(re.findall(r"^ ([^ ,]+).*,$", control.split("\n\n")[0], re.MULTILINE))
+    listing = 'source "$0"; echo "${build_packages[@]}"'
+    installed = set(run("bash", "-c", listing, ROOT / "packaging/packages.sh").split())
+    assert depends - {"debhelper-compat"} == installed - {"g++", "ccache", "ca-certificates"}
 
 
 def test_the_changelogs_have_this_version(installed):
