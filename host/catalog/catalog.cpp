@@ -123,8 +123,8 @@ size_t remove_model(std::string_view name) {
   const CachedItem item = removable_item(name, hub);
   const Paths packed = packed_files(pack_folder(hub), item.path);
   const size_t bytes = bytes_of(packed) + (fs::is_symlink(item.path) ? 0 : bytes_of(item.parts));
-  for (const fs::path& file : packed) fs::remove(file);
   remove_item(item, hub);
+  for (const fs::path& file : packed) fs::remove(file);
   return bytes;
 }
 

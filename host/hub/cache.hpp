@@ -20,6 +20,10 @@ inline constexpr char kIndexFile[] = "model.safetensors.index.json";
 inline constexpr char kOriginFile[] = ".tensai-origin";
 // Holds the commit. Beside config.json it also says that the repository has no other small files.
 inline constexpr char kRevisionFile[] = ".tensai-revision";
+// Follows the name of a file that is still being downloaded.
+inline constexpr char kPartialSuffix[] = ".tmp";
+// Follows the name of that file, and holds the ETag of its bytes.
+inline constexpr char kEtagSuffix[] = ".etag";
 // Locked during a download into its folder.
 inline constexpr char kLockFile[] = ".tensai-lock";
 

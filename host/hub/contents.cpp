@@ -61,6 +61,10 @@ void add_gguf(const fs::path& path, const std::string& name, Items& items) {
 void add_items(const fs::path& path, const std::string& name, int depth, Items& items) {
   if (path.filename().string().starts_with('.') || depth > kDeepest) return;
   if (path.extension() == ".gguf" && is_file(path)) return add_gguf(path, name, items);
+  if (path.extension() == kPartialSuffix && path.stem().extension() == ".gguf") {
+    items.push_back({name, Form::other, path, {path, path.string() + kEtagSuffix}});
+    return;
+  }
   if (!is_folder(path)) return;
   const Form form = form_of(path);
   if (form == Form::diffusers || form == Form::comfyui) {
@@ -108,6 +112,24 @@ void add_borrowed(const fs::path& folder, const HubOptions& options, Items& item
   }
 }
 
+// Null if nothing was ever downloaded into the item's repository.
+File lock_repository(const CachedItem& item, const HubOptions& options) {
+  for (fs::path folder = item.path; !fs::equivalent(folder, options.cache);
+       folder = folder.parent_path()) {
+    if (!is_file(folder / kLockFile) || fs::is_symlink(folder)) continue;
+    File lock = open_to_write(folder / kLockFile, "ae");
+    if (try_to_lock(lock)) return lock;
+    fail("a download into {} is running; stop it or wait for it", folder.string());
+  }
+  return {nullptr, std::fclose};
+}
+
+void remove_tree(const fs::path& path) {
+  std::error_code error;
+  fs::remove_all(path, error);
+  if (error) fail("cannot remove {}: {}", path.string(), error.message());
+}
+
 }  // namespace
 
 std::vector<CachedItem> cached_items(const HubOptions& options) {
@@ -152,10 +174,11 @@ CachedItem removable_item(std::string_view name, const HubOptions& options) {
 }
 
 void remove_item(const CachedItem& item, const HubOptions& options) {
+  const File lock = lock_repository(item, options);
   // A linked folder that also holds GGUF files has parts beyond the link.
   for (const fs::path& part :
        fs::is_symlink(item.path) && item.form != Form::gguf ? std::vector{item.path} : item.parts) {
-    fs::remove_all(part);
+    remove_tree(part);
   }
   const auto is_own = [](const fs::path& entry) {
     return entry.filename().string().starts_with(kOwnPrefix);
@@ -163,7 +186,7 @@ void remove_item(const CachedItem& item, const HubOptions& options) {
   for (fs::path folder = item.path.parent_path();
        !fs::equivalent(folder, options.cache) && std::ranges::all_of(entries_of(folder), is_own);
        folder = folder.parent_path()) {
-    fs::remove_all(folder);
+    remove_tree(folder);
   }
 }
 

@@ -24,7 +24,8 @@ std::vector<CachedItem> cached_items(const HubOptions& options);
 // The item with this name or this path in the cache. Fails for an organization, and for whatever
 // lies outside our own cache.
 CachedItem removable_item(std::string_view name, const HubOptions& options);
-// Also removes the folders that this leaves empty. Links are removed, not followed.
+// Also removes the folders that this leaves empty. Links are removed, not followed. Fails while a
+// download into its repository is running.
 void remove_item(const CachedItem& item, const HubOptions& options);
 
 }  // namespace tensai

@@ -1,5 +1,7 @@
 #include "host/hub/files.hpp"
 
+#include <sys/file.h>
+
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -23,6 +25,8 @@ File open_to_write(const fs::path& path, const char* mode) {
   if (!file) fail_to_write(path);
   return file;
 }
+
+bool try_to_lock(const File& file) { return flock(fileno(file.get()), LOCK_EX | LOCK_NB) == 0; }
 
 std::string read_line(const fs::path& path) {
   std::string line;

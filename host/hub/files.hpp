@@ -17,6 +17,9 @@ using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 // Creates the folders on the way. `mode` is that of fopen.
 File open_to_write(const std::filesystem::path& path, const char* mode);
 
+// The lock lasts until the file is closed or the process dies. False if another holds it.
+bool try_to_lock(const File& file);
+
 // The file's first line without surrounding blanks; empty if it cannot be read.
 std::string read_line(const std::filesystem::path& path);
 void write_line(const std::filesystem::path& path, std::string_view line);

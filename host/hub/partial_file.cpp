@@ -4,12 +4,14 @@
 
 #include <utility>
 
+#include "host/hub/cache.hpp"
+
 namespace tensai {
 
 PartialFile::PartialFile(std::filesystem::path destination)
     : destination_(std::move(destination)),
-      path_(destination_.string() + ".tmp"),
-      etag_path_(path_.string() + ".etag"),
+      path_(destination_.string() + kPartialSuffix),
+      etag_path_(path_.string() + kEtagSuffix),
       file_(open_to_write(path_, "ae")),
       size_(std::filesystem::file_size(path_)) {
   digest_.add_file(path_);

@@ -5,6 +5,7 @@
 
 #include <sys/file.h>
 
+#include <cmath>
 #include <vector>
 
 #include "host/hub/cache.hpp"
@@ -25,11 +26,10 @@ constexpr const char* kOptionalFiles[] = {
     "1_Pooling/config.json",  kIndexFile,
 };
 
-// Held until the file is closed or the process dies.
 File lock_folder(const fs::path& folder, const HubOptions& options) {
   const fs::path path = folder / kLockFile;
   File lock = open_to_write(path, "ae");
-  if (flock(fileno(lock.get()), LOCK_EX | LOCK_NB) == 0) return lock;
+  if (try_to_lock(lock)) return lock;
   if (options.notice) {
     options.notice(fmt::format("waiting for another download into {}", folder.string()));
   }
@@ -102,6 +102,22 @@ std::vector<RemoteFile> prepare_folder(Repository& repository, const RemoteFile&
   return weights;
 }
 
+// A download that cannot fit would leave the disk full.
+void check_room(const std::vector<RemoteFile>& files, const fs::path& folder) {
+  std::error_code unknown;
+  const fs::space_info disk = fs::space(folder, unknown);
+  if (unknown || disk.capacity == 0) return;
+  double needed = 0;
+  for (const RemoteFile& file : files) {
+    const uint64_t kept = fs::file_size(folder / (file.name + kPartialSuffix), unknown);
+    needed +=
+        static_cast<double>(file.size.value_or(0)) - (unknown ? 0 : static_cast<double>(kept));
+  }
+  if (needed <= static_cast<double>(disk.available)) return;
+  fail("the download needs {:.0f} MiB and {} has {} MiB free: make room, or set XDG_CACHE_HOME",
+       std::ceil(needed / (1 << 20)), folder.string(), disk.available >> 20);
+}
+
 }  // namespace
 
 fs::path pull(const HubName& name, ModelFiles files, const HubOptions& options) {
@@ -118,10 +134,11 @@ fs::path pull(const HubName& name, ModelFiles files, const HubOptions& options) 
   const fs::path folder = options.cache / name.repo;
   const File lock = lock_folder(folder, options);
   if (auto path = find_cached(name, files, options)) return *std::move(path);
-  for (const RemoteFile& file : is_gguf ? drop_outdated(required, folder)
-                                        : prepare_folder(repository, required[0], files, folder)) {
-    repository.download(file, folder);
-  }
+  const std::vector<RemoteFile> weights =
+      is_gguf ? drop_outdated(required, folder)
+              : prepare_folder(repository, required[0], files, folder);
+  check_room(weights, folder);
+  for (const RemoteFile& file : weights) repository.download(file, folder);
   return is_gguf ? folder / name.gguf_parts.front() : folder;
 }
 
