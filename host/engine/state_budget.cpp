@@ -1,6 +1,7 @@
 #include "host/engine/state_budget.hpp"
 
 #include "host/cluster/remote_layers.hpp"
+#include "host/machine/machine.hpp"
 #include "host/scheduler/device_memory.hpp"
 #include "host/scheduler/states.hpp"
 #include "host/support/fail.hpp"
@@ -26,6 +27,13 @@ size_t ram_beside_weights(const Placement& placement, size_t free) {
          weights >> 20, free >> 20);
   }
   return free - weights;
+}
+
+// Each table maps the whole budget. The other half is for activations, threads and other models.
+size_t mappable_bytes(const Plan& plan) {
+  const size_t free = free_address_space();
+  const size_t tables = std::max<size_t>(page_tables(plan.graph, plan.placement).size(), 1);
+  return (free - std::min(free, plan.placement.packed_bytes())) / 2 / tables;
 }
 
 void widen(DeviceShare& share, Placement& placement) {
@@ -60,7 +68,8 @@ size_t budget_within(size_t room, const Plan& plan, const auto& is_chosen) {
 
 size_t settle_state_budget(Plan& plan, size_t requested, size_t free_bytes) {
   Placement& placement = plan.placement;
-  const size_t ram = most_of(ram_beside_weights(placement, free_bytes));
+  const size_t ram =
+      std::min(most_of(ram_beside_weights(placement, free_bytes)), mappable_bytes(plan));
   for (DeviceShare& share : placement.shares) widen(share, placement);
   std::map<size_t, size_t> ranks;
   if (plan.remote) ranks = plan.remote->settle_budgets(placement);

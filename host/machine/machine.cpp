@@ -8,6 +8,7 @@
 #include <fstream>
 #include <optional>
 #include <set>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -19,16 +20,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The number after the word `key`, or the file's first word if there is no key. Empty for "max" and
-// -1, which is how cgroups spell no limit.
+// The number after `key` on the line that starts with it. Empty for "max", "unlimited" and -1,
+// which all spell no limit.
 std::optional<size_t> read_number(const fs::path& path, std::string_view key = {}) {
   std::ifstream file(path);
-  for (std::string word; word != key && file >> word;) {
+  for (std::string line; getline(file, line);) {
+    if (!line.starts_with(key)) continue;
+    int64_t number = 0;
+    if (std::istringstream(line.substr(key.size())) >> number && number >= 0) return number;
   }
-  int64_t number = 0;
-  if (file >> number && number >= 0) return number;
   return std::nullopt;
 }
+
+size_t room_left(size_t limit, size_t used) { return limit - std::min(limit, used); }
 
 size_t cores_in_affinity_mask() {
   std::vector<cpu_set_t> mask(8);  // Linux is built for at most 8192 processors
@@ -75,8 +79,7 @@ std::optional<size_t> room_under_limit(const fs::path& group, const MemoryFiles&
   const size_t usage = read_number(group / files.usage).value_or(0);
   const size_t cache = read_number(group / "memory.stat", files.active_cache).value_or(0) +
                        read_number(group / "memory.stat", files.inactive_cache).value_or(0);
-  const size_t held = usage - std::min(usage, cache);
-  return *limit - std::min(*limit, held);
+  return room_left(*limit, usage - std::min(usage, cache));
 }
 
 }  // namespace
@@ -93,13 +96,30 @@ size_t free_memory(const fs::path& root) {
   const fs::path meminfo = root / "proc/meminfo";
   const auto kibibytes = read_number(meminfo, "MemAvailable:");
   if (!kibibytes) fail("cannot read MemAvailable from {}; is /proc mounted?", meminfo.string());
-  size_t bytes = *kibibytes * 1024;
+  size_t bytes = std::min(*kibibytes * 1024, free_address_space(root));
   for (const fs::path& group : cgroup_folders(root, "memory")) {
     for (const MemoryFiles& files : kMemoryFiles) {
       bytes = std::min(bytes, room_under_limit(group, files).value_or(bytes));
     }
   }
   return bytes;
+}
+
+size_t free_address_space(const fs::path& root) {
+  const auto read_size = [&](const char* file, std::string_view key) {
+    return read_number(root / file, key).value_or(0) * 1024;
+  };
+  size_t bytes = SIZE_MAX;
+  for (const auto& [name, usage] :
+       {std::pair{"Max address space", "VmSize:"}, {"Max data size", "VmData:"}}) {
+    if (const auto limit = read_number(root / "proc/self/limits", name)) {
+      bytes = std::min(bytes, room_left(*limit, read_size("proc/self/status", usage)));
+    }
+  }
+  constexpr size_t kStrict = 2;
+  if (read_number(root / "proc/sys/vm/overcommit_memory") != kStrict) return bytes;
+  return std::min(bytes, room_left(read_size("proc/meminfo", "CommitLimit:"),
+                                   read_size("proc/meminfo", "Committed_AS:")));
 }
 
 }  // namespace tensai

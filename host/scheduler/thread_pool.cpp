@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "host/support/fail.hpp"
+
 namespace tensai {
 namespace {
 
@@ -27,12 +29,18 @@ void wait_until(Condition condition) {
 }  // namespace
 
 ThreadPool::ThreadPool(size_t threads) : shares_(threads) {
-  for (size_t thread = 1; thread < threads; ++thread) {
-    workers_.emplace_back([this, thread] { work(thread); });
+  try {
+    for (size_t thread = 1; thread < threads; ++thread) {
+      workers_.emplace_back([this, thread] { work(thread); });
+    }
+  } catch (const std::exception& error) {
+    stop();
+    fail("only {} of {} threads could start ({}): lower -threads", workers_.size() + 1, threads,
+         error.what());
   }
 }
 
-ThreadPool::~ThreadPool() {
+void ThreadPool::stop() {
   stopping_ = true;
   epoch_ += 2;
   epoch_.notify_all();

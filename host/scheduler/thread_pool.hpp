@@ -21,7 +21,7 @@ class ThreadPool {
   explicit ThreadPool(size_t threads);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
-  ~ThreadPool();
+  ~ThreadPool() { stop(); }
 
   size_t size() const { return shares_.size(); }
 
@@ -33,6 +33,7 @@ class ThreadPool {
   template <class Value>
   struct alignas(128) Alone : std::atomic<Value> {};
 
+  void stop();
   void work(size_t thread);
   void walk(size_t thread);
   size_t drain(size_t owner, size_t phase, size_t thread);

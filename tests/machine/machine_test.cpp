@@ -133,6 +133,24 @@ TEST_F(Machine, KeepsToItsOwnVersion1MemoryLimit) {
   EXPECT_EQ(memory(), 9000);
 }
 
+TEST_F(Machine, KeepsToTheAddressSpaceThatIsLeft) {
+  write("proc/self/status", "VmPeak:\t 9000 kB\nVmSize:\t 3000 kB\nVmData:\t 1000 kB\n");
+  const auto limit = [&](const char* data, const char* address) {
+    write("proc/self/limits",
+          fmt::format(
+              "Max data size  {}  999999999  bytes\nMax address space  {}  unlimited  bytes\n",
+              data, address));
+    return free_address_space(root_.path());
+  };
+  EXPECT_EQ(limit("unlimited", "4096000"), 1024000);
+  EXPECT_EQ(limit("1536000", "4096000"), 512000);
+  EXPECT_EQ(memory(), 512000);
+  write("proc/meminfo", "CommitLimit:  500 kB\nCommitted_AS:  400 kB\n");
+  EXPECT_EQ(limit("unlimited", "unlimited"), SIZE_MAX);
+  write("proc/sys/vm/overcommit_memory", "2\n");
+  EXPECT_EQ(limit("unlimited", "unlimited"), 102400);
+}
+
 TEST_F(Machine, SaysWhenMemoryIsUnknown) {
   write("proc/meminfo", "MemTotal: 16777216 kB\n");
   EXPECT_THAT(error_of([&] { memory(); }), testing::HasSubstr("MemAvailable"));

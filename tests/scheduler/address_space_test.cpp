@@ -1,0 +1,57 @@
+// Under `ulimit -v`.
+#include <gmock/gmock.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "tests/runtime/models.hpp"
+#include "tests/support/errors.hpp"
+
+namespace tensai::test {
+namespace {
+
+// Leaves the process this much more to map, until the end of the scope.
+class AddressLimit {
+ public:
+  explicit AddressLimit(size_t room) {
+    size_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    getrlimit(RLIMIT_AS, &usual_);
+    const rlimit tight{pages * sysconf(_SC_PAGESIZE) + room, usual_.rlim_max};
+    setrlimit(RLIMIT_AS, &tight);
+  }
+  ~AddressLimit() { setrlimit(RLIMIT_AS, &usual_); }
+
+ private:
+  rlimit usual_{};
+};
+
+TEST(AddressSpace, TheStatePoolKeepsWithinIt) {
+  for (const char* name : {"llama", "gemma3", "qwen3_5"}) {
+    const auto logits = [&] {
+      LoadedModel model(fixture(name), {.width = Width::native}, {.threads = 1});
+      return all_logits(model.engine, fixture_tokens(name));
+    };
+    const std::vector<float> expected = logits();
+    const AddressLimit limit(size_t{256} << 20);
+    EXPECT_TRUE(same_bits(logits(), expected)) << name;
+  }
+}
+
+TEST(AddressSpace, ThreadsThatCannotAllStartAreAnError) {
+  constexpr size_t kStack = size_t{1} << 30;
+  pthread_attr_t usual;
+  pthread_attr_t large;
+  pthread_getattr_default_np(&usual);
+  pthread_attr_init(&large);
+  pthread_attr_setstacksize(&large, kStack);
+  pthread_setattr_default_np(&large);
+  const AddressLimit limit(kStack / 4 * 7);
+  EXPECT_THAT(error_of([] { ThreadPool pool(5); }), testing::HasSubstr("only 2 of 5 threads"));
+  pthread_setattr_default_np(&usual);
+}
+
+}  // namespace
+}  // namespace tensai::test
