@@ -3,6 +3,7 @@
 #include "cli/output.hpp"
 #include "host/catalog/catalog.hpp"
 #include "host/cluster/ring.hpp"
+#include "host/conformance/self_test.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -39,6 +40,7 @@ void choose_gpus(const Arguments& arguments, PlanOptions& plan) {
   arguments.allow_one_of({kGpuLayers, kCpu});
   if (arguments.has(kGpuLayers)) plan.place.gpu_layers = arguments.count(kGpuLayers, 0);
   if (arguments.has(kCpu)) plan.place.gpu_layers = 0;
+  plan.self_test = conformance::self_test;
   if (plan.place.gpu_layers != 0)
     plan.gpus = arguments.has(kGpu) ? GpuUse::hardware : GpuUse::discrete;
 }

@@ -4,6 +4,7 @@
 #include "cli/status_line.hpp"
 #include "cli/text_flags.hpp"
 #include "host/evaluate/collect.hpp"
+#include "host/quantize/output_path.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -17,8 +18,9 @@ void imatrix(const Arguments& arguments) {
   const std::filesystem::path output = arguments.text(kOutput);
   const std::filesystem::path text_file = arguments.text(kTextFile);
   const std::string text = read_as_typed(text_file);
+  check_output_path(output, text_file);
   OpenedModel model(options, make_log(arguments));
-  check_output_path(output, {text_file, model.checkpoint().path()});
+  check_output_spares(output, model.checkpoint());
   const Chunks chunks = cut_into_chunks(model.checkpoint(), text, chunk_options(arguments));
 
   StatusLine status;

@@ -22,8 +22,9 @@ std::string describe_names(const std::vector<std::string>& names) {
   constexpr size_t kMostShown = 12;
   std::set<std::string> patterns;
   for (const std::string& name : names) {
-    patterns.insert(layer_of(name) ? "blk.*" + name.substr(name.find_first_not_of("0123456789", 4))
-                                   : name);
+    const size_t rest = name.find('.', 4);
+    patterns.insert(layer_of(name) && rest != std::string::npos ? "blk.*" + name.substr(rest)
+                                                                : name);
   }
   const auto end = std::ranges::next(patterns.begin(), kMostShown, patterns.end());
   return fmt::format("{}{}", fmt::join(patterns.begin(), end, ", "),

@@ -1,7 +1,6 @@
 #include "host/engine/plan.hpp"
 
 #include "host/cluster/remote_layers.hpp"
-#include "host/engine/self_test.hpp"
 #include "host/graph/builder.hpp"
 #include "host/machine/machine.hpp"
 #include "host/scheduler/executable.hpp"
@@ -75,7 +74,7 @@ const tensai_host& host_services() {
 Plan make_plan(const Checkpoint& checkpoint, Registry& registry, const PlanOptions& options) {
   const Plugin& family = registry.family_for(checkpoint.architecture());
   const auto find_fault = [&](const DeviceHandle& gpu) {
-    return self_test(gpu, registry, options.cache);
+    return options.self_test(gpu, registry, options.cache);
   };
   DeviceOrder order(registry, options.backends, {options.gpus, find_fault});
   if (options.gpus == GpuUse::hardware) require_gpu(order);

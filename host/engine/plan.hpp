@@ -23,6 +23,8 @@ struct PlanOptions {
   bool requantize = false;            // apply the width to a quantized file too
   PackCacheOptions cache;
   GpuUse gpus = GpuUse::none;  // `hardware` fails if there is none
+  // What is wrong with a GPU whose backend was not named, or nothing. Needed unless `gpus` is none.
+  std::string (*self_test)(const DeviceHandle&, Registry&, const PackCacheOptions&) = nullptr;
   PlaceOptions place;
   Ring* ring = nullptr;  // on rank 0: to spread the layers over
 };

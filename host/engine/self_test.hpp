@@ -1,12 +1,9 @@
 #pragma once
 
-#include "host/scheduler/devices.hpp"
-#include "host/scheduler/pack_cache.hpp"
+#include "host/conformance/self_test.hpp"
 
 namespace tensai {
 
-// Runs a small built-in model on a GPU and on cpu-generic, and says what is wrong, or nothing. The
-// comparison is remembered until the device's name, its revision or its backend's library changes.
-std::string self_test(const DeviceHandle& gpu, Registry& registry, const PackCacheOptions& cache);
+using conformance::self_test;
 
 }  // namespace tensai

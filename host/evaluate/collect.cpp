@@ -1,5 +1,8 @@
 #include "host/evaluate/collect.hpp"
 
+#include <cfloat>
+
+#include "host/graph/spreading.hpp"
 #include "host/quantize/conversion.hpp"
 #include "host/support/fail.hpp"
 
@@ -13,6 +16,7 @@ constexpr size_t kRowsAtOnce = 128;
 struct Tap {
   const Node* node;
   InputSums* sums;
+  bool is_spread;
 };
 
 void add_row(std::span<const float> row, size_t matrix, InputSums& sums) {
@@ -24,7 +28,14 @@ void add_row(std::span<const float> row, size_t matrix, InputSums& sums) {
 void add_step(const Engine& engine, const Tap& tap) {
   const size_t width = tap.sums->width();
   const Operand& input = tap.node->input("x");
-  const std::span<const float> rows = engine.exposed(input);
+  std::span<const float> rows = engine.exposed(input);
+  // A file's weights are not rotated, and the rotation is its own inverse.
+  std::vector<float> restored;
+  if (tap.is_spread) {
+    restored.assign(rows.begin(), rows.end());
+    spread_row(restored);
+    rows = restored;
+  }
   if (!tap.node->has("routes")) {
     for (size_t first = 0; first < rows.size(); first += width) {
       add_row(rows.subspan(first, width), 0, *tap.sums);
@@ -54,7 +65,7 @@ std::vector<Tap> make_taps(const Graph& graph, ImportanceMatrix& matrix) {
     InputSums& sums = matrix.sums[weight.gguf_name];
     sums.squares.resize(matrices * weight.width());
     sums.counts.resize(matrices);
-    taps.push_back({&node, &sums});
+    taps.push_back({&node, &sums, weight.spread});
   }
   return taps;
 }
@@ -93,7 +104,7 @@ ImportanceMatrix collect_importance(OpenedModel& model, const Chunks& chunks,
       rest = rest.subspan(rows);
     }
     for (const auto& [name, sums] : matrix.sums) {
-      if (std::isfinite(std::reduce(sums.squares.begin(), sums.squares.end()))) continue;
+      if (std::reduce(sums.squares.begin(), sums.squares.end()) <= FLT_MAX) continue;
       fail("{}: the input of {} is not finite in chunk {}: the weights are damaged",
            model.checkpoint().path().string(), name, matrix.chunks);
     }

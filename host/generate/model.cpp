@@ -8,6 +8,7 @@
 #include "host/generate/describe.hpp"
 #include "host/generate/stopwatch.hpp"
 #include "host/hub/hub.hpp"
+#include "host/scheduler/device_memory.hpp"
 #include "host/support/fail.hpp"
 #include "host/tokenizer/tokenizer.hpp"
 
@@ -31,6 +32,13 @@ Plan plan_with_plugins(Checkpoint& checkpoint, const ModelOptions& options) {
   return make_plan(checkpoint, registry, plan);
 }
 
+size_t layers_on_gpus(const Placement& placement) {
+  return std::ranges::count_if(placement.layers, [&](const PlacedLayer& layer) {
+    return std::ranges::any_of(layer.devices,
+                               [&](size_t device) { return placement.devices[device].is_gpu(); });
+  });
+}
+
 // Models of one family differ in their control tokens and padding, which costs only a few drafts.
 void check_same_vocabulary(const Checkpoint& large, const Checkpoint& draft,
                            std::string_view draft_name) {
@@ -52,7 +60,7 @@ void check_same_vocabulary(const Checkpoint& large, const Checkpoint& draft,
 
 OpenedModel::OpenedModel(const ModelOptions& options, Log log)
     : log_(std::move(log)),
-      engine_options_(options.engine),
+      options_(options),
       checkpoint_(described(Checkpoint::open(resolve_model(options.reference)), log_)),
       plan_(plan_with_plugins(checkpoint_, options)),
       most_drafts_(options.most_drafts.value_or(
@@ -80,6 +88,7 @@ OpenedModel::OpenedModel(const ModelOptions& options, Log log)
                 .backends = options.plan.backends,
                 .cache = options.plan.cache,
                 .gpus = options.plan.gpus,
+                .self_test = options.plan.self_test,
                 .place = options.plan.place};
   draft_ = std::make_unique<OpenedModel>(small, log_);
   check_same_vocabulary(checkpoint_, draft_->checkpoint(), options.draft);
@@ -87,19 +96,40 @@ OpenedModel::OpenedModel(const ModelOptions& options, Log log)
 
 Engine& OpenedModel::engine() {
   if (engine_) return *engine_;
+  const PlanOptions& asked = options_.plan;
+  const bool may_use_fewer = asked.gpus == GpuUse::discrete && asked.backends.empty() &&
+                             asked.place.gpu_layers == SIZE_MAX && asked.ring == nullptr;
+  while (!engine_) {
+    const size_t layers = layers_on_gpus(plan_.placement);
+    ModelOptions fewer = options_;
+    fewer.plan.width = plan_.width.width;
+    fewer.plan.place.gpu_layers = layers / 2;
+    try {
+      load();
+    } catch (const DeviceFull& full) {
+      if (!may_use_fewer || layers == 0) {
+        fail("{}; give it fewer with -gpu-layers, or use -cpu", full.what());
+      }
+      log_.notice(fmt::format("{}; trying again with -gpu-layers {}", full.what(), layers / 2));
+      plan_ = plan_with_plugins(checkpoint_, fewer);
+    }
+  }
+  return *engine_;
+}
+
+void OpenedModel::load() {
   log_.detail(describe_plan(plan_));
   const Stopwatch loading;
-  engine_.emplace(std::move(plan_), engine_options_);
+  engine_.emplace(std::move(plan_), options_.engine);
   log_.detail(fmt::format("loaded: weights read in {:.0f} ms; threads: {}; pool for state: {}",
                           loading.seconds() * 1000, engine_->threads(),
                           describe_bytes(engine_->pages().budget_bytes())));
-  return *engine_;
 }
 
 SpeculationOptions OpenedModel::speculation() {
   if (!draft_) return {most_drafts_};
-  draft_->engine_options_.pool = &engine().pool();
-  draft_->engine_options_.state_bytes = engine().pages().budget_bytes() / kDraftShare;
+  draft_->options_.engine.pool = &engine().pool();
+  draft_->options_.engine.state_bytes = engine().pages().budget_bytes() / kDraftShare;
   return {most_drafts_, &draft_->engine()};
 }
 

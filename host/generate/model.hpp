@@ -41,8 +41,10 @@ class OpenedModel {
   Speculator& speculator();
 
  private:
+  void load();
+
   Log log_;
-  EngineOptions engine_options_;
+  ModelOptions options_;
   Checkpoint checkpoint_;
   Plan plan_;  // until the engine takes it
   std::optional<Engine> engine_;

@@ -89,6 +89,7 @@ void add_settings(std::span<const Node> notes, SourceModel& model) {
   std::map<std::string, Numbers> by_layer;
   for (const Node& note : notes) {
     if (note.op != "gguf_setting" || note.word("key") == "architecture") continue;
+    if (note.word("key").starts_with("tokenizer.")) continue;
     const std::string key = model.architecture + "." + note.word("key");
     const std::string& type = note.word("type");
     if (type == "text") {
@@ -100,6 +101,17 @@ void add_settings(std::span<const Node> notes, SourceModel& model) {
       set_numbers(model.metadata, key, type, note.numbers("value"));
     }
   }
+}
+
+TokenizerNotes tokenizer_notes(std::span<const Node> notes, const Plugin& family) {
+  TokenizerNotes found{text_rules_of(family).pre_tokenizer};
+  for (const Node& note : notes) {
+    if (note.op != "gguf_setting") continue;
+    const std::string& key = note.word("key");
+    if (key == "tokenizer.model") found.model = note.word("value");
+    if (key == "tokenizer.visible_token") found.visible_tokens.push_back(note.word("value"));
+  }
+  return found;
 }
 
 // Keys that follow from others, or from the tensors.
@@ -204,7 +216,7 @@ SourceModel Conversion::source() const {
   add_settings(notes_, model);
   add_derived_settings(checkpoint_, causal_, model);
   add_stored_advice(checkpoint_, metadata);
-  add_tokenizer(checkpoint_, text_rules_of(family_).pre_tokenizer,
+  add_tokenizer(checkpoint_, tokenizer_notes(notes_, family_),
                 metadata.count(model.architecture + ".vocab_size").value_or(0), metadata);
   return model;
 }

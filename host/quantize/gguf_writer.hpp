@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "host/checkpoint/gguf_format.hpp"
+#include "host/quantize/output_path.hpp"
+#include "host/support/atomic_file.hpp"
 #include "tensai/encodings.hpp"
 #include "tensai/node.hpp"
 
@@ -65,41 +67,26 @@ struct GgufTensor {
   size_t bytes() const { return encoding->bytes(element_count(shape)); }
 };
 
-// Writes a GGUF under a temporary name, which is removed unless `commit` is reached.
+// Writes a GGUF as an AtomicFile, which describes the calls.
 class GgufWriter {
  public:
   // Writes the header. From then on the temporary file is a valid GGUF, full of zeros.
   GgufWriter(std::filesystem::path path, const GgufMetadata& metadata,
              std::span<const GgufTensor> tensors);
 
-  const std::filesystem::path& temporary_path() const { return file_.path; }
-  // At `offset` within the tensor. Several threads may write at once.
-  void write(size_t tensor, size_t offset, std::span<const std::byte> bytes) const;
-  // Starts a finished tensor on its way to the disk, so that `commit` has little to wait for.
-  void flush(size_t tensor) const;
-  void commit();
+  std::filesystem::path temporary_path() const { return file_->temporary_path(); }
+  // At `offset` within the tensor.
+  void write(size_t tensor, size_t offset, std::span<const std::byte> bytes) const {
+    file_->write(starts_[tensor] + offset, bytes);
+  }
+  void flush(size_t tensor) const {
+    file_->flush(starts_[tensor], starts_[tensor + 1] - starts_[tensor]);
+  }
+  void commit() { file_->commit(); }
 
  private:
-  struct TemporaryFile {
-    TemporaryFile() = default;
-    TemporaryFile(const TemporaryFile&) = delete;
-    TemporaryFile& operator=(const TemporaryFile&) = delete;
-    ~TemporaryFile();
-
-    std::filesystem::path path;
-    int descriptor = -1;
-  };
-
-  void write_at(size_t position, std::span<const std::byte> bytes) const;
-  void check(bool succeeded) const;
-
-  std::filesystem::path path_;
-  TemporaryFile file_;
   std::vector<size_t> starts_;  // of each tensor, and the file's end
+  std::optional<AtomicFile> file_;
 };
-
-// Fails if `output` would replace one of the inputs or something that is no file.
-void check_output_path(const std::filesystem::path& output,
-                       std::initializer_list<std::filesystem::path> inputs);
 
 }  // namespace tensai

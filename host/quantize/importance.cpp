@@ -13,6 +13,9 @@ constexpr std::string_view kChunkLength = "imatrix.chunk_size";
 
 std::vector<double> read_sums(const Checkpoint& file, const std::string& name) {
   const Tensor& tensor = file.tensor(name);
+  if (tensor.encoding->name != "F32") {
+    fail("{}: {} should be F32, but is {}", file.path().string(), name, tensor.encoding->name);
+  }
   std::vector<float> values(element_count(tensor.shape));
   tensor.encoding->decode(tensor.bytes.data(), values.size(), values.data());
   if (!std::ranges::all_of(values,

@@ -4,9 +4,11 @@
 #include "host/machine/machine.hpp"
 #include "host/quantize/conversion.hpp"
 #include "host/quantize/importance.hpp"
+#include "host/quantize/output_path.hpp"
 #include "host/rounding/rounding.hpp"
 #include "host/scheduler/thread_pool.hpp"
 #include "host/support/fail.hpp"
+#include "host/support/mapped_files.hpp"
 
 namespace tensai {
 namespace {
@@ -94,7 +96,7 @@ class TensorWriter {
 class Quantizer {
  public:
   Quantizer(const Checkpoint& checkpoint, const QuantizeOptions& options)
-      : checkpoint_(checkpoint), options_(options) {
+      : checkpoint_(checkpoint), watch_(checkpoint.files()), options_(options) {
     if (options.importance_file) importance_ = ImportanceMatrix::read(*options.importance_file);
     if (checkpoint.container() == Container::gguf) {
       model_ = read_gguf_source(checkpoint);
@@ -139,6 +141,7 @@ class Quantizer {
     write_tensors(true);
     if (conversion_) result_.warnings = conversion_->check(file.temporary_path());
     write_tensors(false);
+    if (const std::string change = watch_.find_change(); !change.empty()) throw Error(change);
     file.commit();
     return result_;
   }
@@ -188,6 +191,7 @@ class Quantizer {
   }
 
   const Checkpoint& checkpoint_;
+  MappedFileWatch watch_;
   const QuantizeOptions& options_;
   std::optional<ImportanceMatrix> importance_;
   std::optional<Conversion> conversion_;
@@ -199,9 +203,9 @@ class Quantizer {
 }  // namespace
 
 QuantizeResult quantize(const QuantizeOptions& options) {
-  check_output_path(options.output, {options.importance_file.value_or("")});
+  check_output_path(options.output, options.importance_file.value_or(""));
   const Checkpoint checkpoint = Checkpoint::open(resolve_model(options.input));
-  check_output_path(options.output, {checkpoint.path()});
+  check_output_spares(options.output, checkpoint);
   return Quantizer(checkpoint, options).write();
 }
 

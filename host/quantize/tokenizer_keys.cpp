@@ -26,11 +26,6 @@ constexpr std::string_view kSample =
 // The values of `token_type`.
 enum TokenType : int32_t { kNormal = 1, kControl = 3, kUserDefined, kUnused, kByte };
 
-// llama.cpp's chat parser must see these, and it is not shown control tokens.
-constexpr std::array<std::string_view, 7> kGemma4Markers{
-    "<|channel>",       "<channel|>",       "<|tool_call>", "<tool_call|>",
-    "<|tool_response>", "<tool_response|>", "<|\"|>"};
-
 std::vector<std::string> split_into_words(std::span<const PreTokenizer> steps, Word text) {
   if (steps.empty()) return {std::string(text.text)};
   std::vector<std::string> words;
@@ -40,9 +35,9 @@ std::vector<std::string> split_into_words(std::span<const PreTokenizer> steps, W
 
 class Exporter {
  public:
-  Exporter(const Checkpoint& folder, const SplitRule& own_split, GgufMetadata& metadata)
+  Exporter(const Checkpoint& folder, const TokenizerNotes& notes, GgufMetadata& metadata)
       : folder_(folder),
-        own_split_(own_split),
+        notes_(notes),
         metadata_(metadata),
         lists_(parse_tokenizer_json(map_model_file(path_).text(), root_)) {}
 
@@ -57,6 +52,11 @@ class Exporter {
       write_sentence_piece();
     } else {
       refuse("BPE that is neither byte-level nor SentencePiece's");
+    }
+    for (const std::string& spelling : notes_.visible_tokens) {
+      if (const size_t token = vocabulary_.find(spelling); token < types_.size()) {
+        types_[token] = kUserDefined;
+      }
     }
     set("tokens", tokens_);
     set("token_type", types_);
@@ -118,11 +118,11 @@ class Exporter {
     const bool ignores_merges = root_["model"]["ignore_merges"] == true;
     const std::string sample = normalize(std::string(kSample));
     std::string_view name;
-    for (const NamedSplit& split : byte_level_splits(adds_space, own_split_)) {
+    for (const NamedSplit& split : byte_level_splits(adds_space, notes_.own_split)) {
       const bool fits = split.ignores_merges == ignores_merges &&
                         split_into_words(split.steps, {sample, true}) == words(sample);
       if (fits && (name.empty() || split.nfc == nfc)) name = split.name;
-      if (fits && name == own_split_.name) break;
+      if (fits && name == notes_.own_split.name) break;
     }
     if (name.empty()) refuse("a pre-tokenizer with no known name");
     set("model", "gpt2");
@@ -153,16 +153,12 @@ class Exporter {
       set("metaspace.prepend_scheme",
           first_word_starts_with(kSpaceSign, "a", false) ? "always" : "first");
     }
-    if (!folder_.architecture().starts_with("gemma4")) {
+    if (notes_.model.empty()) {
       set("model", "llama");
       set("pre", "default");
-      return;
-    }
-    set("model", "gemma4");
-    write_merges();
-    for (const std::string_view marker : kGemma4Markers) {
-      if (const size_t token = vocabulary_.find(marker); token < types_.size())
-        types_[token] = kUserDefined;
+    } else {
+      set("model", notes_.model);
+      write_merges();
     }
   }
 
@@ -230,7 +226,7 @@ class Exporter {
   }
 
   const Checkpoint& folder_;
-  const SplitRule& own_split_;
+  const TokenizerNotes& notes_;
   GgufMetadata& metadata_;
   Definition definition_ = read_folder_definition(folder_);
   const Vocabulary& vocabulary_ = *definition_.vocabulary;
@@ -244,9 +240,9 @@ class Exporter {
 
 }  // namespace
 
-void add_tokenizer(const Checkpoint& folder, const SplitRule& own_split, size_t rows,
+void add_tokenizer(const Checkpoint& folder, const TokenizerNotes& notes, size_t rows,
                    GgufMetadata& metadata) {
-  Exporter(folder, own_split, metadata).write(rows);
+  Exporter(folder, notes, metadata).write(rows);
 }
 
 void check_tokenizer(const Checkpoint& folder, const Checkpoint& gguf) {

@@ -7,6 +7,12 @@
 
 namespace tensai {
 
+// A device could not load its layers. It may manage fewer.
+class DeviceFull : public Error {
+ public:
+  using Error::Error;
+};
+
 // What one sequence needs besides the weights.
 struct Demand {
   size_t context;

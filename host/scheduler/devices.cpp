@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "host/scheduler/device_memory.hpp"
 #include "host/support/fail.hpp"
 #include "tensai/status.hpp"
 
@@ -25,8 +26,7 @@ size_t DeviceHandle::page_bytes(const Node& state) const {
 
 void DeviceHandle::check_loading(tensai_status status) const {
   if (status.failed != TENSAI_FAILED || !has_own_memory()) return check(status);
-  fail("{} could not load its layers: {}; give it fewer with -gpu-layers, or use -cpu", table->name,
-       status.message);
+  throw DeviceFull(fmt::format("{} could not load its layers: {}", table->name, status.message));
 }
 
 DeviceOrder::DeviceOrder(Registry& registry, std::span<const std::string> named_backends,

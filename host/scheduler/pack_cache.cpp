@@ -1,15 +1,21 @@
 // An entry is the packed bytes and then a trailer, which leaves the bytes aligned for huge pages.
+// Hashing the bytes would take longer than the rest of a start, so the trailer holds the time of
+// modification that the file was given, which any later write changes. The time of access tells
+// when an entry was last used.
 #include "host/scheduler/pack_cache.hpp"
 
+#include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <memory>
 
+#include "host/support/atomic_file.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai {
@@ -24,22 +30,37 @@ std::string name_prefix(const fs::path& model) {
   return hash_of(fs::canonical(model, gone).native()) + "-";
 }
 
-void expect(bool succeeded) {
-  if (!succeeded) throw std::system_error(errno, std::generic_category());
+// Held until the file is closed or the process dies.
+auto lock_for_writing(const fs::path& folder) {
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> lock(std::fopen((folder / "lock").c_str(), "we"),
+                                                       std::fclose);
+  if (!lock) throw std::system_error(errno, std::generic_category());
+  if (flock(fileno(lock.get()), LOCK_EX | LOCK_NB) != 0) fail("another process is writing");
+  return lock;
 }
 
-auto create(const fs::path& path) {
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "we"), std::fclose);
-  expect(file != nullptr);
-  return file;
+void remove_what_killed_writers_left(const fs::path& folder) {
+  for (const fs::path& file : fs::directory_iterator(folder)) {
+    if (file.extension() == AtomicFile::kPartialExtension) fs::remove(file);
+  }
 }
 
-void write_synced(const fs::path& path, std::span<const std::byte> bytes,
-                  std::string_view trailer) {
-  const auto file = create(path);
-  expect(std::fwrite(bytes.data(), bytes.size(), 1, file.get()) == 1 &&
-         std::fwrite(trailer.data(), trailer.size(), 1, file.get()) == 1 &&
-         std::fflush(file.get()) == 0 && fsync(fileno(file.get())) == 0);
+// Earlier than any write to come, in the even seconds that every file system can store.
+fs::file_time_type sealing_time() {
+  using Tick = std::chrono::duration<int64_t, std::ratio<2>>;
+  return std::chrono::floor<Tick>(fs::file_time_type::clock::now()) - Tick(1);
+}
+
+void mark_as_used(const fs::path& path) {
+  std::array<timespec, 2> times{{{}, {.tv_nsec = UTIME_OMIT}}};
+  clock_gettime(CLOCK_REALTIME, times.data());
+  utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
+}
+
+std::pair<time_t, long> last_use(const fs::path& path) {
+  struct stat status{};
+  stat(path.c_str(), &status);
+  return {status.st_atim.tv_sec, status.st_atim.tv_nsec};
 }
 
 }  // namespace
@@ -53,7 +74,7 @@ PackCacheEntry::PackCacheEntry(PackCacheOptions options, const PackKey& key)
     : options_(std::move(options)),
       path_(options_.folder /
             text(name_prefix(key.model), hash_of(key.variant).substr(0, 8), kExtension)),
-      trailer_("tensai packed weights " + hash_of(key.contents)) {}
+      contents_hash_(hash_of(key.contents)) {}
 
 std::optional<Mapping> PackCacheEntry::map(size_t bytes) const {
   Mapping file;
@@ -64,31 +85,30 @@ std::optional<Mapping> PackCacheEntry::map(size_t bytes) const {
   }
   // Before the first read, which decides the size of the pages that come from the disk.
   madvise(file.data(), file.size(), MADV_HUGEPAGE);
-  if (file.size() < bytes || file.text().substr(bytes) != trailer_) return std::nullopt;
+  std::error_code gone;
+  const std::string expected = trailer(fs::last_write_time(path_, gone));
+  if (file.size() < bytes || file.text().substr(bytes) != expected) return std::nullopt;
   madvise(file.data(), file.size(), MADV_POPULATE_READ);
-  std::error_code read_only;
-  fs::last_write_time(path_, fs::file_time_type::clock::now(), read_only);
+  mark_as_used(path_);
   tell("mapped " + path_.string());
   return file;
 }
 
 void PackCacheEntry::write(std::span<const std::byte> bytes) const {
-  // One name for all, so that what a killed writer left is removed by the next.
-  const fs::path partial = options_.folder / "partial";
   try {
     fs::create_directories(options_.folder);
-    const auto lock = create(options_.folder / "lock");
-    if (flock(fileno(lock.get()), LOCK_EX | LOCK_NB) != 0) fail("another process is writing");
-    try {
-      fs::remove(partial);
-      fs::remove(path_);
-      make_room(bytes.size() + trailer_.size());
-      write_synced(partial, bytes, trailer_);
-      fs::rename(partial, path_);
-    } catch (const std::exception&) {
-      fs::remove(partial);
-      throw;
-    }
+    const auto lock = lock_for_writing(options_.folder);
+    remove_what_killed_writers_left(options_.folder);
+    fs::remove(path_);
+    const fs::file_time_type sealed = sealing_time();
+    const std::string last = trailer(sealed);
+    make_room(bytes.size() + last.size());
+    AtomicFile file(path_, bytes.size() + last.size());
+    file.write(0, bytes);
+    file.write(bytes.size(), std::as_bytes(std::span(last)));
+    fs::last_write_time(file.temporary_path(), sealed);
+    file.commit();
+    mark_as_used(path_);
     tell("wrote " + path_.string());
   } catch (const std::exception& error) {
     tell(fmt::format("nothing was written to {}: {}", options_.folder.string(), error.what()));
@@ -96,10 +116,10 @@ void PackCacheEntry::write(std::span<const std::byte> bytes) const {
 }
 
 void PackCacheEntry::make_room(size_t bytes) const {
-  std::vector<std::pair<fs::file_time_type, fs::path>> entries;
+  std::vector<std::pair<std::pair<time_t, long>, fs::path>> entries;
   size_t used = 0;
   for (const fs::path& path : packed_files(options_.folder)) {
-    entries.emplace_back(fs::last_write_time(path), path);
+    entries.emplace_back(last_use(path), path);
     used += fs::file_size(path);
   }
   // The cache leaves at least as much of the disk free as it takes.
@@ -112,6 +132,10 @@ void PackCacheEntry::make_room(size_t bytes) const {
     used -= fs::file_size(path);
     fs::remove(path);
   }
+}
+
+std::string PackCacheEntry::trailer(fs::file_time_type modified) const {
+  return text("tensai packed weights ", contents_hash_, " ", modified.time_since_epoch().count());
 }
 
 void PackCacheEntry::tell(std::string_view what) const {

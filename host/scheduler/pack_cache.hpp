@@ -34,18 +34,20 @@ class PackCacheEntry {
  public:
   PackCacheEntry(PackCacheOptions options, const PackKey& key);
 
-  // Nothing unless the file was written whole, with this length and for the same contents.
+  // Nothing unless the file was written whole, with this length and for the same contents, and
+  // nothing has written to it since.
   std::optional<Mapping> map(size_t bytes) const;
   // Makes room by removing the entries that were used longest ago.
   void write(std::span<const std::byte> bytes) const;
 
  private:
   void make_room(size_t bytes) const;
+  std::string trailer(std::filesystem::file_time_type modified) const;
   void tell(std::string_view what) const;
 
   PackCacheOptions options_;
   std::filesystem::path path_;
-  std::string trailer_;
+  std::string contents_hash_;
 };
 
 // 32 hexadecimal digits.

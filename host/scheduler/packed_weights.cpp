@@ -26,8 +26,7 @@ size_t group_bytes(const Piece& piece) {
 void cut_into_pieces(Piece piece, std::vector<Piece>& pieces) {
   // Whole huge pages, mostly, so that two threads seldom wait for the same one to be cleared.
   constexpr size_t kPieceBytes = size_t{4} << 20;
-  const Shape& shape = piece.weight->shape;
-  const size_t height = shape.size() == 1 ? 1 : shape[shape.size() - 2];
+  const size_t height = piece.weight->height();
   const size_t step = divide_up(kPieceBytes, group_bytes(piece)) * group_rows(piece);
   for (; piece.first_row < piece.weight->row_count(); piece.first_row += piece.row_count) {
     piece.row_count = std::min(step, height - piece.first_row % height);
@@ -108,6 +107,15 @@ std::optional<PackCacheEntry> cache_entry(const Graph& graph, const Placement& p
   return PackCacheEntry(options, key);
 }
 
+std::jthread write_meanwhile(const PackCacheEntry& entry, std::span<const std::byte> bytes) {
+  try {
+    return std::jthread([=] { entry.write(bytes); });
+  } catch (const std::system_error&) {
+    entry.write(bytes);  // the process may have no more threads
+    return {};
+  }
+}
+
 }  // namespace
 
 PackedWeights::PackedWeights(const Graph& graph, const Placement& placement, ThreadPool& pool) {
@@ -118,8 +126,7 @@ PackedWeights::PackedWeights(const Graph& graph, const Placement& placement, Thr
   } else {
     memory_ = Mapping::anonymous(bytes);
     pack(graph, placement, pool, memory_.data());
-    if (entry)
-      writer_ = std::jthread([entry = *entry, all = memory_.bytes()] { entry.write(all); });
+    if (entry) writer_ = write_meanwhile(*entry, memory_.bytes());
   }
   const std::byte* next = memory_.data();
   for (const PlacedWeight& placed : placement.weights) {

@@ -20,7 +20,7 @@ size_t memory_for(const Node& node, const Operand& input, const Weight& weight,
         node.op == "embed" || (is_product(node) && node.input("weight").id == input.id);
     return weight.is_stored() && large ? 0 : weight.bytes();
   }
-  const size_t height = weight.shape[weight.shape.size() - 2];
+  const size_t height = weight.height();
   return weight.row_count() / height * divide_up(height, layout.group_rows) * layout.group_bytes;
 }
 

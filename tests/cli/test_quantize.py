@@ -2,17 +2,13 @@
 
 import json
 import math
-import os
-import resource
 import shutil
-import signal
-import subprocess
 
 import numpy as np
 import pytest
 from gguf_file import GgufFile
 from models import copy_llama, edit_json, zero_llama
-from program import FIXTURES, LLAMA, PROGRAM, host, refusal
+from program import FIXTURES, LLAMA, host, refusal
 
 WIDE = FIXTURES / "wide"
 TEXT = "The quick brown fox jumps over the lazy dog, 0123456789 times!\n" * 6
@@ -115,17 +111,6 @@ def test_a_bad_weight_is_an_error_that_keeps_the_old_output(value, kind, cause, 
     assert output.read_text() == "old" and len(list(tmp_path.iterdir())) == 2
 
 
-def test_a_file_that_cannot_grow_leaves_nothing(tmp_path):
-    def limit():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
-
-    words = [PROGRAM, "quantize", WIDE, tmp_path / "m.gguf", "F16"]
-    done = subprocess.run(words, preexec_fn=limit, capture_output=True, check=False)
-    assert done.returncode == 1 and b"cannot write" in done.stderr
-    assert os.listdir(tmp_path) == []
-
-
 def test_bad_operands(tmp_path, text):
     source = shutil.copy(WIDE / "model.gguf", tmp_path)
     assert "also an input" in refusal("quantize", source, source, "Q8_0")
@@ -134,6 +119,19 @@ def test_bad_operands(tmp_path, text):
     assert "cannot write" in refusal("quantize", source, tmp_path / "no/m.gguf", "Q8_0")
     assert "Q4_K_M" in refusal("quantize", source, tmp_path / "m.gguf", "Q9", status=2)
     assert "TYPE" in refusal("quantize", source, status=2)
+
+
+def test_an_output_that_cannot_be_right_is_refused_before_the_work(tmp_path, text):
+    model = copy_llama(tmp_path)
+    for name in ("model.safetensors", "config.json"):
+        assert "also an input" in refusal("quantize", model, model / name, "Q8_0")
+        assert "also an input" in refusal(
+            "imatrix", "-model", model, "-file", text, "-o", model / name
+        )
+    assert "is empty" in refusal("quantize", "absent", "", "Q8_0")
+    assert "too long" in refusal("quantize", "absent", tmp_path / ("m" * 256), "Q8_0")
+    for output in (model / "model.gguf", tmp_path / ("m" * 255)):
+        host("quantize", model, output, "Q8_0")
 
 
 def test_perplexity_and_kl_follow_from_the_logits(tmp_path, text):
@@ -163,10 +161,21 @@ def test_each_chunk_starts_with_bos_where_the_model_has_one(tmp_path, text):
     assert result["bos"] and result["perplexity"] == pytest.approx(np.exp(-np.mean(losses)), 1e-4)
 
 
-def test_a_text_saved_on_windows_scores_the_same(text):
-    expected = perplexity(LLAMA, text)
-    text.write_bytes(("\ufeff" + TEXT.replace("\n", "\r\n")).encode())
-    assert perplexity(LLAMA, text) == expected
+def test_the_table_says_how_the_text_was_cut(text):
+    table = host("perplexity", "-model", LLAMA, "-file", text, "-ctx", 32, "-chunks", 2).out
+    assert "2 x 32 tokens, without BOS" in table
+
+
+def test_a_text_gives_the_same_results_however_it_was_saved(tmp_path):
+    def results(name, contents):
+        (tmp_path / name).write_bytes(contents.encode())
+        sums = GgufFile(imatrix(LLAMA, tmp_path / name)).tensors
+        return perplexity(LLAMA, tmp_path / name), sums
+
+    clean = "吾輩は猫である。\n名前はまだ無い。\n" + TEXT
+    expected = results("clean.txt", clean)
+    assert results("夏目 é.txt", "\ufeff" + clean.replace("\n", "\r\n")) == expected
+    assert results("no end.txt", clean[:-1]) == expected
 
 
 def test_perplexity_refuses_a_short_text_and_bad_logits(tmp_path, text):
@@ -204,6 +213,13 @@ def test_imatrix_is_the_same_from_both_containers(family, tmp_path, text):
         np.testing.assert_allclose(tensor.values(), second.tensors[name].values(), rtol=1e-3)
         if name.endswith(".counts"):
             assert tensor.values().sum() == tokens * (2 if "_exps" in name else 1), name
+
+
+def test_a_width_changes_an_encoders_imatrix_only_by_rounding(text):
+    exact, rounded = (GgufFile(imatrix(FIXTURES / "bert", text, flag)) for flag in ("-f32", "-q8"))
+    for name, tensor in exact.tensors.items():
+        difference = rounded.tensors[name].values() - tensor.values()
+        assert np.linalg.norm(difference) < 0.1 * np.linalg.norm(tensor.values()), name
 
 
 def test_an_importance_matrix_helps_and_must_fit(tmp_path, text):

@@ -95,6 +95,14 @@ TEST_F(PackCache, AnEntryOfTheWrongLengthIsReplaced) {
   }
 }
 
+TEST_F(PackCache, AnEntryThatWasWrittenToIsReplaced) {
+  check();
+  std::string bytes = read_file(entries()[0]);
+  bytes[bytes.size() / 2] ^= 0x11;
+  write_file(entries()[0], bytes);
+  EXPECT_THAT(check(), HasSubstr("wrote"));
+}
+
 TEST_F(PackCache, AFolderThatCannotBeWrittenOnlyCostsTime) {
   options_.folder = model_ / "below a file";
   EXPECT_THAT(check(), HasSubstr("nothing was written"));
@@ -110,11 +118,12 @@ TEST_F(PackCache, AKillOrAFullDiskLeavesNoEntry) {
     std::_Exit(start(model_, options_).told.ends_with("File too large") ? 0 : 1);
   };
   EXPECT_EXIT(start_with_little_room(SIG_IGN), testing::ExitedWithCode(0), "");
-  EXPECT_FALSE(fs::exists(options_.folder / "partial"));
+  EXPECT_EQ(std::distance(fs::directory_iterator(options_.folder), {}), 1) << "only the lock";
   EXPECT_EXIT(start_with_little_room(SIG_DFL), testing::KilledBySignal(SIGXFSZ), "");
   EXPECT_THAT(entries(), IsEmpty());
+  write_file(options_.folder / "tensai-1-2.partial", "as a kill leaves it on NFS");
   EXPECT_THAT(check(), HasSubstr("wrote"));
-  EXPECT_FALSE(fs::exists(options_.folder / "partial"));
+  EXPECT_EQ(std::distance(fs::directory_iterator(options_.folder), {}), 2);
 }
 
 TEST_F(PackCache, WritersAtOnceNeverMixTheirBytes) {

@@ -220,6 +220,18 @@ def test_running_out_of_device_memory_at_load_says_what_to_do(gpus):
     assert re.search("Mock0 could not load .*out of device memory.*-gpu-layers", message)
 
 
+@pytest.mark.parametrize(("fault", "tries"), [("holds-one-layer", ["1"]), ("full", ["1", "0"])])
+def test_a_gpu_that_nobody_asked_for_gets_fewer_layers_if_it_runs_out(gpus, tmp_path, fault, tries):
+    gpus("discrete")
+    expected = logits(tmp_path, LLAMA, "-gpu-layers", tries[-1])
+    plan()  # the self-test is passed and remembered
+    gpus("discrete", fault=fault)
+    words = ["run", "-model", LLAMA, "-n", 1, "hi"]
+    assert re.findall(r"trying again with -gpu-layers (\d+)", host(*words).err) == tries
+    assert np.array_equal(logits(tmp_path, LLAMA), expected)
+    assert "could not load" in refusal(*words, "-gpu")
+
+
 def test_a_lost_device_fails_every_later_request(gpus, tmp_path):
     gpus("discrete", fault="lost")
     server = Server(tmp_path, LLAMA, "-backend", "vulkan")

@@ -51,7 +51,10 @@ tensai_status prepare(void* self, const tensai_batch* batch, uint32_t* tasks, ui
 
 tensai_status compile(void* self, tensai_compiler* compiler, const tensai_node* const* nodes,
                       uint64_t count, void** program) {
-  if (gpu_of(self).fault == "full") return {TENSAI_FAILED, "out of device memory"};
+  const std::string& fault = gpu_of(self).fault;
+  if (fault == "full" || (fault == "holds-one-layer" && nodes[count - 1]->layer > 0)) {
+    return {TENSAI_FAILED, "out of device memory"};
+  }
   note(self, "folder ", service->cache_folder(compiler));
   const tensai_step watcher{.struct_size = sizeof watcher, .context = self, .prepare = prepare};
   service->add_step(compiler, &watcher);

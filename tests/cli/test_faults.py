@@ -1,0 +1,269 @@
+"""Kills, full disks, rival processes and changing files, against the real program."""
+
+import hashlib
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from models import zero_llama
+from program import FIXTURES, LLAMA, PROGRAM, host, refusal
+from server import Server, wait_for
+
+GGUF = (LLAMA / "model.gguf").read_bytes()
+HALF = len(GGUF) // 2
+SHORT_RUN = ["run", "-raw", "-n", 4, "-threads", 1, "a"]
+
+
+class HubHandler(BaseHTTPRequestHandler):
+    server: "Hub"
+
+    def log_message(self, *_):
+        pass
+
+    def do_HEAD(self):
+        org, repo, _, _, name = self.path[1:].split("/", 4)
+        self.name = f"{org}/{repo}/{name}"
+        whole = self.server.files.get(self.name, b"")
+        first = int(self.headers.get("Range", "bytes=0-")[6:-1])
+        self.rest = whole[first:]
+        self.send_response(404 if not whole else 206 if first else 200)
+        self.send_header("ETag", f'"{hashlib.sha256(whole).hexdigest()}"')
+        self.send_header("Content-Length", str(self.server.claimed_size or len(self.rest)))
+        self.send_header("Content-Range", f"bytes {first}-{len(whole) - 1}/{len(whole)}")
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.server.asked.append((self.name, len(self.rest)))
+        with suppress(ConnectionError):
+            self.wfile.write(self.rest[:HALF])
+            self.server.flowing.wait()
+            self.wfile.write(self.rest[HALF:])
+
+
+class Hub(ThreadingHTTPServer):
+    """Serves `files`, by org/repo/name. A reply stops after HALF bytes until `flowing` is set."""
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), HubHandler)
+        self.files = {"org/repo/m.gguf": GGUF}
+        self.asked: list[tuple[str, int]] = []
+        self.claimed_size = 0
+        self.flowing = threading.Event()
+        self.flowing.set()
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my caché 日本"))
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
+    monkeypatch.delenv("HF_HUB_CACHE", raising=False)
+    monkeypatch.delenv("TENSAI_REPACK_GIB")
+    return tmp_path / "my caché 日本/tensai"
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    with Hub() as server:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("no_proxy", "*")
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.flowing.set()
+        server.shutdown()
+
+
+def start(*words, **options):
+    command = [PROGRAM, *map(str, words)]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, **options)
+
+
+def with_little_room(*words):
+    """The program's complaint when no file can grow beyond 1000 bytes."""
+
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    process = start(*words, preexec_fn=limit)
+    _, message = process.communicate()
+    assert process.returncode == 1
+    return message
+
+
+def is_writing(process, folder):
+    with suppress(OSError):
+        for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
+            if descriptor.readlink().parent == folder and descriptor.stat().st_size > 1 << 20:
+                return True
+    return False
+
+
+def kill_while_writing(folder, *words):
+    """Starts afresh if the program gets to finish."""
+    for _ in range(20):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        with start(*words) as process:
+            while process.poll() is None and not is_writing(process, folder):
+                time.sleep(0.001)
+            process.send_signal(signal.SIGSTOP)
+            caught = is_writing(process, folder)
+            process.kill()
+        if caught and not any(folder.glob("*.gguf")) and not any(folder.glob("*.packed")):
+            return
+    pytest.fail("the program was never seen writing")
+
+
+def start_half_a_download(hub, cache):
+    hub.flowing.clear()
+    process = start("models", "pull", "org/repo/m.gguf")
+    partial = cache / "org/repo/m.gguf.tmp"
+    wait_for(lambda: partial.exists() and partial.stat().st_size == HALF)
+    return process
+
+
+def test_a_killed_download_is_shown_and_goes_on(hub, cache):
+    hub.files["org/repo/other.gguf"] = GGUF
+    host("models", "pull", "org/repo/other.gguf")
+    with start_half_a_download(hub, cache) as process:
+        process.kill()
+    assert "unfinished: org/repo/m.gguf.tmp" in host("models").err
+    hub.flowing.set()
+    host(*SHORT_RUN, "-model", "org/repo/m.gguf")
+    assert hub.asked[-1] == ("org/repo/m.gguf", len(GGUF) - HALF)
+    assert (cache / "org/repo/m.gguf").read_bytes() == GGUF
+    assert not list(cache.rglob("*.tmp*"))
+
+
+def test_a_download_can_be_removed_only_once_it_has_stopped(hub, cache):
+    with start_half_a_download(hub, cache) as process:
+        try:
+            assert "is running" in refusal("models", "rm", "org/repo/m.gguf.tmp")
+        finally:
+            process.kill()
+    host("models", "rm", "org/repo/m.gguf.tmp")
+    assert list(cache.iterdir()) == []
+
+
+def test_two_processes_download_a_file_once(hub, cache):
+    with start_half_a_download(hub, cache) as first:
+        second = start("models", "pull", "org/repo/m.gguf")
+        notice = second.stderr.readline()
+        hub.flowing.set()
+        assert "waiting for another download" in notice
+        assert second.communicate() == first.communicate() == (f"{cache}/org/repo/m.gguf\n", "")
+    assert hub.asked == [("org/repo/m.gguf", len(GGUF))]
+
+
+def test_a_download_that_cannot_fit_is_not_begun(hub):
+    hub.claimed_size = 1 << 60
+    assert "MiB free: make room" in refusal("models", "pull", "org/repo/m.gguf")
+    assert hub.asked == []
+
+
+def test_files_of_one_name_from_two_repositories_stay_apart(hub):
+    hub.files["org/twin/m.gguf"] = b"another"
+    paths = {name: Path(host("models", "pull", name).out.strip()) for name in hub.files}
+    assert {name: path.read_bytes() for name, path in paths.items()} == hub.files
+
+
+def test_a_draft_comes_from_its_own_repository_and_a_folder_from_none(hub, tmp_path):
+    names = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+    hub.files |= {f"org/draft/{name}": (LLAMA / name).read_bytes() for name in names}
+    host(*SHORT_RUN, "-model", "org/repo/m.gguf", "-draft", "org/draft")
+    assert sorted(name for name, _ in hub.asked) == sorted(hub.files)
+    draft = shutil.copytree(LLAMA, tmp_path / "draft")
+    (draft / "model.safetensors").unlink()
+    assert str(draft) in refusal(*SHORT_RUN, "-model", "org/repo/m.gguf", "-draft", draft)
+    assert len(hub.asked) == len(hub.files)
+
+
+def test_a_killed_quantize_leaves_nothing(tmp_path):
+    model, _ = zero_llama(tmp_path, 8192)
+    output = tmp_path / "out/m.gguf"
+    kill_while_writing(output.parent, "quantize", "-threads", 1, model, output, "Q4_K_M")
+    assert list(output.parent.iterdir()) == []
+
+
+@pytest.mark.parametrize("command", ["quantize", "imatrix"])
+def test_a_full_disk_keeps_the_old_output(command, tmp_path):
+    text, output = tmp_path / "text", tmp_path / "out/m.gguf"
+    text.write_text("z" * 40)
+    output.parent.mkdir()
+    output.write_text("old")
+    words = {
+        "quantize": [LLAMA, output, "F16"],
+        "imatrix": ["-model", LLAMA, "-file", text, "-ctx", 32, "-o", output],
+    }[command]
+    assert f"cannot write {output}" in with_little_room(command, *words)
+    assert [file.read_text() for file in output.parent.iterdir()] == ["old"]
+    host(command, *words)
+    host("inspect", output)
+
+
+def test_a_killed_repack_leaves_nothing_and_rivals_leave_one_entry(cache, tmp_path):
+    words = [*SHORT_RUN, "-model", zero_llama(tmp_path, 72_000)[0], "-q8", "-v"]
+    kill_while_writing(cache / ".packed", *words)
+    assert os.listdir(cache / ".packed") == ["lock"]
+    rivals = [start(*words), start(*words)]
+    replies = [rival.communicate()[0] for rival in rivals]
+    assert [rival.returncode for rival in rivals] == [0, 0]
+    later = host(*words)
+    assert "repack cache: mapped" in later.err and replies == [later.out] * 2
+    assert len(os.listdir(cache / ".packed")) == 2
+
+
+def test_the_memory_check_counts_weights_as_wide_as_f32_makes_them(tmp_path):
+    def needed(*flags):
+        return host("plan", "-json", "-model", LLAMA, *flags).json["weight_bytes"]
+
+    assert needed("-f32") > 1.9 * needed("-native")
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    model, _ = zero_llama(tmp_path, memory // (3 * 320 * 4) + 1)
+    with (model / "model.safetensors").open("r+b") as file:
+        header = json.loads(file.read(4096)[8:])
+        for entry in header.values():
+            entry |= {"dtype": "BF16", "data_offsets": [at // 2 for at in entry["data_offsets"]]}
+        file.seek(8)
+        file.write(json.dumps(header).encode().ljust(4088))
+    message = refusal(*SHORT_RUN, "-model", model, "-f32")
+    assert int(message.split("the weights need ")[1].split()[0]) >= memory >> 20
+
+
+class TestAModelInUse:
+    @pytest.fixture
+    def server(self, tmp_path):
+        self.model = tmp_path / "my modèl.gguf"
+        self.model.write_bytes(GGUF)
+        server = Server(tmp_path, self.model)
+        self.reply = self.ask(server).json["choices"]
+        yield server
+        server.process.kill()
+        server.process.wait()
+
+    @staticmethod
+    def ask(server):
+        time.sleep(0.11)  # the file is looked at ten times a second
+        return server.chat(max_tokens=4, temperature=0)
+
+    def test_may_be_replaced_or_removed(self, server, tmp_path):
+        Path(shutil.copy(FIXTURES / "wide/model.gguf", tmp_path)).replace(self.model)
+        assert self.ask(server).json["choices"] == self.reply
+        self.model.unlink()
+        assert self.ask(server).json["choices"] == self.reply
+
+    def test_fails_its_requests_once_it_is_overwritten(self, server):
+        self.model.write_bytes(GGUF[:HALF] + bytes(len(GGUF) - HALF))
+        assert "modèl.gguf was changed while in use" in self.ask(server).text
+        assert "was changed" in server.request("GET", "/health").refusal(503)
