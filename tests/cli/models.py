@@ -23,6 +23,18 @@ def edit_json(path: Path, **changes: object) -> None:
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
+def write_zeros(model: Path, shapes: dict[str, list[int]]) -> dict[str, int]:
+    """Replaces the weights by a sparse file of zeros. Gives each tensor's offset in that file."""
+    entries, starts, size = {}, {}, 0
+    for name, shape in shapes.items():
+        starts[name], size = size, size + 4 * math.prod(shape)
+        entries[name] = {"dtype": "F32", "shape": shape, "data_offsets": [starts[name], size]}
+    header = json.dumps(entries).encode().ljust(4088)
+    (model / "model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header)
+    os.truncate(model / "model.safetensors", 8 + len(header) + size)
+    return {name: 8 + len(header) + start for name, start in starts.items()}
+
+
 def zero_llama(folder: Path, feed_forward: int) -> tuple[Path, dict[str, int]]:
     """A llama of one layer in a sparse file of zeros, and each tensor's offset in that file."""
     model, width = copy_llama(folder), VOCABULARY
@@ -37,15 +49,8 @@ def zero_llama(folder: Path, feed_forward: int) -> tuple[Path, dict[str, int]]:
     shapes = {f"model.layers.0.{name}": shape for name, shape in layer.items()}
     shapes |= {"model.embed_tokens": [width] * 2, "lm_head": [width] * 2, "model.norm": [width]}
 
-    entries, starts, size = {}, {}, 0
-    for name, shape in shapes.items():
-        starts[name], size = size, size + 4 * math.prod(shape)
-        offsets = [starts[name], size]
-        entries[f"{name}.weight"] = {"dtype": "F32", "shape": shape, "data_offsets": offsets}
-    header = json.dumps(entries).encode().ljust(4088)
-    (model / "model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header)
-    os.truncate(model / "model.safetensors", 4096 + size)
-    return model, {name: 4096 + start for name, start in starts.items()}
+    starts = write_zeros(model, {f"{name}.weight": shape for name, shape in shapes.items()})
+    return model, {name: starts[f"{name}.weight"] for name in shapes}
 
 
 def scripted_llama(folder: Path, script: Sequence[str | None], repeats: bool = False) -> Path:

@@ -1,28 +1,18 @@
 """Small model files that ask for much time or memory."""
 
 import json
-import math
 import os
 import shutil
 import struct
 
 import pytest
-from models import copy_llama, edit_json
+from models import copy_llama, edit_json, write_zeros
 from program import FIXTURES, host, refusal
 
 
 @pytest.fixture
 def model(tmp_path):
     return copy_llama(tmp_path)
-
-
-def write_zero_weights(model, shapes):
-    entries, size = {}, 0
-    for name, shape in shapes.items():
-        start, size = size, size + 2 * math.prod(shape)
-        entries[name] = {"dtype": "F16", "shape": shape, "data_offsets": [start, size]}
-    header = json.dumps(entries).encode()
-    (model / "model.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + bytes(size))
 
 
 def thin_layer(prefix, hidden=2):
@@ -47,7 +37,7 @@ def test_a_deep_or_wide_model(model, layers, hidden, message):
     for layer in (f"model.layers.{index}" for index in range(layers)):
         shapes |= thin_layer(layer, hidden)
         shapes |= {f"{layer}.self_attn.{name}_proj.weight": [2, 2] for name in "qkvo"}
-    write_zero_weights(model, shapes)
+    write_zeros(model, shapes)
     sizes = {"num_hidden_layers": layers, "intermediate_size": hidden}
     (model / "config.json").write_text(json.dumps(THIN | sizes | {"model_type": "llama"}))
     assert message in refusal("plan", "-model", model)
@@ -59,7 +49,7 @@ def test_a_recurrent_state_larger_than_the_weights(model):
     net |= {"in_proj_a": [1, 2], "in_proj_b": [1, 2], "conv1d": [3 * head, 4], "norm": [head]}
     net = {f"{name}.weight": shape for name, shape in net.items()} | {"dt_bias": [1], "A_log": [1]}
     shapes = {f"model.layers.0.linear_attn.{name}": shape for name, shape in net.items()}
-    write_zero_weights(model, ENDS | thin_layer("model.layers.0") | shapes)
+    write_zeros(model, ENDS | thin_layer("model.layers.0") | shapes)
     config = THIN | {"model_type": "qwen3_5_text", "num_hidden_layers": 1, "head_dim": 8}
     for side in ("key", "value"):
         config |= {f"linear_num_{side}_heads": 1, f"linear_{side}_head_dim": head}
