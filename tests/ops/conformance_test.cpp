@@ -1,6 +1,7 @@
 // The cases of `tensai-host plugins check`, on each backend of this build that needs no device.
 #include "host/conformance/cases.hpp"
 #include "host/graph/op_rules.hpp"
+#include "tests/ops/ternary_backends.hpp"
 #include "tests/runtime/models.hpp"
 
 namespace tensai::test {
@@ -36,10 +37,7 @@ TEST_P(Specialist, MultipliesAsTheOracleDoes) { EXPECT_TRUE(pass_every_case().co
 INSTANTIATE_TEST_SUITE_P(Cpu, Complete, testing::ValuesIn(kCpuBackends), test_name);
 INSTANTIATE_TEST_SUITE_P(Blas, Specialist, testing::Values("blas"), test_name);
 #ifdef __x86_64__
-INSTANTIATE_TEST_SUITE_P(Ternary, Specialist,
-                         testing::Values("cpu-ternary", "cpu-ternary-avx-vnni",
-                                         "cpu-ternary-avx512"),
-                         test_name);
+INSTANTIATE_TEST_SUITE_P(Ternary, Specialist, testing::ValuesIn(kTernaryBackends), test_name);
 #endif
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "host/conformance/matrices.hpp"
 #include "tests/ops/oracle.hpp"
+#include "tests/ops/ternary_backends.hpp"
 #include "tests/runtime/sketch.hpp"
 
 namespace tensai::test {
@@ -36,6 +37,20 @@ TEST_P(Linear, OnlyTheOutputsOfQ6KGetAScaleForEachRun) {
   }
 }
 
+// One row, a few, and enough for the weights to be unpacked each take another tile.
+TEST_P(Linear, EveryEncodingGivesARowTheSameBitsInAnyCompany) {
+  for (const Encoding& encoding : kEncodings) {
+    Sketch sketch;
+    sketch.add_random("x", {90, 512});
+    add_matrix(sketch, "w", encoding, {33, 512});
+    const std::vector<float> all = sketch.run(plain_product, GetParam(), 90);
+    for (const size_t rows : {1, 2, 13}) {
+      EXPECT_TRUE(same_bits(sketch.run(plain_product, GetParam(), rows), {all.data(), rows * 33}))
+          << encoding.name << ", " << rows << " rows";
+    }
+  }
+}
+
 TEST_P(Linear, ActivationsThatAreNotFiniteReachTheResult) {
   Sketch sketch;
   std::vector<float> x(64);
@@ -58,10 +73,7 @@ TEST_P(Linear, FloatsAreRoundedAtLoad) {
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Linear, testing::ValuesIn(kCpuBackends), test_name);
 #ifdef __x86_64__
-INSTANTIATE_TEST_SUITE_P(Ternary, Linear,
-                         testing::Values("cpu-ternary", "cpu-ternary-avx-vnni",
-                                         "cpu-ternary-avx512"),
-                         test_name);
+INSTANTIATE_TEST_SUITE_P(Ternary, Linear, testing::ValuesIn(kTernaryBackends), test_name);
 #endif
 
 }  // namespace

@@ -6,12 +6,13 @@
 
 namespace tensai::cpu {
 
-template <class Stored, class Inputs = BlockRecord<Stored::kForm>>
+template <class Stored, class Inputs = BlockRecord<Stored::kForm>,
+          class Weights = PackedSlab<Stored::kForm>>
 struct BlockFormat {
   static constexpr BlockForm kForm = Stored::kForm;
   using Traits = FormTraits<kForm>;
-  using Packed = PackedSlab<kForm>;
-  using Unpacked = UnpackedSlab<kForm>;
+  using Packed = Weights;
+  using Unpacked = std::conditional_t<Traits::kFolds, FoldedSlab<kForm>, UnpackedSlab<kForm>>;
   using Paired = std::conditional_t<Traits::kPairs, PairedSlab<kForm>, Unpacked>;
   using Record = Inputs;
 
@@ -48,9 +49,13 @@ struct BlockFormat {
       each<Rows>([&](size_t row, size_t v) { running[row][v] = sums[row][v]; });
     for (const Slab* slab = slabs; slab != slabs + count; ++slab, records += Rows) {
       if constexpr (kScalesLate) each<Rows>([&](size_t row, size_t v) { running[row][v] = Sum{}; });
-      for (size_t run = 0; run < Traits::kRuns; run += kGroupRuns) {
-        unrolled<kRunGroups>(
-            [&](auto part) { add_group<Rows, part>(*slab, run, records, running, ahead); });
+      if constexpr (std::is_same_v<Slab, FoldedSlab<kForm>>) {
+        add_folded<Rows>(*slab, records, running, ahead);
+      } else {
+        for (size_t run = 0; run < Traits::kRuns; run += kGroupRuns) {
+          unrolled<kRunGroups>(
+              [&](auto part) { add_group<Rows, part>(*slab, run, records, running, ahead); });
+        }
       }
       if constexpr (kScalesLate) finish_slab<Rows>(*slab, records, running, sums);
     }
@@ -108,7 +113,12 @@ struct BlockFormat {
 
   // The products of one run, or of one part of it.
   template <size_t Rows, size_t Part, class Slab>
-  static void add_products(const Slab& slab, size_t run, const Record* records, Dots* dots) {
+  static void add_products(const Slab& slab, size_t run, const Record* records, Dots* dots,
+                           ReadAhead& ahead) {
+    if constexpr (Part == 0) {
+      read_ahead<BlockFormat, Slab>(ahead);
+      if constexpr (Traits::kTwoLevel && Rows == kTileRows) read_records_ahead(records, run);
+    }
     constexpr size_t kVectors = Traits::kPartVectors;
     constexpr size_t kHalf = kVectors / 2;
     constexpr bool kPaired = kIsPaired<Slab>;
@@ -133,6 +143,19 @@ struct BlockFormat {
     });
   }
 
+  template <size_t Rows>
+  static void add_folded(const Unpacked& slab, const Record* records, Running* running,
+                         ReadAhead& ahead) {
+    Dots dots[Rows];
+    each<Rows>([&](size_t row, size_t v) { dots[row][v].sum = I32{} + records[row].folded_start; });
+#pragma GCC unroll 1
+    for (size_t run = 0; run < Traits::kRuns; ++run) {
+      unrolled<kRunGroups>(
+          [&](auto part) { add_products<Rows, part>(slab, run, records, dots, ahead); });
+    }
+    each<Rows>([&](size_t row, size_t v) { running[row][v] = dots[row][v].sum; });
+  }
+
   template <size_t Rows, size_t Part, class Slab>
   static void add_group(const Slab& slab, size_t first_run, const Record* records, Running* running,
                         ReadAhead& ahead) {
@@ -149,11 +172,7 @@ struct BlockFormat {
     });
 #pragma GCC unroll 1
     for (size_t run = first_run; run < first_run + kGroupRuns; ++run) {
-      if constexpr (Part == 0) {
-        read_ahead<BlockFormat, Slab>(ahead);
-        if constexpr (Traits::kTwoLevel && Rows == kTileRows) read_records_ahead(records, run);
-      }
-      add_products<Rows, Part>(slab, run, records, dots);
+      add_products<Rows, Part>(slab, run, records, dots, ahead);
     }
     each<Rows>([&](size_t row, size_t v) {
       auto scale = slab.scale(group, v);

@@ -16,7 +16,8 @@ struct BlockRecord {
   std::array<int8_t, Form.size> codes;
   float scale;
   std::array<Offset, Form.groups()> offsets;
-  // What a dot product with a PairedSlab starts from.
+  // What a dot product with a FoldedSlab or a PairedSlab starts from.
+  [[no_unique_address]] Optional<Traits::kFolds, int32_t> folded_start;
   [[no_unique_address]] Optional<Traits::kPairs, std::array<int32_t, Form.groups()>> paired_starts;
 
   static constexpr bool kOneScale = true;
@@ -145,6 +146,10 @@ struct BlockRecord {
         const size_t group = (first + i) % Form.groups();
         record.offsets[group] = static_cast<Offset>(Form.has_mins() ? I32(totals)[i] : starts[i]);
         if constexpr (std::is_same_v<Offset, float>) record.offsets[group] *= -record.scale;
+        if constexpr (Traits::kFolds) {
+          if (group == 0) record.folded_start = 0;
+          record.folded_start -= Traits::kFoldedZero * I32(totals)[i];
+        }
         if constexpr (Traits::kPairs) record.paired_starts[group] = paired[i];
       }
     }

@@ -17,14 +17,17 @@ struct FormTraits {
   static constexpr bool kTwoLevel = Form.groups() > 1;
   static constexpr bool kSigned = Form.level_bits() == 8 && kSignedByteCodes;
   static constexpr int kZero = kSigned ? 0 : Form.zero;
-  // See PairedSlab.
-  static constexpr bool kPairs = kLanes == 16 && Form.level_bits() <= 5;
   // The code vectors of a run that lie in one group.
   static constexpr size_t kPartVectors = std::min(Form.group, kRunInputs) / 4;
   // A group's dot product is kept within int16, so that one instruction multiplies it by the
   // group's whole-number scale and adds it up.
   static constexpr bool kWholeScales = kFusedDots && kTwoLevel && Form.level_bits() <= 4;
   using GroupScale = std::conditional_t<kWholeScales, U32, F32>;
+  // See FoldedSlab. That is Q2_K, and Q3_K, whose codes less 4 times -32 to 31 span -124 to 128.
+  static constexpr bool kFolds = kWholeScales && Form.level_bits() <= 3;
+  static constexpr int kFoldedZero = 31 * Form.zero;
+  // See PairedSlab.
+  static constexpr bool kPairs = kLanes == 16 && Form.level_bits() <= 5 && !kFolds;
   static constexpr size_t kMinPairs = Form.has_mins() ? Form.groups() / 2 : 0;
 };
 
@@ -171,6 +174,26 @@ class UnpackedSlab : FormTraits<Form> {
   [[no_unique_address]] Optional<Traits::kWholeScales, Sums> outer_scales_;
   typename Traits::GroupScale scales_[Form.groups()][kPanelVectors];
   U32 codes_[Traits::kRuns][kRunVectors][kPanelVectors];
+};
+
+// Each code is multiplied by its group's scale, and still fits a byte. The slab is then one dot
+// product, which gives the same integer as its groups do.
+template <BlockForm Form>
+class FoldedSlab : public UnpackedSlab<Form> {
+ public:
+  void unpack(const auto& from) {
+    UnpackedSlab<Form>::unpack(from);
+    constexpr size_t kPart = FormTraits<Form>::kPartVectors;
+    for (size_t group = 0; group < Form.groups(); ++group) {
+      auto* codes = &this->codes_[group * kPart / kRunVectors][group * kPart % kRunVectors];
+      repeat<kPanelVectors>([&](size_t vector) {
+        // Carries between the bytes cancel, since each result is a byte.
+        const auto scale = U32(I32(this->scale(group, vector) << 16) >> 16);
+        const U32 zero = (FormTraits<Form>::kFoldedZero - Form.zero * scale) * 0x01010101;
+        repeat<kPart>([&](size_t i) { codes[i][vector] = codes[i][vector] * scale + zero; });
+      });
+    }
+  }
 };
 
 // Winograd's inner product: with weights w and inputs a from the two halves of a run or group,

@@ -19,6 +19,7 @@ struct BrainProduct {
 // A word holds two neighbouring inputs, which doubles the speed. Activations are rounded to BF16.
 struct BrainPairFormat : FloatFormat<uint32_t, kBF16, BrainProduct> {
   static constexpr size_t kInputs = 2 * Packed::kInputs;
+  static constexpr size_t kTileRows = 8;  // these dots take longer, so more must be under way
 
   static void pack(const std::byte* rows, size_t row_count, size_t width, Packed* slabs) {
     for (size_t first = 0; first < width; first += kInputs, ++slabs) {

@@ -1,5 +1,5 @@
-// Looking up a grid costs more than storing the result, so these types have no tiles of their own:
-// even for one row, each slab is expanded to bytes first.
+// With AVX-512, one row meets a grid's points as they are looked up. Otherwise each slab is
+// expanded to bytes first, so that all grid types share those tiles.
 #include "block_format.hpp"
 #include "grid_slab.hpp"
 
@@ -18,8 +18,9 @@ struct Expanded {
 
 template <class Stored>
 struct GridFormat {
-  using Shared = BlockFormat<Expanded<Stored::kForm.group>>;
-  using Packed = GridSlab<Stored::kGrid>;
+  using Levels = Expanded<Stored::kForm.group>;
+  using Shared = BlockFormat<Levels>;
+  using Packed = GridSlab<Stored::kGrid, Levels::kForm.zero>;
   using Record = typename Shared::Record;
 
   static constexpr std::string_view kName = Stored::kName;
@@ -34,9 +35,9 @@ struct GridFormat {
       ReadAhead ahead{reinterpret_cast<const std::byte*>(&from) + kReadAheadBytes,
                       divide_up(sizeof(Packed), kRuns * kPanelVectors * kRequests)};
       for (size_t v = 0; v < kPanelVectors; ++v) {
-        from.template expand<Shared::kForm.zero>(v, [&](size_t index, U32 codes) {
-          if (index % kRunVectors == 0) ahead.advance<kRequests>();
-          this->codes_[index / kRunVectors][index % kRunVectors][v] = codes;
+        from.expand(v, [&](size_t run, const U32* codes) {
+          ahead.advance<kRequests>();
+          repeat<kRunVectors>([&](size_t which) { this->codes_[run][which][v] = codes[which]; });
         });
         repeat<Stored::kForm.groups()>(
             [&](size_t group) { this->scales_[group][v] = from.scale(group, v); });
@@ -77,10 +78,14 @@ struct GridFormat {
   template <size_t Rows>
   static void tile(const Packed* slabs, size_t count, const Record* records, Sums* sums,
                    ReadAhead ahead) {
-    Unpacked unpacked;
-    for (size_t slab = 0; slab < count; ++slab) {
-      unpacked.unpack(slabs[slab]);
-      tile<Rows>(&unpacked, 1, records + slab * Rows, sums, {ahead.next, 0});
+    if constexpr (Rows == 1 && kLanes == 16) {
+      BlockFormat<Levels, Record, Packed>::template tile<Rows>(slabs, count, records, sums, ahead);
+    } else {
+      Unpacked unpacked;
+      for (size_t slab = 0; slab < count; ++slab) {
+        unpacked.unpack(slabs[slab]);
+        tile<Rows>(&unpacked, 1, records + slab * Rows, sums, {ahead.next, 0});
+      }
     }
   }
 };
@@ -92,7 +97,9 @@ inline constexpr size_t kFewestTilesToUnpack<GridFormat<Stored>> = 2;
 
 std::span<const Kernel> grid_kernels() {
   static constexpr auto kKernels = std::apply(
-      []<class... Stored>(Stored...) { return std::array{make_kernel<GridFormat<Stored>>()...}; },
+      []<class... Stored>(Stored...) {
+        return std::array{make_kernel<GridFormat<Stored>>("panels/2")...};
+      },
       Gridded{});
   return kKernels;
 }

@@ -6,7 +6,7 @@ namespace tensai::cpu {
 namespace {
 
 // Every kernel's tile height divides this.
-constexpr size_t kBlockUnit = 12;
+constexpr size_t kBlockUnit = 24;
 
 size_t panel_count(const Projection& projection) {
   return divide_up(projection.out.size, kPanelWidth);

@@ -37,7 +37,6 @@ class Planes {
   static constexpr int kWholePerByte = 8 / Bits;
   static constexpr int kSpare = 8 % Bits;
 
-  static U32 shift(U32 bytes, int left) { return left >= 0 ? bytes << left : bytes >> -left; }
   static constexpr uint32_t mask_of(int width) { return ((1U << width) - 1) * 0x01010101U; }
 
   template <size_t Which, class Visit>

@@ -107,7 +107,7 @@ RowFunction combine_rows(const Node& node, RowContext context) {
   const Operand& second = node.input("b");
   const float* fixed = second.is_activation() ? nullptr : context.program.vector(node, "b");
   return [fixed, a = context.step.uses(node.input("a")),
-          b = fixed != nullptr ? RowView{.size = second.size()} : context.step.uses(second),
+          b = fixed != nullptr ? RowView{Rows(second)} : context.step.uses(second),
           out = context.step.uses(node.result)](const RowTask& batch, size_t row) {
     const float* right = fixed != nullptr ? fixed : b(batch, row);
     const size_t period = b.size == 1 ? a.size : b.size;

@@ -15,13 +15,11 @@ struct RowTask : Batch {
 using RowFunction = std::function<void(const RowTask& batch, size_t row)>;
 
 // An activation that no other step sees needs one row for each task, which stays in the cache.
-struct RowView {
-  Rows rows;
-  size_t size = 0;
+struct RowView : Rows {
   const bool* is_private = nullptr;
 
   float* operator()(const RowTask& batch, size_t row) const {
-    return rows(batch, *is_private ? batch.own_row : row);
+    return Rows::operator()(batch, *is_private ? batch.own_row : row);
   }
 };
 
@@ -35,7 +33,7 @@ class RowStep final : public Step {
 
   using Step::uses;
   RowView uses(const Operand& activation) {
-    return {Step::uses(activation), activation.size(), &private_[activation.id]};
+    return {Step::uses(activation), &private_[activation.id]};
   }
   void keep_private(uint32_t activation) { private_[activation] = true; }
 

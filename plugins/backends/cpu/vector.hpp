@@ -2,8 +2,8 @@
 //
 //   F32, I32, U32      vectors of kLanes, with the compiler's operators
 //   fma, widen, narrow
-//   look_up(table, codes)  replaces each byte, which is below 16
-//   look_up_words<Size>(table, indices)  replaces each 16-bit word; there is a portable one
+//   look_up(table, codes)  replaces each byte, which is below 128, by the entry of its low 4 bits
+//   look_up_words<Size>(table, indices)  replaces each 16-bit word; the table has TableWords
 //   dot_pairs(a, b, sum)   adds to each lane the products of its two int16
 //   ByteDot<Bits>      sums, in each lane, Count products of four codes of Bits bits with four
 //                      inputs in [-127, 127]. 8-bit codes are signed if kSignedByteCodes.
@@ -65,6 +65,8 @@ inline U32 splat_bytes(const void* from) {
   return U32{} + word;
 }
 
+inline U32 shift(U32 words, int left) { return left >= 0 ? words << left : words >> -left; }
+
 // Without carries between them.
 inline U32 add_bytes(U32 a, U32 b) {
   using Bytes = uint8_t __attribute__((vector_size(sizeof(U32))));
@@ -80,18 +82,6 @@ inline void store_alternate(Shorts values, int16_t* to) {
   const auto each = std::bit_cast<std::array<int16_t, kLanes>>(values);
   repeat<kLanes>([&](size_t lane) { to[2 * lane] = each[lane]; });
 }
-
-#ifndef __AVX512VNNI__
-// AVX2's gathers are no faster than this on many CPUs.
-template <size_t Size>
-U32 look_up_words(const uint16_t* table, U32 indices) {
-  using Words = uint16_t __attribute__((vector_size(sizeof(U32))));
-  const auto each = std::bit_cast<std::array<uint16_t, 2 * kLanes>>(indices);
-  return [&]<size_t... Word>(std::index_sequence<Word...>) {
-    return U32(Words{table[each[Word]]...});
-  }(std::make_index_sequence<2 * kLanes>{});
-}
-#endif
 
 inline F32 to_floats(I32 values) { return __builtin_convertvector(values, F32); }
 

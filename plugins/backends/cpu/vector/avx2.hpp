@@ -39,4 +39,22 @@ inline U32 look_up(const std::array<uint8_t, 16>& table, U32 codes) {
                                  __m256i(codes)));
 }
 
+using TableWord = uint32_t;
+
+// A broadcast is a plain load and a blend runs on any port, so this beats inserts and gathers.
+template <size_t Size>
+U32 look_up_words(const TableWord* table, const U32& indices) {
+  using Word [[gnu::may_alias]] = uint16_t;
+  const auto* each = reinterpret_cast<const Word*>(&indices);
+  const auto half = [&](size_t word) {
+    const auto at = [&](size_t lane) { return __m256(U32{} + table[each[2 * lane + word]]); };
+    const auto four = [&](size_t lane) {
+      return _mm256_blend_ps(_mm256_blend_ps(at(lane), at(lane + 1), 0x22),
+                             _mm256_blend_ps(at(lane + 2), at(lane + 3), 0x88), 0xcc);
+    };
+    return U32(_mm256_blend_ps(four(0), four(4), 0xf0));
+  };
+  return half(0) | (half(1) << 16);
+}
+
 }  // namespace tensai::cpu

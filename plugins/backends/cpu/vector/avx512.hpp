@@ -40,9 +40,11 @@ inline U32 look_up(const std::array<uint8_t, 16>& table, U32 codes) {
       _mm512_shuffle_epi8(_mm512_broadcast_i32x4(std::bit_cast<__m128i>(table)), __m512i(codes)));
 }
 
+using TableWord = uint16_t;
+
 // A permutation picks among 64 words, and each higher bit of an index between two such picks.
 template <size_t Size>
-U32 look_up_words(const uint16_t* table, U32 indices) {
+U32 look_up_words(const TableWord* table, U32 indices) {
   if constexpr (Size == 64) {
     return U32(_mm512_permutex2var_epi16(_mm512_loadu_si512(table), __m512i(indices),
                                          _mm512_loadu_si512(table + 32)));

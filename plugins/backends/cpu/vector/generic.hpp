@@ -38,8 +38,17 @@ inline void narrow(I32 values, int8_t* to) {
 
 [[gnu::noinline]] inline U32 look_up(const std::array<uint8_t, 16>& table, U32 codes) {
   auto bytes = std::bit_cast<std::array<uint8_t, 16>>(codes);
-  for (uint8_t& byte : bytes) byte = table[byte];
+  for (uint8_t& byte : bytes) byte = table[byte % 16];
   return std::bit_cast<U32>(bytes);
+}
+
+using TableWord = uint16_t;
+
+template <size_t Size>
+U32 look_up_words(const TableWord* table, U32 indices) {
+  auto words = std::bit_cast<std::array<uint16_t, 2 * kLanes>>(indices);
+  for (uint16_t& word : words) word = table[word];
+  return std::bit_cast<U32>(words);
 }
 
 inline I32 low_words(U32 pairs) { return I32(pairs << 16) >> 16; }
