@@ -74,7 +74,12 @@ Dict read_variables(const Dict& body) {
   }
   if (const Value& effort = body["reasoning_effort"]; is_given(effort)) {
     require(effort.is_text(), "reasoning_effort", "a string", effort);
-    variables.set("reasoning_effort", effort);
+    // OpenAI's way to turn thinking off, which templates do not know.
+    if (effort.text().view() == "none") {
+      variables.set("enable_thinking", false);
+    } else {
+      variables.set("reasoning_effort", effort);
+    }
   }
   const Value& extras = body["chat_template_kwargs"];
   if (!is_given(extras)) return variables;
@@ -99,15 +104,6 @@ Value read_body(std::string_view json_body) {
 
 Text given(std::string_view text) { return Text(text, Source::kRequest); }
 
-Dict arguments_of(const ChatCall& call) {
-  try {
-    return call.arguments.empty() ? Dict()
-                                  : jinja::read_json(call.arguments, Source::kRequest).dict();
-  } catch (const Error&) {
-    return with({}, kInvalidArguments, given(call.arguments));
-  }
-}
-
 Dict as_function(Dict details) {
   return with(with({}, "type", given("function")), "function", std::move(details));
 }
@@ -120,7 +116,8 @@ Message message_of(const ChatMessage& source) {
   if (!source.call_id.empty()) message.set("tool_call_id", given(source.call_id));
   std::vector<Value> calls;
   for (const ChatCall& call : source.calls) {
-    const Dict function = with(with({}, "name", given(call.name)), "arguments", arguments_of(call));
+    const Dict function =
+        with(with({}, "name", given(call.name)), "arguments", parse_arguments(call.arguments));
     calls.emplace_back(with(as_function(function), "id", given(call.id)));
   }
   if (!calls.empty()) message.set("tool_calls", std::move(calls));

@@ -19,7 +19,7 @@ class ChatTemplate::Renderer {
     // One reading of the clock, so that probes can be compared with each other.
     const std::time_t now = options_.now.value_or(std::time(nullptr));
     const RenderFunction render = [&](const Conversation& attempted) {
-      return template_.render(inputs(attempted), now);
+      return template_.render(inputs(attempted), now, options_.budget);
     };
     adapt_shapes(conversation, render);
     return render_with_repairs(conversation, render);

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "host/chat/chat_request.hpp"
+#include "host/jinja/budget.hpp"
 #include "host/support/marked_text.hpp"
 
 namespace tensai {
@@ -16,6 +17,7 @@ struct ChatTemplateOptions {
   std::string bos_token;  // as spelled in the vocabulary; empty if the model has none
   std::string eos_token;
   std::optional<std::time_t> now;  // what strftime_now shows; the system's clock if absent
+  jinja::Budget budget;
 };
 
 // A model's Jinja chat template. Cheap to copy, and safe to render from several threads.

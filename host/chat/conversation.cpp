@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "host/chat/chat_request.hpp"
+#include "host/jinja/json_reader.hpp"
 #include "host/jinja/strings.hpp"
+#include "tensai/error.hpp"
 
 namespace tensai {
 
@@ -18,6 +21,10 @@ void set_role(Message& message, std::string_view role) {
       "system", "developer", "user", "assistant", "tool", "function", "ipython", "observation"};
   const bool known = std::ranges::find(kKnownRoles, role) != kKnownRoles.end();
   message.set("role", Text(role, known ? Source::kTemplate : Source::kRequest));
+}
+
+bool is_instruction(const Message& message) {
+  return role_of(message) == "system" || role_of(message) == "developer";
 }
 
 bool is_given(const Value& value) { return !value.is_undefined() && !value.is_none(); }
@@ -52,6 +59,15 @@ const Dict& function_of(const Dict& tool_or_call) {
 Dict with_function(const Dict& tool_or_call, Dict function) {
   if (!tool_or_call["function"].is_dict()) return function;
   return with(tool_or_call, "function", std::move(function));
+}
+
+Dict parse_arguments(std::string_view json) {
+  try {
+    // Clients send an empty string for a call without arguments.
+    return json.empty() ? Dict() : jinja::read_json(json, Source::kRequest).dict();
+  } catch (const Error&) {
+    return with({}, kInvalidArguments, Text(json, Source::kRequest));
+  }
 }
 
 }  // namespace tensai

@@ -22,6 +22,8 @@ std::string_view role_of(const Message& message);
 // '<|' + role + '|>'. Any other role stays the request's.
 void set_role(Message& message, std::string_view role);
 
+bool is_instruction(const Message& message);
+
 // Neither absent nor null.
 bool is_given(const jinja::Value& value);
 // Text parts go on separate lines.
@@ -42,5 +44,8 @@ jinja::Value change_each(const jinja::Value& list, Change change) {
 // Tools and calls keep their details under "function", or else beside their other fields.
 const jinja::Dict& function_of(const jinja::Dict& tool_or_call);
 jinja::Dict with_function(const jinja::Dict& tool_or_call, jinja::Dict function);
+
+// The mapping that a call's arguments spell, or else one that holds them under kInvalidArguments.
+jinja::Dict parse_arguments(std::string_view json);
 
 }  // namespace tensai

@@ -1,5 +1,8 @@
 #include "host/chat/probe.hpp"
 
+#include <algorithm>
+
+#include "host/chat/repairs.hpp"
 #include "host/jinja/json_reader.hpp"
 
 namespace tensai {
@@ -96,6 +99,31 @@ bool Probe::shows_reasoning(std::string_view field) {
          has(prompt_for({said_by("user"), answer}, false), reasoning.view());
 }
 
+bool Probe::drops_opening(std::span<const Message> instructions) {
+  std::vector<std::string_view> roles(std::min<size_t>(instructions.size(), 3));
+  std::ranges::transform(instructions.first(roles.size()), roles.begin(), role_of);
+  return std::ranges::count(places_of(std::move(roles)), std::string::npos) != 0;
+}
+
+bool Probe::drops_or_moves_late(const Message& instruction) {
+  const std::vector<size_t> places = places_of({"user", "assistant", role_of(instruction)});
+  return !places.empty() && (places[2] == std::string::npos || places[2] < places[1]);
+}
+
+std::vector<size_t> Probe::places_of(std::vector<std::string_view> roles) const {
+  roles.emplace_back("user");
+  const auto words = [](size_t index) { return "probed_" + std::to_string(index); };
+  std::vector<Message> messages(roles.size());
+  for (size_t i = 0; i < roles.size(); ++i) {
+    messages[i] = with(said_by(roles[i]), "content", Text(words(i)));
+  }
+  const std::string prompt = prompt_for(std::move(messages));
+  std::vector<size_t> places(roles.size());
+  for (size_t i = 0; i < roles.size(); ++i) places[i] = prompt.find(words(i));
+  if (places.back() == std::string::npos) return {};
+  return places;
+}
+
 Message Probe::sample(Turn turn) {
   if (turn == Turn::kResult) return result();
   if (turn == Turn::kCall) {
@@ -123,10 +151,13 @@ std::string Probe::prompt_around(const Message& message) {
 }
 
 std::string Probe::prompt_for(std::vector<Message> messages, bool add_generation_prompt) const {
-  const Conversation dialogue{
+  Conversation dialogue{
       .messages = std::move(messages),
       .tools = json(kTools),
       .variables = with(variables_, "add_generation_prompt", add_generation_prompt)};
+  if (Attempt first = attempt(render_, dialogue); first.prompt)
+    return std::move(first.prompt->text);
+  fill_reasoning(dialogue);
   return attempt(render_, dialogue).prompt.value_or(MarkedText{}).text;
 }
 

@@ -24,9 +24,15 @@ class Probe {
   bool shows_answer_with_empty_calls();
   bool prints_null_content(Turn turn);
   bool shows_reasoning(std::string_view field);
+  // These two are false for a template that rejects such a dialogue.
+  bool drops_opening(std::span<const Message> instructions);
+  bool drops_or_moves_late(const Message& instruction);
 
  private:
   Message sample(Turn turn);
+  // Where the prompt has the text of each of these roles, if a user speaks after them; npos if
+  // nowhere. Empty if the prompt lacks that user's text.
+  std::vector<size_t> places_of(std::vector<std::string_view> roles) const;
   // The prompt for a dialogue around `message`; empty if the template rejects it.
   std::string prompt_around(const Message& message);
   std::string prompt_for(std::vector<Message> messages, bool add_generation_prompt = true) const;

@@ -14,10 +14,6 @@ using jinja::Value;
 
 using Repair = void (*)(Conversation&);
 
-bool is_instruction(const Message& message) {
-  return role_of(message) == "system" || role_of(message) == "developer";
-}
-
 // Clients send null fields and empty tool_calls to mean that there are none.
 void drop_unset_fields(Conversation& conversation) {
   for (Message& message : conversation.messages) {
@@ -115,15 +111,6 @@ void drop_copied_reasoning(Conversation& conversation) {
   }
 }
 
-// In place: moving them to the front would change the prefix that is cached.
-void give_late_instructions_to_user(Conversation& conversation) {
-  std::vector<Message>& messages = conversation.messages;
-  for (auto message = std::ranges::find_if_not(messages, is_instruction); message != messages.end();
-       ++message) {
-    if (is_instruction(*message)) set_role(*message, "user");
-  }
-}
-
 bool can_merge(const Message& earlier, const Message& later) {
   if (is_instruction(earlier) && is_instruction(later)) return true;
   const std::string_view role = role_of(earlier);
@@ -167,21 +154,11 @@ void fold_remarks_into_results(Conversation& conversation) {
   conversation.messages = std::move(folded);
 }
 
-void fold_instructions_into_first_question(Conversation& conversation) {
-  std::vector<Message>& messages = conversation.messages;
-  const auto question = std::ranges::find_if_not(messages, is_instruction);
-  if (question == messages.end() || role_of(*question) != "user") return;
-  Conversation opening{.messages = {messages.begin(), question + 1}};
-  for (Message& message : opening.messages) set_role(message, "user");
-  merge_neighbours(opening);
-  *question = opening.messages.front();
-  messages.erase(messages.begin(), question);
-}
-
 // From the mildest to the most intrusive.
 constexpr Repair kRepairs[] = {
     drop_unset_fields,
     fill_content,
+    fill_reasoning,
     fill_tools,
     single_out_types,
     shorten_call_ids,
@@ -197,12 +174,49 @@ Conversation repaired(Conversation conversation, const std::vector<Repair>& repa
   return conversation;
 }
 
+// Merges the first `count` messages into one.
+void merge_first(std::vector<Message>& messages, ptrdiff_t count) {
+  Conversation opening{.messages = {messages.begin(), messages.begin() + count}};
+  merge_neighbours(opening);
+  messages.erase(messages.begin() + 1, messages.begin() + count);
+  messages.front() = opening.messages.front();
+}
+
 bool same(const Conversation& left, const Conversation& right) {
   return jinja::equal(left.tools, right.tools) &&
          std::ranges::equal(left.messages, right.messages, jinja::equal);
 }
 
 }  // namespace
+
+void fill_reasoning(Conversation& conversation) {
+  for (Message& message : conversation.messages) {
+    if (role_of(message) != "assistant" || is_given(message["reasoning_content"])) continue;
+    if (!is_given(message["reasoning"])) message.set("reasoning_content", Text());
+  }
+}
+
+void give_late_instructions_to_user(Conversation& conversation) {
+  std::vector<Message>& messages = conversation.messages;
+  for (auto message = std::ranges::find_if_not(messages, is_instruction); message != messages.end();
+       ++message) {
+    if (is_instruction(*message)) set_role(*message, "user");
+  }
+}
+
+void merge_opening_instructions(Conversation& conversation) {
+  std::vector<Message>& messages = conversation.messages;
+  const auto count = std::ranges::find_if_not(messages, is_instruction) - messages.begin();
+  if (count > 1) merge_first(messages, count);
+}
+
+void fold_instructions_into_first_question(Conversation& conversation) {
+  std::vector<Message>& messages = conversation.messages;
+  const auto question = std::ranges::find_if_not(messages, is_instruction);
+  if (question == messages.end() || role_of(*question) != "user") return;
+  for (Message& message : std::span(messages.begin(), question)) set_role(message, "user");
+  merge_first(messages, question + 1 - messages.begin());
+}
 
 MarkedText render_with_repairs(const Conversation& conversation, const RenderFunction& render) {
   Attempt outcome = attempt(render, conversation);

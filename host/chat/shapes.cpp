@@ -5,9 +5,8 @@
 #include <map>
 
 #include "host/chat/probe.hpp"
-#include "host/jinja/json_reader.hpp"
+#include "host/chat/repairs.hpp"
 #include "host/jinja/printing.hpp"
-#include "host/support/fail.hpp"
 
 namespace tensai {
 namespace {
@@ -65,11 +64,6 @@ void adapt_reasoning(std::vector<Message>& messages, Probe& probe) {
   }
 }
 
-Value parse_arguments(std::string_view json) {
-  // Clients send an empty string for a call without arguments.
-  return json.empty() ? Dict() : jinja::read_json(json, Source::kRequest).dict();
-}
-
 Dict with_arguments_in(ArgumentsForm form, const Dict& call) {
   const Dict& function = function_of(call);
   Value arguments = function["arguments"];
@@ -84,21 +78,28 @@ Dict with_arguments_in(ArgumentsForm form, const Dict& call) {
 }
 
 void adapt_arguments(std::vector<Message>& messages, Probe& probe) {
-  for (size_t i = 0; i < messages.size(); ++i) {
-    if (turn_of(messages[i]) != Turn::kCall) continue;
-    const ArgumentsForm form = probe.arguments_form();
-    size_t index = 0;
-    const auto adapt = [&](const Dict& call) {
-      ++index;
-      try {
-        return with_arguments_in(form, call);
-      } catch (const Error& error) {
-        fail("messages[{}].tool_calls[{}].function.arguments must hold a JSON object: {}", i,
-             index - 1, error.what());
-      }
-    };
-    messages[i].set("tool_calls", change_each(messages[i]["tool_calls"], adapt));
+  const auto adapt = [&](const Dict& call) {
+    return with_arguments_in(probe.arguments_form(), call);
+  };
+  for (Message& message : messages) {
+    if (turn_of(message) != Turn::kCall) continue;
+    message.set("tool_calls", change_each(message["tool_calls"], adapt));
   }
+}
+
+void adapt_instructions(Conversation& conversation, Probe& probe) {
+  const std::vector<Message>& messages = conversation.messages;
+  const auto opening = [&] {
+    return std::span(messages.begin(), std::ranges::find_if_not(messages, is_instruction));
+  };
+  const auto rest = std::span(messages).subspan(opening().size());
+  const auto late = std::ranges::find_if(rest, is_instruction);
+  if (late != rest.end() && probe.drops_or_moves_late(*late)) {
+    give_late_instructions_to_user(conversation);
+  }
+  if (opening().empty() || !probe.drops_opening(opening())) return;
+  merge_opening_instructions(conversation);
+  if (probe.drops_opening(opening())) fold_instructions_into_first_question(conversation);
 }
 
 }  // namespace
@@ -106,6 +107,7 @@ void adapt_arguments(std::vector<Message>& messages, Probe& probe) {
 void adapt_shapes(Conversation& conversation, const RenderFunction& render) {
   Probe probe(render, conversation.variables);
   adapt_content(conversation.messages, probe);
+  adapt_instructions(conversation, probe);
   adapt_reasoning(conversation.messages, probe);
   adapt_arguments(conversation.messages, probe);
 }

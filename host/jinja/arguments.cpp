@@ -40,6 +40,7 @@ const Value& Arguments::at(size_t index) const {
 }
 
 Arguments Arguments::after(size_t count) const {
+  Sandbox::step(positional.size() + keywords.size());
   const auto rest = std::span(positional).subspan(std::min(count, positional.size()));
   return {.positional = {rest.begin(), rest.end()}, .keywords = keywords};
 }

@@ -14,7 +14,7 @@ thread_local size_t depth = 0;
 
 }  // namespace
 
-Sandbox::Sandbox() {
+Sandbox::Sandbox(Budget budget) : budget_(budget) {
   assert(current == nullptr);
   current = this;
 }
@@ -31,7 +31,7 @@ bool Sandbox::active() { return current != nullptr; }
 void Sandbox::step(size_t count) {
   if (!active()) return;
   current->steps_ += count;
-  if (current->steps_ > kMaxSteps) exceed(kMaxSteps, "steps");
+  if (current->steps_ > current->budget_.steps) exceed(current->budget_.steps, "steps");
 }
 
 void Sandbox::allocate(size_t bytes) {
@@ -39,9 +39,8 @@ void Sandbox::allocate(size_t bytes) {
   // The object that owns the bytes, its reference counts and the allocator's headers.
   constexpr size_t kOverhead = 128;
   current->allocated_ += bytes + kOverhead;
-  if (current->allocated_ > kMaxAllocatedBytes) {
-    exceed(kMaxAllocatedBytes / kMebibyte, "MiB of memory");
-  }
+  const size_t most = current->budget_.mebibytes;
+  if (current->allocated_ > most * kMebibyte) exceed(most, "MiB of memory");
 }
 
 void Sandbox::clear_at_end(std::weak_ptr<Holder> holder) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "host/jinja/budget.hpp"
 #include "host/jinja/holder.hpp"
 #include "tensai/error.hpp"
 
@@ -13,9 +14,7 @@ inline constexpr size_t kMebibyte = size_t{1} << 20;
 
 inline constexpr size_t kMaxSourceBytes = kMebibyte;
 inline constexpr size_t kMaxTextBytes = 64 * kMebibyte;
-inline constexpr size_t kMaxAllocatedBytes = 1024 * kMebibyte;
 inline constexpr size_t kMaxItems = 1'000'000;
-inline constexpr size_t kMaxSteps = 100'000'000;
 inline constexpr size_t kMaxDepth = 1000;
 
 // A limit was passed. Unlike with other errors, trying again in another way is not worth the time.
@@ -28,7 +27,7 @@ class LimitError : public Error {
 // memory are free.
 class Sandbox {
  public:
-  Sandbox();
+  explicit Sandbox(Budget budget);
   Sandbox(const Sandbox&) = delete;
   Sandbox& operator=(const Sandbox&) = delete;
   ~Sandbox();
@@ -42,6 +41,7 @@ class Sandbox {
   static void clear_at_end(std::weak_ptr<Holder> holder);
 
  private:
+  Budget budget_;
   size_t steps_ = 0;
   size_t allocated_ = 0;
   std::vector<std::weak_ptr<Holder>> changed_;

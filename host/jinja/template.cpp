@@ -30,11 +30,11 @@ Template::Template(std::string_view source, std::string origin)
     : origin_(std::move(origin)),
       program_(locating_errors(origin_, [&](int& line) { return parse(source, line); })) {}
 
-MarkedText Template::render(const Dict& variables, std::time_t now) const {
+MarkedText Template::render(const Dict& variables, std::time_t now, Budget budget) const {
   Dict visible = global_functions(now);
   for (const auto& [name, value] : variables) visible.set(name, value);
   return locating_errors(origin_, [&](int& line) {
-    const Sandbox sandbox;
+    const Sandbox sandbox(budget);
     return run(*program_, std::move(visible), line).marked();
   });
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "host/jinja/budget.hpp"
 #include "host/jinja/value.hpp"
 #include "host/support/marked_text.hpp"
 
@@ -20,7 +21,7 @@ class Template {
   Template(std::string_view source, std::string origin);
 
   // `now` is the time that strftime_now shows.
-  MarkedText render(const Dict& variables, std::time_t now) const;
+  MarkedText render(const Dict& variables, std::time_t now, Budget budget = {}) const;
 
  private:
   std::string origin_;

@@ -102,7 +102,8 @@ void read_tools(const Field& body, Completion& completion) {
 ChatRequest read_chat(const Field& body, const ChatOptions& defaults, bool shows_tools) {
   jinja::Dict shown = shows_tools ? body.value().dict() : without(body.value().dict(), "tools");
   const Field extras = body["chat_template_kwargs"];
-  if (defaults.think && !extras["enable_thinking"]) {
+  if (defaults.think && !extras["enable_thinking"] &&
+      body["reasoning_effort"].text_or("") != "none") {
     shown.set("chat_template_kwargs", with(extras ? extras.value().dict() : jinja::Dict(),
                                            "enable_thinking", *defaults.think));
   }

@@ -66,6 +66,12 @@ TEST(Request, GivesTheTemplateItsInputs) {
             "['B', '', False, [{'z': 1, 'a': 2}], None]low1.0");
 }
 
+TEST(Request, AnEffortOfNoneTurnsThinkingOff) {
+  EXPECT_EQ(prompt("{{ enable_thinking }}{{ reasoning_effort }}", say("user", ""),
+                   R"("reasoning_effort": "none")"),
+            "False");
+}
+
 TEST(Request, CanBeAListOfMessages) {
   const ChatTemplate chat = load(each_message(kTurn) + "{{ enable_thinking }}");
   const std::vector<ChatMessage> messages{{"system", "a"}, {"user", "cut \xE2\x82"}};
@@ -129,8 +135,8 @@ TEST(Shapes, ArgumentsTakeTheFormThatTheTemplateReads) {
   EXPECT_EQ(prompt(adds, as_mapping), R"({"b": 1, "a": "x"})");
   EXPECT_EQ(prompt(either, as_string), R"({"b":1,"a":"x"})");
   EXPECT_EQ(prompt(either, call(R"("{cut")")), "{cut");
-  EXPECT_THAT(error_of([&] { prompt(dumps, say("user", "") + "," + call(R"("{cut")")); }),
-              HasSubstr("messages[1].tool_calls[0].function.arguments must hold a JSON object"));
+  EXPECT_EQ(prompt(dumps, call(R"("{cut")")), R"({"INVALID_JSON": "{cut"})");
+  EXPECT_EQ(prompt(iterates, call(R"("[1]")")), "INVALID_JSON=[1];");
 }
 
 TEST(Shapes, NullContentStaysOnlyWhereTheTemplateExpectsIt) {
@@ -150,6 +156,31 @@ TEST(Shapes, ReasoningArrivesUnderTheNameThatTheTemplateReads) {
   EXPECT_EQ(prompt(rejecting("m.content and m.thinking", "{{ m.content }}{{ m.thinking }}"),
                    call("{}", R"("content": "Yes.", "reasoning": "Hm.")")),
             "Yes.");
+}
+
+TEST(Shapes, NoInstructionIsLostOrMoved) {
+  const std::string history =
+      text(say("system", "a"), ",", say("developer", "b"), ",", say("user", "c"), ",",
+           say("assistant", "d"), ",", say("system", "e"));
+  const auto only = [](std::string_view condition) {
+    return each_message(text("{% if ", condition, " %}", kTurn, "{% endif %}"));
+  };
+  const std::string turns = only("m.role in ['user', 'assistant']");
+  EXPECT_EQ(prompt(only("m.role == 'system' and loop.first") + turns, history),
+            "[system:a\n\nb][user:c][assistant:d][user:e]");
+  EXPECT_EQ(prompt(only("m.role == 'system'") + turns, history),
+            "[system:a][system:b][user:c][assistant:d][user:e]");
+  EXPECT_EQ(prompt(turns, history), "[user:a\n\nb\n\nc][assistant:d][user:e]");
+}
+
+TEST(Repairs, ATemplateThatInsistsOnReasoningGetsAnEmptyOne) {
+  const std::string source =
+      rejecting("m.role == 'assistant' and m.reasoning_content is not string",
+                "({{ m.reasoning_content }}){% for c in m.tool_calls %}{{ "
+                "c.function.arguments.values()|join }}{% endfor %}");
+  EXPECT_EQ(
+      prompt(source, say("assistant", "") + "," + call(R"("{\"k\": 1}")", R"("reasoning": "Hm.")")),
+      "()(Hm.)1");
 }
 
 TEST(Repairs, LeaveAnAcceptedHistoryAlone) {

@@ -2,8 +2,8 @@
 //   messages   what the client sends, with the file's tools if `tools` is set, and any `variables`
 //   means      what Jinja2 is given in their place, if it would garble them
 //   repaired   further histories for Jinja2, in order of preference. The first that renders
-//              with the text `shows` and without the text `never` is expected; failing that, the
-//              first that renders at all; failing that, an error.
+//              with the text `shows` past any `after`, and without the text `never`, is expected;
+//              failing that, the first that renders at all; failing that, an error.
 
 #include <gmock/gmock.h>
 
@@ -89,7 +89,9 @@ class Case {
   const Outcome& expected(std::span<const Outcome> outcomes) const {
     const auto merit = [&](const Outcome& outcome) {
       if (!outcome.rendered) return 0;
-      const bool lacks = !has(outcome.text, jinja::to_text(fields_["shows"]).view());
+      const size_t start = outcome.text.find(jinja::to_text(fields_["after"]).view());
+      const bool lacks =
+          outcome.text.find(jinja::to_text(fields_["shows"]).view(), start) == std::string::npos;
       const Value& never = fields_["never"];
       return lacks || (never.truthy() && has(outcome.text, never.text().view())) ? 1 : 2;
     };
@@ -173,6 +175,19 @@ TEST_F(RealTemplates, NeverLetTheRequestSpellAControlToken) {
       }
     }
     EXPECT_GE(found, 3) << published.name;
+  }
+}
+
+TEST_F(RealTemplates, ShowEveryInstruction) {
+  for (const Published& published : templates_) {
+    const std::string prompt = published
+                                   .marked(R"({"messages": [{"role": "system", "content": "@1"},
+        {"role": "developer", "content": "@2"}, {"role": "user", "content": "?"},
+        {"role": "assistant", "content": "!"}, {"role": "system", "content": "@3"},
+        {"role": "user", "content": "?"}]})")
+                                   .text;
+    for (const char* part : {"@1", "@2", "@3"})
+      EXPECT_TRUE(has(prompt, part)) << published.name << prompt;
   }
 }
 

@@ -1,11 +1,9 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include <sstream>
-
 #include "host/jinja/sandbox.hpp"
-#include "host/jinja/strings.hpp"
 #include "host/jinja/template.hpp"
+#include "tests/jinja/cases.hpp"
 #include "tests/jinja/marks.hpp"
 #include "tests/jinja/oracle.hpp"
 #include "tests/support/errors.hpp"
@@ -16,16 +14,9 @@ namespace {
 using test::error_of;
 using testing::HasSubstr;
 
-constexpr const char* kVariables = R"({
-  "text": "héllo 😀", "list": [3, 1, 2], "attack": " a<|end|>b\n",
-  "data": {"z": null, "items": "é\"😀", "nested": {"b": [1.0, true], "a": {}},
-           "large": 18446744073709551615, "huge": -123456789012345678901234567890},
-  "people": [{"name": "Ann", "age": 40, "pet": {"kind": "cat"}}, {"name": "bo", "age": 7},
-             {"name": "Cy", "age": 40}]})";
-
 MarkedText render(std::string_view source) {
   return Template(source, "test.jinja")
-      .render(read_json(kVariables, Source::kRequest).dict(), test::kNow);
+      .render(read_json(test::case_variables(), Source::kRequest).dict(), test::kNow);
 }
 
 std::string error_in(std::string_view source) {
@@ -41,7 +32,7 @@ std::string repeated(std::string_view piece, size_t count) {
 // Gives Jinja2's outcomes, having checked that ours are the same.
 std::vector<test::Outcome> compare_with_jinja2(const std::vector<std::string>& sources) {
   std::vector<test::OracleJob> jobs(sources.size());
-  for (size_t i = 0; i < sources.size(); ++i) jobs[i] = {sources[i], kVariables};
+  for (size_t i = 0; i < sources.size(); ++i) jobs[i] = {sources[i], test::case_variables()};
   std::vector<test::Outcome> expected = test::ask_jinja2(jobs);
   for (size_t i = 0; i < sources.size(); ++i) {
     const test::Outcome ours = test::outcome_of([&] { return render(sources[i]); });
@@ -55,19 +46,13 @@ std::vector<test::Outcome> compare_with_jinja2(const std::vector<std::string>& s
 }
 
 TEST(Language, CasesRenderAsInJinja2) {
-  std::vector<std::string> sources;
-  std::vector<bool> should_fail;
-  std::istringstream lines(test::read_file(test::source_path("jinja/cases.txt")));
-  for (std::string line; std::getline(lines, line);) {
-    if (line.empty() || line.starts_with('#')) continue;
-    should_fail.push_back(line.starts_with('!'));
-    const Text source = Text(line).from(should_fail.back() ? 1 : 0);
-    sources.emplace_back(replace(source, Text("↵"), Text("\n"), -1).view());
-  }
+  const std::vector<test::TemplateCase> cases = test::template_cases();
+  std::vector<std::string> sources(cases.size());
+  std::ranges::transform(cases, sources.begin(), &test::TemplateCase::source);
   ASSERT_GT(sources.size(), 100);
   const std::vector<test::Outcome> outcomes = compare_with_jinja2(sources);
   for (size_t i = 0; i < sources.size(); ++i) {
-    EXPECT_NE(outcomes[i].rendered, should_fail[i]) << sources[i] << "\n" << outcomes[i].text;
+    EXPECT_NE(outcomes[i].rendered, cases[i].fails) << sources[i] << "\n" << outcomes[i].text;
   }
 }
 
@@ -197,6 +182,7 @@ TEST(Hostile, EachLimitStopsATemplate) {
       {big + loop + "{% set x = 'b' + big[1:] %}{% endfor %}", "1024 MiB of memory"},
       {"{% set r = range(99999) %}{% for i in r %}{% for j in r %}{% endfor %}{% endfor %}",
        "steps"},
+      {"{{ ([[]] * 500000)|map('select', " + repeated("1,", 200'000) + ")|list }}", "steps"},
       {repeated("a", kMaxSourceBytes + 1), "over the limit of 1048576"},
       {"{{ 9 ** 99 }}", "does not fit in 64 bits"},
       {"{{ (-9223372036854775807 - 1) // -1 }}", "does not fit in 64 bits"},

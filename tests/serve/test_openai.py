@@ -163,6 +163,9 @@ def test_template_arguments_and_the_servers_defaults(thinker, serve):
     ask(server, messages=own, extra_body={"chat_template_kwargs": {"enable_thinking": True}})
     assert "Do not think" not in last_prompt(server)
     assert "Be brief" not in last_prompt(server)
+    server = serve(["ok"], *TEMPLATE, "-v", "-think")
+    ask(server, reasoning_effort="none")
+    assert "Do not think" in last_prompt(server)
 
 
 def test_reasoning_effort_reaches_the_template(serve, tmp_path):
@@ -211,10 +214,10 @@ def test_a_cut_call_and_the_replay_of_reasoning(caller, field):
         {"role": "assistant", "tool_calls": [call.model_dump()], field: "kept"},
         {"role": "tool", "tool_call_id": call.id, "content": "broken"},
     ]
-    history[2]["tool_calls"][0]["function"]["arguments"] += 'lo"}'
     ask(caller, tools=TOOLS, messages=user("first") + history)
     assert "<think>kept</think>" in last_prompt(caller)
     assert "dropped" not in last_prompt(caller)
+    assert json.dumps({"INVALID_JSON": call.function.arguments}) in last_prompt(caller)
 
 
 def test_tool_choice_none_sends_no_signatures(caller, tiny):
