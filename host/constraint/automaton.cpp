@@ -14,10 +14,20 @@ using Kind = GrammarNode::Kind;
 // what may follow.
 constexpr size_t kMaxStacks = 1024;
 constexpr size_t kMaxStates = 2048;
+constexpr size_t kMaxFrames = 1 << 20;
 
 // Without an upper bound, all counts from the lower one on are the same state.
 uint32_t one_more(uint32_t count, Count bounds) {
   return bounds.max == kUnbounded && count >= bounds.min ? count : count + 1;
+}
+
+// How much of the terminator a text ends with, if `byte` follows `matched` bytes of it.
+uint32_t matched_after(std::string_view terminator, uint32_t matched, char byte) {
+  for (uint32_t size = matched + 1; size-- > 0;) {
+    const bool fits = terminator.substr(0, matched).ends_with(terminator.substr(0, size));
+    if (fits && terminator[size] == byte) return size + 1;
+  }
+  return 0;
 }
 
 }  // namespace
@@ -60,6 +70,7 @@ Automaton::State Automaton::intern(const std::vector<Stack>& stacks) {
   if (is_new) {
     states_.push_back(stacks);
     transitions_.emplace_back().fill(kUnknown);
+    work_ += 32;
   }
   return entry->second;
 }
@@ -70,6 +81,7 @@ Automaton::State Automaton::start(Rule rule) {
 }
 
 Automaton::State Automaton::explore(State state, uint8_t byte) {
+  work_ += states_[state].size();
   for (const Stack stack : states_[state]) {
     if (const auto next = consume(frames_[stack], byte)) pending_.push_back(*next);
   }
@@ -110,13 +122,11 @@ std::optional<Automaton::Stack> Automaton::consume_text(Frame frame, uint8_t byt
     if (frame.count == node.count.max) return std::nullopt;
     frame.count = one_more(frame.count, node.count);
   }
-  place = terminator.empty() ? after_json_byte(place, byte) : after_raw_byte(place, byte);
+  place = node.escapes ? after_json_byte(place, byte) : after_raw_byte(place, byte);
   if (place == Place::invalid) return std::nullopt;
   frame.place = static_cast<uint8_t>(place);
   if (!terminator.empty()) {
-    if (byte == static_cast<uint8_t>(terminator[0])) frame.position = 0;
-    const bool goes_on = static_cast<uint8_t>(terminator[frame.position]) == byte;
-    frame.position = goes_on ? frame.position + 1 : 0;
+    frame.position = matched_after(terminator, frame.position, static_cast<char>(byte));
     if (frame.position == terminator.size()) return std::nullopt;
   }
   return intern(frame);
@@ -129,6 +139,7 @@ Automaton::State Automaton::settle() {
   while (!pending_.empty() && settled_.size() < kMaxStacks) {
     const Stack stack = pending_.back();
     pending_.pop_back();
+    ++work_;
     if (std::exchange(visited_[stack], round_) == round_) continue;
     if (stack == kFinished || expand(frames_[stack])) settled_.push_back(stack);
   }
@@ -137,7 +148,7 @@ Automaton::State Automaton::settle() {
   return intern(settled_);
 }
 
-// Queues the stacks that this one leads to without input, and says whether it takes input itself.
+// Queues the stacks that this one leads to without input, and says whether it stays open itself.
 bool Automaton::expand(Frame frame) {
   const GrammarNode& node = rules_[frame.rule];
   switch (node.kind) {
@@ -151,11 +162,10 @@ bool Automaton::expand(Frame frame) {
     }
     case Kind::repeat:
       if (frame.count >= node.count.min) pending_.push_back(frame.below);
-      if (frame.count < node.count.max) {
-        frame.count = one_more(frame.count, node.count);
-        enter(node.parts[0], intern(frame));
-      }
-      return false;
+      if (frame.count >= node.count.max) return false;
+      frame.count = one_more(frame.count, node.count);
+      enter(node.parts[0], intern(frame));
+      return node.is_run;  // it takes no input, but room() looks for it
     case Kind::text:
       if (Place{frame.place} == Place::between && frame.count >= node.count.min) {
         pending_.push_back(frame.below);
@@ -174,20 +184,31 @@ bool Automaton::is_complete(State state) const {
   return state != kDead && states_[state].front() == kFinished;
 }
 
-uint32_t Automaton::plain_room(State state) const {
-  uint32_t room = 0;
+Automaton::Room Automaton::room(State state) const {
+  Room most;
   for (const Stack stack : states_[state]) {
     const Frame& frame = frames_[stack];
     const GrammarNode& node = rules_[frame.rule];
-    if (node.kind == Kind::text && Place{frame.place} == Place::between && frame.position == 0) {
-      room = std::max(room, node.count.max - frame.count);
+    const bool takes_plain = node.kind == Kind::text && Place{frame.place} == Place::between &&
+                             frame.position == 0 && (node.text.empty() || node.text[0] == '<');
+    const uint32_t count = node.count.max - frame.count;
+    if ((takes_plain || node.is_run) && count > most.count) {
+      most = {node.is_run ? node.parts[0] : kNever, count, stack};
     }
   }
-  return room;
+  return most;
+}
+
+Automaton::State Automaton::after_characters(const Room& room, size_t count) {
+  Frame frame = frames_[room.stack];
+  for (; count > 0; --count) frame.count = one_more(frame.count, rules_[frame.rule].count);
+  pending_.push_back(intern(frame));
+  return settle();
 }
 
 Automaton::State Automaton::trim(State state) {
-  if (states_.size() < kMaxStates) return state;
+  work_ = 0;
+  if (states_.size() < kMaxStates && frames_.size() < kMaxFrames) return state;
   std::vector<Stack> stacks = std::move(states_[state]);
   std::vector<Frame> frames = std::move(frames_);
   clear();

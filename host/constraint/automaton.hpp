@@ -29,8 +29,18 @@ class Automaton {
   State after_marker(State state, Token token);
 
   bool is_complete(State state) const;
-  // How many plain characters, whichever they are, can surely follow.
-  uint32_t plain_room(State state) const;
+  // How many characters of one kind, whichever they are, can surely follow.
+  struct Room {
+    Rule character = kNever;  // or never, for the plain ones
+    uint32_t count = 0;
+    uint32_t stack = 0;  // that takes them
+  };
+  Room room(State state) const;
+  // After so many of those characters, by that stack alone.
+  State after_characters(const Room& room, size_t count);
+  // Whether exploring has cost so much since the last trim that a mask should do no more than it
+  // must.
+  bool is_overworked() const { return work_ > kMaxWork; }
   const std::map<Rule, Token>& marker_tokens() const { return tokens_; }
 
   // Forgets what has been explored if that has grown large. Only the returned state stays valid.
@@ -38,6 +48,7 @@ class Automaton {
 
  private:
   static constexpr State kUnknown = UINT32_MAX;
+  static constexpr size_t kMaxWork = 2'000'000;
 
   // A stack is the index of its top frame.
   using Stack = uint32_t;
@@ -46,7 +57,7 @@ class Automaton {
   struct Frame {
     Rule rule = kNever;
     Stack below = kFinished;
-    uint32_t position = 0;  // in a sequence, a literal, or the terminator of raw text
+    uint32_t position = 0;  // in a sequence, a literal, or a text's terminator
     uint32_t count = 0;     // repeats or characters
     uint8_t place = 0;      // within a text's character
 
@@ -75,6 +86,7 @@ class Automaton {
   boost::unordered_flat_map<Frame, Stack, FrameHash> stack_of_;
   std::vector<uint32_t> visited_;  // for each stack, the last round of settle() that saw it
   uint32_t round_ = 0;
+  size_t work_ = 0;  // in stacks looked at
   std::vector<std::vector<Stack>> states_;
   boost::unordered_flat_map<std::vector<Stack>, State> state_of_;
   std::vector<std::array<State, 256>> transitions_;

@@ -1,6 +1,7 @@
 #include "host/constraint/characters.hpp"
 
 #include <cctype>
+#include <string_view>
 
 namespace tensai {
 namespace {
@@ -85,15 +86,8 @@ Place after_json_byte(Place place, uint8_t byte) {
   return std::isxdigit(byte) != 0 ? after_hex_digit(place, std::tolower(byte)) : invalid;
 }
 
-uint8_t plain_length(std::string_view piece) {
-  Place place = between;
-  uint8_t length = 0;
-  for (const uint8_t byte : piece) {
-    if (place == between) ++length;
-    place = after_json_byte(place, byte);
-    if (place == invalid || place == escape || byte == '<' || length == kNotPlain) return kNotPlain;
-  }
-  return place == between ? length : kNotPlain;
+Place after_plain_byte(Place place, uint8_t byte) {
+  return byte == '\\' || byte == '<' ? invalid : after_json_byte(place, byte);
 }
 
 }  // namespace tensai

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
 namespace tensai {
 
@@ -36,9 +35,7 @@ Place after_raw_byte(Place place, uint8_t byte);
 // The inside of a JSON string.
 Place after_json_byte(Place place, uint8_t byte);
 
-// The number of characters, if they are whole and every kind of text takes them as they are.
-// Otherwise, or if there are that many, kNotPlain.
-constexpr uint8_t kNotPlain = UINT8_MAX;
-uint8_t plain_length(std::string_view piece);
+// Characters that every kind of text takes as they are, if its terminator starts with '<'.
+Place after_plain_byte(Place place, uint8_t byte);
 
 }  // namespace tensai

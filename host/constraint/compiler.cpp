@@ -66,11 +66,20 @@ std::optional<NumberBound> bound_of(const Demands& demands, const char* inclusiv
                                     const char* exclusive, int inward) {
   const SchemaJson* tightest = nullptr;
   bool is_exclusive = false;
-  for (const char* keyword : {inclusive, exclusive}) {
-    for (const auto* value : demands.values(keyword, kNumberTypes)) {
-      if (tightest != nullptr && (inward > 0 ? *value < *tightest : *value > *tightest)) continue;
-      tightest = value;
-      is_exclusive = keyword == exclusive;
+  const auto tighten = [&](const SchemaJson* value, bool excludes) {
+    if (tightest != nullptr && (inward > 0 ? *value < *tightest : *value > *tightest)) return;
+    tightest = value;
+    is_exclusive = excludes;
+  };
+  for (const auto* value : demands.values(inclusive, kNumberTypes)) tighten(value, false);
+  for (const auto* value : demands.values(exclusive, kNumberTypes | kBooleanType)) {
+    if (value->is_number()) tighten(value, true);
+  }
+  // In draft 4 and OpenAPI 3.0, the exclusive keyword is a switch on the other.
+  for (const SchemaJson* schema : demands.schemas) {
+    const auto flag = schema->find(exclusive);
+    if (flag != schema->end() && *flag == true && schema->contains(inclusive)) {
+      tighten(&schema->at(inclusive), true);
     }
   }
   if (tightest == nullptr) return std::nullopt;
@@ -82,7 +91,7 @@ std::optional<NumberBound> bound_of(const Demands& demands, const char* inclusiv
 class Compiler {
  public:
   Compiler(Rules& rules, std::string_view json, bool strict)
-      : rules_(rules), schema_(json), strict_(strict) {}
+      : rules_(rules), schema_(json, rules.effort), strict_(strict) {}
 
   Rule compile(const Notation& notation, Types types) {
     const Rule root = rule_for({schema_.root(), &notation, types}, {});
@@ -114,7 +123,7 @@ class Compiler {
     const auto [entry, is_new] = jobs_.emplace(std::move(job), kNever);
     if (is_new) {
       entry->second = rules_.declare();
-      queue_.emplace_back(entry, property.substr(0, 100));
+      queue_.emplace_back(entry, fmt::format("{:.100}", property));
     }
     return entry->second;
   }
@@ -165,8 +174,9 @@ class Compiler {
     for (const auto* unique : demands.values("uniqueItems", kBooleanType)) {
       if (unique->get<bool>()) cannot_enforce("uniqueItems");
     }
+    if (!demands.has_constants()) return;
     for (const char* keyword : kNotBesideConstants) {
-      if (demands.has_constants() && !demands.values(keyword).empty()) {
+      if (!demands.values(keyword).empty()) {
         cannot_enforce(keyword, " beside enum or const");
       }
     }
@@ -209,6 +219,7 @@ class Compiler {
       if ((type_of(*value) & types) == 0) continue;
       if (value->is_string()) {
         strings.push_back(*value);
+        rules_.effort.spend(strings.back().size() / 4);
       } else if (value->is_primitive()) {
         scalars.push_back(value->dump());
       } else {
@@ -242,8 +253,7 @@ class Compiler {
       if (values.size() > 1) cannot_enforce(keyword, " twice on one string");
       std::optional<std::string> pattern = values[0]->get<std::string>();
       if (keyword == "format") pattern = format_pattern(*pattern);
-      const auto found =
-          pattern ? pattern_rule(rules_, *pattern, notation.terminator, length) : std::nullopt;
+      const auto found = pattern ? pattern_rule(rules_, *pattern, notation, length) : std::nullopt;
       if (!found) {
         cannot_enforce(keyword, fmt::format(" as {:.100}", values[0]->dump()));
         continue;
@@ -251,16 +261,7 @@ class Compiler {
       if (!found->keeps_length) cannot_enforce(keyword, " together with these lengths");
       return found->rule;
     }
-    return rules_.text(notation.terminator, length);
-  }
-
-  // Before 2020, a tuple's places were a list under "items" and the rest was "additionalItems".
-  static const SchemaJson* item_schema(const SchemaJson& schema, size_t index) {
-    const bool is_old = schema.contains("items") && schema["items"].is_array();
-    const auto places = schema.find(is_old ? "items" : "prefixItems");
-    if (places != schema.end() && index < places->size()) return &(*places)[index];
-    const auto rest = schema.find(is_old ? "additionalItems" : "items");
-    return rest == schema.end() ? nullptr : &*rest;
+    return rules_.string(notation, length);
   }
 
   Rule array(const Demands& demands, const Notation& notation) {
@@ -273,11 +274,7 @@ class Compiler {
     }
     std::vector<Rule> items;
     for (size_t index = 0; index <= places; ++index) {
-      std::vector<const SchemaJson*> schemas;
-      for (const SchemaJson* schema : demands.schemas) {
-        if (const SchemaJson* item = item_schema(*schema, index)) schemas.push_back(item);
-      }
-      items.push_back(rule_for({schema_.with_all(schemas), &notation}, property_));
+      items.push_back(rule_for({schema_.item(demands, index), &notation}, property_));
     }
     return spelling(notation).array(items, count_of(demands, "minItems", "maxItems"));
   }
@@ -299,6 +296,7 @@ class Compiler {
     for (const auto* names : demands.values("required", kArrayType)) {
       for (const SchemaJson& name : *names) {
         if (!name.is_string()) fail("\"required\" must list names, not {:.60}", name.dump());
+        rules_.effort.spend(name.get_ref<const std::string&>().size() / 16);
         find_or_add(name).required = true;
       }
     }

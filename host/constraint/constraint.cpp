@@ -49,7 +49,8 @@ class Matcher::Walk {
 
   std::span<const uint8_t> allowed() {
     if (!allowed_.empty()) return allowed_;
-    trie_->find_allowed(automaton_, state_, allowed_);
+    const Automaton::Room room = automaton_.room(state_);
+    trie_->find_allowed(automaton_, state_, lengths_in(room.character), room.count, allowed_);
     for (const auto& [rule, token] : automaton_.marker_tokens()) {
       if (automaton_.after_marker(state_, token) != Automaton::kDead) allowed_[token] = 1;
     }
@@ -69,7 +70,13 @@ class Matcher::Walk {
         next = automaton_.after_byte(next, byte);
       }
     }
-    assert(next != Automaton::kDead);
+    if (next == Automaton::kDead) {
+      // The mask allowed it by its length, for a stack that too many others have crowded out.
+      const Automaton::Room room = automaton_.room(state_);
+      const uint8_t length = lengths_in(room.character).of_token.at(token);
+      assert(length <= room.count && length != TokenTrie::kMixed);
+      next = automaton_.after_characters(room, length);
+    }
     // Within a string of any length, one mask serves token after token.
     if (next == state_) return;
     allowed_.clear();
@@ -77,11 +84,20 @@ class Matcher::Walk {
   }
 
  private:
+  const TokenTrie::Lengths& lengths_in(Rule character) {
+    constexpr size_t kMostKept = 8;
+    if (character == kNever) return trie_->plain_lengths();
+    if (const auto known = lengths_.find(character); known != lengths_.end()) return known->second;
+    if (lengths_.size() == kMostKept) lengths_.clear();
+    return lengths_[character] = trie_->lengths_in(automaton_, character);
+  }
+
   std::shared_ptr<const TokenTrie> trie_;
   Rule root_;
   Automaton automaton_;
   Automaton::State state_;
   std::vector<uint8_t> allowed_;  // for state_, or empty
+  std::map<Rule, TokenTrie::Lengths> lengths_;
 };
 
 std::shared_ptr<const TokenTrie> make_token_trie(const Tokenizer& tokenizer) {

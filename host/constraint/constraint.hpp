@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string_view>
+#include <string>
 
 #include "host/constraint/grammar.hpp"
 #include "host/support/token.hpp"
@@ -25,10 +25,10 @@ struct Constraint {
 
 // What a model writes before its answer. The reasoning in it is free text.
 struct Preamble {
-  std::string_view opener;  // of the reasoning; empty if the prompt has opened it
-  std::string_view closer;  // empty if no reasoning may come
-  std::string_view after_closer;
-  std::string_view answer_header;  // not before a tool call, which has its own
+  std::string opener;  // of the reasoning; empty if the prompt has opened it
+  std::string closer;  // empty if no reasoning may come
+  std::string after_closer;
+  std::string answer_header;  // not before a tool call, which has its own
 };
 
 // Follows one reply through a grammar.

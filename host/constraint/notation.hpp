@@ -7,8 +7,8 @@ namespace tensai {
 // How values are spelled. The defaults are JSON's, and the strings are read as by Rules::markup.
 struct Notation {
   std::string_view quote = "\"";
-  // If there is one, strings have no escapes and can't hold it.
-  std::string_view terminator;
+  std::string_view terminator;  // which no string can hold
+  bool escapes = true;          // or else strings are raw text
 
   std::string_view object_open = "{";
   std::string_view object_close = "}";

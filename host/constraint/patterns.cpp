@@ -5,23 +5,15 @@
 #include <charconv>
 #include <exception>
 
+#include "host/constraint/character_set.hpp"
+#include "host/tokenizer/unicode.hpp"
+
 namespace tensai {
 namespace {
 
 constexpr int kMaxGroupDepth = 32;
 
 struct Unsupported : std::exception {};
-
-// Leaving characters out is always safe, so sets hold ASCII and perhaps all the rest.
-struct CharacterSet {
-  ByteSet ascii;
-  bool others = false;
-  bool has_unicode_kin = false;  // like \s, whose complement must then leave the rest out
-
-  CharacterSet complement() const {
-    return {~ascii & byte_range(0, 0x7f), !others && !has_unicode_kin, has_unicode_kin};
-  }
-};
 
 struct Piece {
   Rule rule = kEmpty;
@@ -33,8 +25,8 @@ uint32_t saturate(uint64_t value) { return std::min<uint64_t>(value, kUnbounded)
 
 class PatternParser {
  public:
-  PatternParser(Rules& rules, std::string_view pattern, std::string_view terminator)
-      : rules_(rules), rest_(pattern), terminator_(terminator) {}
+  PatternParser(Rules& rules, std::string_view pattern, const Notation& notation)
+      : rules_(rules), rest_(pattern), notation_(notation) {}
 
   Piece whole() {
     const Piece piece = alternatives(0);
@@ -49,11 +41,13 @@ class PatternParser {
     return found;
   }
 
-  unsigned char next() {
-    if (rest_.empty() || static_cast<unsigned char>(rest_[0]) > 0x7f) throw Unsupported();
-    const char character = rest_[0];
-    rest_.remove_prefix(1);
-    return character;
+  char32_t next() {
+    if (rest_.empty()) throw Unsupported();
+    const std::string_view character = unicode::first_character(rest_);
+    rest_.remove_prefix(character.size());
+    const char32_t code = unicode::code_point(character);
+    if (code > CharacterSet::kLast) throw Unsupported();
+    return code;
   }
 
   Piece alternatives(int depth) {
@@ -76,11 +70,11 @@ class PatternParser {
                  saturate(uint64_t{result.length.max} + piece.length.max)},
                 result.rule == kEmpty ? piece.repeated : kNever};
     };
-    if (depth == 0 && !take("^")) append({rules_.text(terminator_), {}});
+    if (depth == 0 && !take("^")) append({rules_.string(notation_), {}});
     while (!rest_.empty() && rest_[0] != '|' && rest_[0] != ')' && rest_[0] != '$') {
       append(quantified(atom(depth)));
     }
-    if (depth == 0 && !take("$")) append({rules_.text(terminator_), {}});
+    if (depth == 0 && !take("$")) append({rules_.string(notation_), {}});
     return result;
   }
 
@@ -100,10 +94,11 @@ class PatternParser {
     take("?");
     // Each of the counts would be open at once.
     if (piece.length.min == 0 && count.max > 1) throw Unsupported();
-    return {rules_.repeat(piece.rule, count),
+    const bool is_character = piece.length.min == 1 && piece.length.max == 1;
+    return {is_character ? rules_.run(piece.rule, count) : rules_.repeat(piece.rule, count),
             {saturate(uint64_t{piece.length.min} * count.min),
              saturate(uint64_t{piece.length.max} * count.max)},
-            piece.length.min == 1 && piece.length.max == 1 ? piece.rule : kNever};
+            is_character ? piece.rule : kNever};
   }
 
   uint32_t number() {
@@ -121,7 +116,7 @@ class PatternParser {
       return group;
     }
     if (take("[")) return character(bracket());
-    if (take(".")) return character(CharacterSet{bytes_of("\r\n")}.complement());
+    if (take(".")) return character(CharacterSet::line_ends().complement());
     if (rest_.find_first_of("^*+?{") == 0) throw Unsupported();
     return character(member());
   }
@@ -131,84 +126,70 @@ class PatternParser {
     CharacterSet set;
     while (!take("]")) {
       CharacterSet more = member();
-      if (more.ascii.count() == 1 && !rest_.starts_with("-]") && take("-")) {
-        more.ascii = byte_range(only(more), only(member()));
+      if (is_single(more) && !rest_.starts_with("-]") && take("-")) {
+        const CharacterSet last = member();
+        if (!is_single(last) || last.sure[0].last < more.sure[0].first) throw Unsupported();
+        more.sure[0].last = last.sure[0].last;
       }
-      set.ascii |= more.ascii;
-      set.has_unicode_kin |= more.has_unicode_kin;
+      set.add(more);
     }
     return negated ? set.complement() : set;
   }
 
-  static unsigned char only(const CharacterSet& set) {
-    if (set.ascii.count() != 1) throw Unsupported();
-    unsigned char byte = 0;
-    while (!set.ascii[byte]) ++byte;
-    return byte;
-  }
+  static CharacterSet single(char32_t code) { return {{{code, code}}}; }
+  static bool is_single(const CharacterSet& set) { return set.doubtful.empty(); }
 
   CharacterSet member() {
     const bool escaped = take("\\");
-    const unsigned char letter = next();
-    if (!escaped || std::isalnum(letter) == 0) return {ByteSet().set(letter)};
-    if (const size_t index = std::string_view("nrt").find(static_cast<char>(letter)); index < 3) {
-      return {ByteSet().set("\n\r\t"[index])};
+    const char32_t code = next();
+    const auto letter = static_cast<char>(code);
+    if (!escaped || code > 0x7F || std::isalnum(letter) == 0) return single(code);
+    if (const size_t index = std::string_view("nrt").find(letter); index < 3) {
+      return single("\n\r\t"[index]);
     }
-    CharacterSet set{byte_range('0', '9'), false, true};
-    if (std::tolower(letter) == 's') {
-      set.ascii = bytes_of(" \t\n\r\f\v");
-    } else if (std::tolower(letter) == 'w') {
-      set.ascii |= byte_range('a', 'z') | byte_range('A', 'Z') | bytes_of("_");
-    } else if (std::tolower(letter) != 'd') {
-      throw Unsupported();
-    }
+    if (letter == 'u' || letter == 'x') return single(hexadecimal(letter == 'u' ? 4 : 2));
+    const CharacterSet set = named_class(std::tolower(letter));
     return std::isupper(letter) != 0 ? set.complement() : set;
   }
 
-  Piece character(const CharacterSet& set) {
-    ByteSet direct = set.ascii & (byte_range(' ', '~') | bytes_of("\n\r\t"));
-    std::vector<Rule> ways;
-    if (terminator_.empty()) {
-      constexpr std::string_view kEscaped = "\"\\\n\r\t";
-      ByteSet letters;
-      for (size_t i = 0; i < kEscaped.size(); ++i) letters[R"("\nrt)"[i]] = direct[kEscaped[i]];
-      direct &= ~bytes_of(kEscaped);
-      ways.push_back(rules_.sequence({rules_.literal("\\"), rules_.byte(letters)}));
-    } else if (direct.count() > 1) {
-      direct.reset('<');  // so that the terminator can't form
+  static CharacterSet named_class(int letter) {
+    if (letter == 'd') return CharacterSet::digits();
+    if (letter == 's') return CharacterSet::spaces();
+    if (letter == 'w') return CharacterSet::word_characters();
+    throw Unsupported();
+  }
+
+  char32_t hexadecimal(size_t digits) {
+    uint32_t code = 0;
+    const char* end = rest_.data() + std::min(digits, rest_.size());
+    if (rest_.size() < digits || std::from_chars(rest_.data(), end, code, 16).ptr != end) {
+      throw Unsupported();
     }
-    ways.push_back(rules_.byte(direct));
-    if (set.others) ways.push_back(beyond_ascii());
-    const Rule rule = rules_.choice(std::move(ways));
+    rest_.remove_prefix(digits);
+    return code;
+  }
+
+  Piece character(const CharacterSet& set) {
+    const Rule rule = set.rule(rules_, notation_);
     if (rule == kNever) throw Unsupported();
     return {rule, {1, 1}};
   }
 
-  // The Basic Multilingual Plane, where every dialect agrees what one character is.
-  Rule beyond_ascii() {
-    const auto bytes = [&](int first, int last) { return rules_.byte(byte_range(first, last)); };
-    const Rule tail = bytes(0x80, 0xbf);
-    const Rule lead = rules_.byte(byte_range(0xe1, 0xef).reset(0xed));
-    const Rule start = rules_.choice({bytes(0xc2, 0xdf), rules_.sequence({lead, tail}),
-                                      rules_.sequence({bytes(0xe0, 0xe0), bytes(0xa0, 0xbf)}),
-                                      rules_.sequence({bytes(0xed, 0xed), bytes(0x80, 0x9f)})});
-    return rules_.sequence({start, tail});
-  }
-
   Rules& rules_;
   std::string_view rest_;
-  std::string_view terminator_;
+  const Notation& notation_;
 };
 
 }  // namespace
 
 std::optional<PatternRule> pattern_rule(Rules& rules, std::string_view pattern,
-                                        std::string_view terminator, Count length) {
+                                        const Notation& notation, Count length) {
+  rules.effort.spend(8 * pattern.size());
   try {
-    const Piece piece = PatternParser(rules, pattern, terminator).whole();
+    const Piece piece = PatternParser(rules, pattern, notation).whole();
     const Count both{std::max(length.min, piece.length.min),
                      std::min(length.max, piece.length.max)};
-    if (piece.repeated != kNever) return PatternRule{rules.repeat(piece.repeated, both), true};
+    if (piece.repeated != kNever) return PatternRule{rules.run(piece.repeated, both), true};
     return PatternRule{piece.rule, both.min == piece.length.min && both.max == piece.length.max};
   } catch (const Unsupported&) {
     return std::nullopt;

@@ -8,10 +8,16 @@ namespace tensai {
 namespace {
 
 constexpr size_t kMaxUnits = 300'000;
+constexpr size_t kMaxSteps = 20'000'000;
 
 }  // namespace
 
 using Kind = GrammarNode::Kind;
+
+void Effort::spend(size_t steps) {
+  steps_ += steps;
+  if (steps_ > kMaxSteps) fail("it takes over {} steps to expand: simplify it", kMaxSteps);
+}
 
 ByteSet byte_range(unsigned char first, unsigned char last) {
   ByteSet bytes;
@@ -43,6 +49,14 @@ Rule Rules::sequence(std::vector<Rule> parts) {
 Rule Rules::repeat(Rule part, Count count) {
   if (count.min > count.max) return kNever;
   return count.max == 0 ? kEmpty : add({.kind = Kind::repeat, .parts = {part}, .count = count});
+}
+
+Rule Rules::run(Rule character, Count count) {
+  // A short one is over before a table of its tokens has paid.
+  constexpr uint32_t kShortest = 12;
+  const Rule rule = repeat(character, count);
+  if (rule != kNever && count.max >= kShortest) nodes_[rule].is_run = true;
+  return rule;
 }
 
 Rule Rules::literal(std::string_view text) {
@@ -99,9 +113,12 @@ Rule Rules::marker(std::string_view text) {
   return entry->second;
 }
 
-Rule Rules::text(std::string_view terminator, Count characters) {
+Rule Rules::string(const Notation& notation, Count characters) {
   if (characters.min > characters.max) return kNever;
-  return add({.kind = Kind::text, .text = std::string(terminator), .count = characters});
+  return add({.kind = Kind::text,
+              .text = std::string(notation.terminator),
+              .count = characters,
+              .escapes = notation.escapes});
 }
 
 void Rules::spend(size_t units) {

@@ -8,6 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "host/constraint/effort.hpp"
+#include "host/constraint/notation.hpp"
+
 namespace tensai {
 
 using Rule = uint32_t;
@@ -27,9 +30,11 @@ struct GrammarNode {
 
   Kind kind;
   std::vector<Rule> parts;
-  std::string text;  // a literal's or a marker's, or the terminator of raw text
+  std::string text;  // a literal's or a marker's, or a text's terminator
   ByteSet bytes;
-  Count count;  // of a repeat's part, or of a text's characters
+  Count count;           // of a repeat's part, or of a text's characters
+  bool is_run = false;   // a repeat whose part is one character, many times
+  bool escapes = false;  // in a text
 };
 
 ByteSet byte_range(unsigned char first, unsigned char last);
@@ -45,15 +50,20 @@ class Rules {
   Rule optional(Rule part) { return choice({part, kEmpty}); }
   // Counted while matching, so the size of a bound costs nothing.
   Rule repeat(Rule part, Count count = {});
+  // The same for a part that matches exactly one character, which masks can make use of.
+  Rule run(Rule character, Count count);
   Rule literal(std::string_view text);
   Rule one_of(std::vector<std::string> texts);
   Rule byte(const ByteSet& bytes);
   // Literal text, except that each <tag> or [TAG] which the vocabulary has a token for must be that
   // token. Control tokens are allowed nowhere else.
   Rule markup(std::string_view text);
-  // UTF-8 that does not hold the terminator, whose first byte is not repeated in it. Without a
-  // terminator, the inside of a JSON string.
-  Rule text(std::string_view terminator, Count characters = {});
+  // UTF-8 that does not hold the terminator.
+  Rule text(std::string_view terminator) {
+    return string({.terminator = terminator, .escapes = false});
+  }
+  // The inside of a string.
+  Rule string(const Notation& notation, Count characters = {});
 
   // A rule that is defined later, for recursion.
   Rule declare() { return add({.kind = GrammarNode::Kind::choice}); }
@@ -70,6 +80,7 @@ class Rules {
   // A reply is one or the other.
   Rule answer = kNever;
   Rule calls = kNever;
+  Effort effort;  // of all the schemas together
 
  private:
   Rule add(GrammarNode node);

@@ -1,6 +1,7 @@
 #include "host/constraint/schema.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -15,7 +16,6 @@ constexpr size_t kMaxBytes = 1 << 20;
 constexpr size_t kMaxDepth = 100;
 constexpr size_t kMaxKeys = 1000;
 constexpr size_t kMaxCombined = 64;
-constexpr size_t kMaxSteps = 1'000'000;
 constexpr int kMaxChoiceDepth = 32;
 
 // Before parsing, which takes quadratic time in an object's keys.
@@ -45,7 +45,7 @@ Types named_type(const SchemaJson& name) {
   for (const auto& [known, types] : kNames) {
     if (name.is_string() && name.get_ref<const std::string&>() == known) return types;
   }
-  fail("\"type\" is {}, but must be null, boolean, integer, number, string, array or object",
+  fail("\"type\" is {:.60}, but must be null, boolean, integer, number, string, array or object",
        name.dump());
 }
 
@@ -64,13 +64,39 @@ void add_once(std::vector<const SchemaJson*>& list, const SchemaJson* item) {
 }
 
 void keep_common(std::vector<const SchemaJson*>& values,
-                 const std::vector<const SchemaJson*>& others) {
+                 const std::vector<const SchemaJson*>& others, Effort& effort) {
   std::set<std::string> texts;
-  const auto text = [](const SchemaJson* value) {
-    return value->is_number() ? SchemaJson(value->get<double>()).dump() : value->dump();
+  const auto text = [&](const SchemaJson* value) {
+    std::string json = value->is_number() ? SchemaJson(value->get<double>()).dump() : value->dump();
+    effort.spend(10 + json.size() / 4);
+    return json;
   };
   for (const SchemaJson* other : others) texts.insert(text(other));
   std::erase_if(values, [&](const SchemaJson* value) { return !texts.contains(text(value)); });
+}
+
+// A reference is a URI.
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (size_t i = 0; i < text.size(); ++i) {
+    uint8_t byte = text[i];
+    if (byte == '%' && i + 2 < text.size()) {
+      const char* digits = &text[i + 1];
+      uint8_t code = 0;
+      if (std::from_chars(digits, digits + 2, code, 16).ptr == digits + 2) {
+        byte = code;
+        i += 2;
+      }
+    }
+    decoded += static_cast<char>(byte);
+  }
+  return decoded;
+}
+
+// What it takes to go through a keyword's value once.
+size_t steps_for(const SchemaJson& value) {
+  if (value.is_string()) return value.get_ref<const std::string&>().size() / 4;
+  return value.is_array() ? value.size() : value.size() / 4;
 }
 
 }  // namespace
@@ -85,8 +111,10 @@ Types type_of(const SchemaJson& value) {
 std::vector<const SchemaJson*> Demands::values(const char* keyword, Types types) const {
   std::vector<const SchemaJson*> found;
   for (const SchemaJson* schema : schemas) {
+    effort->spend(1 + steps_for(*schema));
     const auto entry = schema->find(keyword);
     if (entry == schema->end()) continue;
+    effort->spend(steps_for(*entry));
     if ((type_of(*entry) & types) == 0) fail("\"{}\" can't be {:.60}", keyword, entry->dump());
     found.push_back(&*entry);
   }
@@ -103,7 +131,7 @@ std::vector<const SchemaJson*> Demands::constants() const {
     for (const SchemaJson& value : *list) lists.back().push_back(&value);
   }
   if (lists.empty()) return {};
-  for (size_t i = 1; i < lists.size(); ++i) keep_common(lists[0], lists[i]);
+  for (size_t i = 1; i < lists.size(); ++i) keep_common(lists[0], lists[i], *effort);
   return std::move(lists[0]);
 }
 
@@ -120,7 +148,7 @@ Types Demands::own_types() const {
   return types & present;
 }
 
-Schema::Schema(std::string_view json) {
+Schema::Schema(std::string_view json, Effort& effort) : effort_(effort) {
   check_limits(json);
   try {
     root_ = std::make_unique<SchemaJson>(SchemaJson::parse(json));
@@ -129,18 +157,14 @@ Schema::Schema(std::string_view json) {
   }
 }
 
-Schema::Schema(Schema&&) noexcept = default;
 Schema::~Schema() = default;
-
-void Schema::spend(size_t steps) const {
-  steps_ += steps;
-  if (steps_ > kMaxSteps) fail("it takes over {} steps to expand: simplify it", kMaxSteps);
-}
 
 const SchemaJson& Schema::resolve(const SchemaJson& reference) const {
   const auto& text = reference.get_ref<const std::string&>();
+  effort_.spend(kMaxKeys / 16 * std::ranges::count(text, '/'));
   try {
-    if (text.starts_with('#')) return root_->at(SchemaJson::json_pointer(text.substr(1)));
+    if (text.starts_with('#'))
+      return root_->at(SchemaJson::json_pointer(percent_decoded(text).substr(1)));
   } catch (const SchemaJson::exception&) {
     fail("\"$ref\" is {:.200}, which the schema does not have", reference.dump());
   }
@@ -149,9 +173,10 @@ const SchemaJson& Schema::resolve(const SchemaJson& reference) const {
 }
 
 Demands Schema::with(Demands demands, const SchemaJson& schema) const {
+  demands.effort = &effort_;
   std::vector<const SchemaJson*> reached = {&schema};
   for (size_t next = 0; next < reached.size(); ++next) {
-    spend(1);
+    effort_.spend(4);
     const SchemaJson& part = *reached[next];
     if (part.is_boolean()) {
       demands.impossible |= !part.get<bool>();
@@ -159,7 +184,7 @@ Demands Schema::with(Demands demands, const SchemaJson& schema) const {
     }
     if (!part.is_object()) fail("a schema must be an object or a boolean, not {:.60}", part.dump());
     if (!only_points_on(part)) add_once(demands.schemas, &part);
-    const Demands own{{&part}};
+    const Demands own = alone(part);
     for (const auto* reference : own.values("$ref", kStringType)) {
       add_once(reached, &resolve(*reference));
     }
@@ -174,7 +199,7 @@ Demands Schema::with(Demands demands, const SchemaJson& schema) const {
 }
 
 Demands Schema::with_all(const std::vector<const SchemaJson*>& schemas) const {
-  Demands demands;
+  Demands demands{.effort = &effort_};
   for (const SchemaJson* schema : schemas) demands = with(std::move(demands), *schema);
   return demands;
 }
@@ -182,12 +207,28 @@ Demands Schema::with_all(const std::vector<const SchemaJson*>& schemas) const {
 Demands Schema::property(const Demands& object, const std::string& name) const {
   std::vector<const SchemaJson*> found;
   for (const SchemaJson* schema : object.schemas) {
-    const Demands own{{schema}};
-    const auto declared = own.values("properties", kObjectType);
+    const auto declared = alone(*schema).values("properties", kObjectType);
     if (!declared.empty() && declared[0]->contains(name)) {
       found.push_back(&declared[0]->at(name));
     } else if (schema->contains("additionalProperties")) {
       found.push_back(&schema->at("additionalProperties"));
+    }
+  }
+  return with_all(found);
+}
+
+// Before 2020, a tuple's places were a list under "items" and the rest was "additionalItems".
+Demands Schema::item(const Demands& array, size_t index) const {
+  std::vector<const SchemaJson*> found;
+  for (const SchemaJson* schema : array.schemas) {
+    effort_.spend(4 * steps_for(*schema));
+    const bool is_old = schema->contains("items") && schema->at("items").is_array();
+    const auto places = schema->find(is_old ? "items" : "prefixItems");
+    const auto rest = schema->find(is_old ? "additionalItems" : "items");
+    if (places != schema->end() && index < places->size()) {
+      found.push_back(&(*places)[index]);
+    } else if (rest != schema->end()) {
+      found.push_back(&*rest);
     }
   }
   return with_all(found);
@@ -210,8 +251,8 @@ Types Schema::types(const Demands& demands, int depth) {
 bool Schema::constants_differ(const Demands& first, const Demands& second) const {
   std::vector<const SchemaJson*> common = first.constants();
   const std::vector<const SchemaJson*> others = second.constants();
-  spend(1 + common.size() + others.size());
-  keep_common(common, others);
+  effort_.spend(1);
+  keep_common(common, others, effort_);
   return first.has_constants() && second.has_constants() && common.empty();
 }
 

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "host/constraint/effort.hpp"
+
 namespace tensai {
 
 using SchemaJson = nlohmann::ordered_json;
@@ -30,6 +32,7 @@ struct Demands {
   std::vector<const SchemaJson*> schemas;  // objects, each of which must hold
   std::vector<const SchemaJson*> choices;  // lists from anyOf and oneOf, yet to be chosen from
   bool impossible = false;
+  Effort* effort = nullptr;  // which each look at the schemas is charged to
 
   auto operator<=>(const Demands&) const = default;
 
@@ -45,28 +48,28 @@ struct Demands {
 // Its errors do not name the schema: the caller adds that.
 class Schema {
  public:
-  // Fails for text that is not JSON or is past a limit.
-  explicit Schema(std::string_view json);
-  Schema(Schema&&) noexcept;
+  // Fails for text that is not JSON or is past a limit. `effort` must outlive it.
+  Schema(std::string_view json, Effort& effort);
   ~Schema();
 
   Demands root() const { return with({}, *root_); }
   Demands with(Demands demands, const SchemaJson& schema) const;
   Demands with_all(const std::vector<const SchemaJson*>& schemas) const;
   Demands property(const Demands& object, const std::string& name) const;
+  Demands item(const Demands& array, size_t index) const;
   Types types(const Demands& demands) { return types(demands, 0); }
   // Whether no value can meet both. It may miss that.
   bool exclude_each_other(const Demands& first, const Demands& second);
 
  private:
-  void spend(size_t steps) const;
+  Demands alone(const SchemaJson& schema) const { return {{&schema}, {}, false, &effort_}; }
   bool constants_differ(const Demands& first, const Demands& second) const;
   const SchemaJson& resolve(const SchemaJson& reference) const;
   Types types(const Demands& demands, int depth);
 
   std::unique_ptr<const SchemaJson> root_;
   std::map<const SchemaJson*, Types> choice_types_;
-  mutable size_t steps_ = 0;
+  Effort& effort_;
 };
 
 }  // namespace tensai

@@ -54,9 +54,8 @@ Spelling::Spelling(Rules& rules, const Notation& notation)
 Rule Spelling::quoted(Rule inside) { return rules_.sequence({quote_, inside, quote_}); }
 
 Rule Spelling::strings(std::vector<std::string> texts) {
-  if (notation_.terminator.empty()) {
-    for (std::string& text : texts) text = json_escape(text);
-  } else {
+  if (notation_.escapes) std::ranges::transform(texts, texts.begin(), json_escape);
+  if (!notation_.terminator.empty()) {
     std::erase_if(texts, [&](auto& text) { return text.find(notation_.terminator) != text.npos; });
   }
   return quoted(rules_.one_of(std::move(texts)));
@@ -103,7 +102,7 @@ Rule Spelling::object(std::vector<Member> members, Rule other_key, Rule other_va
 
 Rule Spelling::key_other_than(const std::vector<Member>& members) {
   const Rule tail =
-      notation_.bare_keys ? rules_.repeat(rules_.byte(word_bytes())) : rules_.text({});
+      notation_.bare_keys ? rules_.repeat(rules_.byte(word_bytes())) : rules_.string(notation_);
   if (members.empty() && !notation_.bare_keys) return tail;
   std::vector<std::string_view> names;
   names.reserve(members.size());

@@ -1,6 +1,7 @@
 #include "host/constraint/token_trie.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "host/constraint/characters.hpp"
 
@@ -23,8 +24,36 @@ std::vector<std::pair<std::string_view, Token>> sorted_pieces(const Tokenizer& t
 
 }  // namespace
 
-TokenTrie::TokenTrie(const Tokenizer& tokenizer)
-    : tokenizer_(tokenizer), plain_lengths_(tokenizer.size(), kNotPlain) {
+template <class State, class Step>
+TokenTrie::Lengths TokenTrie::measure(State start, State dead, Step step) const {
+  Lengths lengths{std::vector(tokenizer_.size(), kMixed), std::vector(branches_.size(), kMixed)};
+  std::vector<std::pair<State, uint8_t>> path(height_ + 1, {start, 0});  // and its characters
+  std::vector<uint32_t> reached;
+  for (uint32_t index = 0; index < branches_.size();) {
+    const Branch& branch = branches_[index];
+    auto [state, count] = path[branch.depth];
+    state = step(state, branch.byte);
+    if (state == dead || (state == start && ++count == kMixed)) {
+      index = branch.end;
+      continue;
+    }
+    if (branch.token >= 0 && state == start) lengths.of_token[branch.token] = count;
+    path[branch.depth + 1] = {state, count};
+    reached.push_back(index++);
+  }
+  for (const uint32_t index : reached | std::views::reverse) {
+    const Branch& branch = branches_[index];
+    uint8_t longest = branch.token >= 0 ? lengths.of_token[branch.token] : 0;
+    for (uint32_t child = index + 1; child < branch.end; child = branches_[child].end) {
+      longest = std::max(longest, lengths.longest[child]);
+    }
+    lengths.longest[index] = longest;
+  }
+  for (const auto& [twin, original] : twins_) lengths.of_token[twin] = lengths.of_token[original];
+  return lengths;
+}
+
+TokenTrie::TokenTrie(const Tokenizer& tokenizer) : tokenizer_(tokenizer) {
   std::vector<size_t> path;  // the branches that spell the previous piece
   std::string_view previous;
   for (const auto& [piece, token] : sorted_pieces(tokenizer)) {
@@ -38,30 +67,37 @@ TokenTrie::TokenTrie(const Tokenizer& tokenizer)
       path.push_back(branches_.size() - 1);
     }
     branches_.back().token = token;
-    plain_lengths_[token] = plain_length(piece);
-    for (const size_t index : path) {
-      branches_[index].end = branches_.size();
-      branches_[index].longest = std::max(branches_[index].longest, plain_lengths_[token]);
-    }
+    for (const size_t index : path) branches_[index].end = branches_.size();
     height_ = std::max(height_, piece.size());
     previous = piece;
   }
+  plain_lengths_ = measure(Place::between, Place::invalid, after_plain_byte);
 }
 
-void TokenTrie::find_allowed(Automaton& automaton, Automaton::State state,
-                             std::vector<uint8_t>& allowed) const {
+TokenTrie::Lengths TokenTrie::lengths_in(Automaton& automaton, Rule character) const {
+  const Automaton::State start = automaton.start(character);
+  return measure(start, Automaton::kDead, [&](Automaton::State state, uint8_t byte) {
+    const Automaton::State next = automaton.after_byte(state, byte);
+    return automaton.is_complete(next) ? start : next;
+  });
+}
+
+void TokenTrie::find_allowed(Automaton& automaton, Automaton::State state, const Lengths& lengths,
+                             uint32_t room, std::vector<uint8_t>& allowed) const {
   // Inside a string nearly every token is allowed. Lengths settle those, and the walk skips them.
-  const uint8_t room = std::min<uint32_t>(automaton.plain_room(state), kNotPlain - 1);
-  allowed.resize(plain_lengths_.size());
-  std::ranges::transform(plain_lengths_, allowed.begin(),
-                         [room](uint8_t length) { return length <= room; });
+  const uint8_t most = std::min<uint32_t>(room, kMixed - 1);
+  allowed.resize(lengths.of_token.size());
+  std::ranges::transform(lengths.of_token, allowed.begin(),
+                         [most](uint8_t length) { return length <= most; });
 
   std::vector<Automaton::State> states(height_ + 1, state);
   for (size_t index = 0; index < branches_.size();) {
     const Branch& branch = branches_[index];
-    const Automaton::State next = branch.longest <= room
-                                      ? Automaton::kDead
-                                      : automaton.after_byte(states[branch.depth], branch.byte);
+    // Tokens of one byte can spell the rest.
+    const bool skips =
+        lengths.longest[index] <= most || (branch.depth > 0 && automaton.is_overworked());
+    const Automaton::State next =
+        skips ? Automaton::kDead : automaton.after_byte(states[branch.depth], branch.byte);
     if (next == Automaton::kDead) {
       index = branch.end;
       continue;

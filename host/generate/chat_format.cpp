@@ -57,7 +57,9 @@ MarkedText ChatFormat::render(const ChatRequest& request) const {
 
 Prompt ChatFormat::prompt(const ChatRequest& request, const Tokenizer& tokenizer) const {
   Prompt prompt{.marked = render(request), .turn_end = turn_end_};
-  if (convention_ != nullptr) complete_prompt(*convention_, prompt.marked);
+  if (convention_ != nullptr) {
+    prompt.marked.text += prompt_addition(*convention_, template_ending(prompt.marked));
+  }
   prompt.tokens = tokenizer.encode(prompt.marked);
   return prompt;
 }

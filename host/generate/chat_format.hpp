@@ -35,6 +35,7 @@ class ChatFormat {
  private:
   // The control token with which the template closes the model's last turn, if it has one.
   std::optional<Token> find_turn_end(const Tokenizer& tokenizer) const;
+
   std::optional<ChatTemplate> standard_;
   std::optional<ChatTemplate> tool_use_;
   std::optional<Token> turn_end_;

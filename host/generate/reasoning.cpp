@@ -10,10 +10,10 @@
 
 namespace tensai {
 
-constexpr Preamble kHarmonyPreamble{.opener = "<|channel|>analysis<|message|>",
-                                    .closer = "<|end|>",
-                                    .after_closer = "<|start|>assistant",
-                                    .answer_header = "<|channel|>final<|message|>"};
+constexpr std::string_view kHarmonyAnalysis = "<|channel|>analysis<|message|>";
+constexpr std::string_view kHarmonyEnd = "<|end|>";
+constexpr std::string_view kHarmonyStart = "<|start|>assistant";
+constexpr std::string_view kHarmonyFinal = "<|channel|>final<|message|>";
 
 struct ReasoningSplitter::Marker {
   std::string_view text;
@@ -23,11 +23,10 @@ struct ReasoningSplitter::Marker {
   static std::vector<Marker> all(const ReasoningMarkers* own) {
     std::vector<Marker> markers{
         Marker{"<think>", State::reasoning, "</think>"},
-        Marker{"<ifm|think>", State::reasoning, "</ifm|think>"},
         Marker{"<|channel>thought", State::reasoning, "<channel|>"},
-        Marker{kHarmonyPreamble.opener, State::reasoning, kHarmonyPreamble.closer},
-        Marker{kHarmonyPreamble.after_closer, State::undecided},
-        Marker{kHarmonyPreamble.answer_header, State::answer},
+        Marker{kHarmonyAnalysis, State::reasoning, kHarmonyEnd},
+        Marker{kHarmonyStart, State::undecided},
+        Marker{kHarmonyFinal, State::answer},
     };
     if (own != nullptr && !own->opener.empty()) {
       markers.insert(markers.begin(), {own->opener, State::reasoning, own->closer});
@@ -65,6 +64,7 @@ ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, IsToken is_token,
     if (ending.ends_with(marker.text)) enter(marker);
     if (!marker.closer.empty() && ending.ends_with(marker.closer)) after_marker_ = true;
   }
+  if (!after_marker_) enter_variant(ending);
   preamble_ = preamble_after(ending);
 }
 
@@ -77,7 +77,7 @@ ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, const Tokenizer& 
           &tokenizer.rules().reasoning) {}
 
 std::string ReasoningSplitter::empty_preamble() const {
-  std::string text(preamble_.opener);
+  std::string text = preamble_.opener;
   if (!text.empty() && preamble_.answer_header.empty()) text += '\n';
   text += preamble_.closer;
   if (preamble_.closer.starts_with("</")) text += "\n\n";
@@ -85,12 +85,15 @@ std::string ReasoningSplitter::empty_preamble() const {
 }
 
 Preamble ReasoningSplitter::preamble_after(std::string_view ending) const {
-  if (ending.ends_with(kHarmonyPreamble.after_closer)) return kHarmonyPreamble;
+  if (ending.ends_with(kHarmonyStart)) {
+    return {std::string(kHarmonyAnalysis), std::string(kHarmonyEnd), std::string(kHarmonyStart),
+            std::string(kHarmonyFinal)};
+  }
   if (after_marker_) return {.closer = closer_};
   // A model that has no token to end its reasoning with does not reason.
   for (const Marker& marker : Marker::all(own_)) {
-    if (marker.closer.empty() || marker.text == kHarmonyPreamble.opener) continue;
-    if (is_token_(marker.closer)) return {.opener = marker.text, .closer = marker.closer};
+    if (marker.closer.empty() || marker.text == kHarmonyAnalysis) continue;
+    if (is_token_(marker.closer)) return {std::string(marker.text), std::string(marker.closer)};
   }
   return {};
 }
@@ -106,12 +109,26 @@ ReplyText ReasoningSplitter::push(std::string_view piece) {
 }
 
 ReplyText ReasoningSplitter::finish() {
-  if (in_reasoning()) return {std::string(without_final_space(std::exchange(held_, {})))};
+  if (in_reasoning()) {
+    return {std::string(without_final_space(std::exchange(space_, {}) + std::exchange(held_, {})))};
+  }
   if (state_ == State::undecided) start_answer();
   return {.answer = std::exchange(held_, {})};
 }
 
+// A template may open the family's tag with a suffix for the effort: <think_fast> for <think>.
+void ReasoningSplitter::enter_variant(std::string_view ending) {
+  if (own_ == nullptr || !own_->opener.ends_with('>') || !own_->closer.ends_with('>')) return;
+  const std::string stem = own_->opener.substr(0, own_->opener.size() - 1);
+  const size_t start = ending.rfind(stem + '_');
+  if (start == kNowhere || ending.find('>', start) != ending.size() - 1) return;
+  std::string closer = own_->closer.substr(0, own_->closer.size() - 1);
+  closer += ending.substr(start + stem.size());
+  enter({ending.substr(start), State::reasoning, closer});
+}
+
 void ReasoningSplitter::enter(const Marker& marker) {
+  space_.clear();
   state_ = marker.next;
   closer_ = marker.closer;
   closer_is_token_ = in_reasoning() && is_token_(closer_);
@@ -120,45 +137,45 @@ void ReasoningSplitter::enter(const Marker& marker) {
 
 void ReasoningSplitter::start_answer() {
   state_ = State::answer;
-  if (!after_marker_) return;
-  // The indentation of a new line is the answer's own.
-  const size_t space = leading_space(held_);
-  const size_t line_end = held_.substr(0, space).rfind('\n');
-  held_.erase(0, line_end == kNowhere ? space : line_end + 1);
+  if (after_marker_) {
+    // The indentation of a new line is the answer's own.
+    const size_t line_end = space_.rfind('\n');
+    space_.erase(0, line_end == kNowhere ? kNowhere : line_end + 1);
+  }
+  held_.insert(0, std::exchange(space_, {}));
 }
 
 bool ReasoningSplitter::read_marker() {
   const size_t space = leading_space(held_);
-  const std::string_view text = std::string_view(held_).substr(space);
+  space_.append(held_, 0, space);
+  held_.erase(0, space);
   for (const Marker& marker : Marker::all(own_)) {
-    if (text.starts_with(marker.text)) {
-      held_.erase(0, space + marker.text.size());
+    if (held_.starts_with(marker.text)) {
+      held_.erase(0, marker.text.size());
       enter(marker);
       return true;
     }
-    if (marker.text.starts_with(text)) return false;
+    if (marker.text.starts_with(held_)) return false;
   }
   start_answer();
   return false;
 }
 
 bool ReasoningSplitter::read_reasoning(std::string_view piece, std::string& reasoning) {
-  if (after_marker_) held_.erase(0, leading_space(held_));
   const bool may_close = !closer_is_token_ || piece.ends_with(closer_);
   const size_t closer = may_close ? held_.find(closer_) : kNowhere;
   const size_t certain = closer_is_token_ ? held_.size() : unfinished_start(held_, closer_);
-  const std::string_view passed =
-      without_final_space(std::string_view(held_).substr(0, std::min(closer, certain)));
-  reasoning += passed;
-  if (closer == kNowhere) {
-    after_marker_ &= passed.empty();
-    held_.erase(0, passed.size());
-    return false;
+  std::string_view text = std::string_view(held_).substr(0, std::min(closer, certain));
+  if (after_marker_) text.remove_prefix(leading_space(text));
+  const std::string_view passed = without_final_space(text);
+  if (!passed.empty()) {
+    reasoning.append(std::exchange(space_, {})).append(passed);
+    after_marker_ = false;
   }
-  held_.erase(0, closer + closer_.size());
-  state_ = State::undecided;
-  after_marker_ = true;
-  return true;
+  space_ += text.substr(passed.size());
+  held_.erase(0, closer == kNowhere ? certain : closer + closer_.size());
+  if (closer != kNowhere) enter({.next = State::undecided});
+  return closer != kNowhere;
 }
 
 }  // namespace tensai

@@ -57,6 +57,7 @@ class ReasoningSplitter {
   struct Marker;
 
   Preamble preamble_after(std::string_view ending) const;
+  void enter_variant(std::string_view ending);
   void enter(const Marker& marker);
   void start_answer();
   // These two say whether there is more to do with the held text.
@@ -67,8 +68,9 @@ class ReasoningSplitter {
   const ReasoningMarkers* own_;
   Preamble preamble_;
   State state_ = State::undecided;
+  std::string space_;  // that came before held_, and is dropped if a marker follows
   std::string held_;
-  std::string_view closer_;
+  std::string closer_;
   bool closer_is_token_ = false;
   bool after_marker_ = false;  // and nothing has been passed on since
 };

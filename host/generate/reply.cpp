@@ -26,6 +26,7 @@ Reply::Reply(const Tokenizer& tokenizer, const Prompt& prompt, const ReplyOption
     : tokenizer_(tokenizer),
       sampler_(options.sampling, prompt.tokens),
       decoder_(tokenizer, {.continues_text = prompt.raw}),
+      constraint_(options.constraint),
       stop_(options.stop),
       top_logprobs_(options.top_logprobs),
       turn_end_(prompt.turn_end),
@@ -33,15 +34,15 @@ Reply::Reply(const Tokenizer& tokenizer, const Prompt& prompt, const ReplyOption
       room_(room_after(prompt, context)),
       finish_(max_tokens_ == 0 ? Finish::max_tokens : Finish::not_yet) {
   if (!prompt.raw) splitter_.emplace(prompt.marked, tokenizer);
-  if (options.constraint) {
-    matcher_.emplace(*options.constraint, splitter_ ? splitter_->preamble() : Preamble{});
-  }
 }
 
 ReplyText Reply::take(std::span<float> logits) {
   assert(!finished());
   std::vector<float> untouched;
   if (top_logprobs_) untouched.assign(logits.begin(), logits.end());
+  if (constraint_ && !matcher_) {
+    matcher_.emplace(*constraint_, splitter_ ? splitter_->preamble() : Preamble{});
+  }
   if (matcher_) matcher_->mask(logits, turn_end_);
   const Token token = sampler_.sample(logits);
   if (token == turn_end_ || std::ranges::count(tokenizer_.end_tokens(), token) != 0) {
@@ -65,6 +66,7 @@ ReplyText Reply::split(std::string piece) {
 
 ReplyText Reply::end(Finish finish) {
   finish_ = finish;
+  matcher_.reset();
   ReplyText rest = split(decoder_.finish());
   if (splitter_) rest += splitter_->finish();
   return rest;

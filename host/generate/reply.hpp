@@ -44,7 +44,7 @@ class Reply {
   size_t tokens_left() const { return std::min(max_tokens_, room_) - tokens_.size(); }
   // How many of the largest logits `take` needs, or 0 for all.
   size_t decisive_logits() const {
-    return matcher_ || top_logprobs_ ? 0 : sampler_.decisive_logits();
+    return constraint_ || top_logprobs_ ? 0 : sampler_.decisive_logits();
   }
   // Without the end token.
   std::span<const Token> tokens() const { return tokens_; }
@@ -66,7 +66,8 @@ class Reply {
   Sampler sampler_;
   TextDecoder decoder_;
   std::optional<ReasoningSplitter> splitter_;  // none after a raw prompt
-  std::optional<Matcher> matcher_;
+  std::optional<Constraint> constraint_;
+  std::optional<Matcher> matcher_;  // from the first token on: it has its own copy of the grammar
   StopStrings stop_;
   std::optional<size_t> top_logprobs_;
   std::optional<Token> turn_end_;

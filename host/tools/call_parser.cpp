@@ -7,6 +7,8 @@ namespace tensai {
 
 using Kind = ReplyEvent::Kind;
 
+constexpr size_t kMaxFalseStart = 4096;
+
 void Events::add(Kind kind, std::string_view text) {
   if (text.empty()) return;
   if (events_.empty() || events_.back().kind != kind) {
@@ -23,7 +25,8 @@ std::vector<ReplyEvent> Events::take() { return std::exchange(events_, {}); }
 
 class CallParser::Scanner {
  public:
-  Scanner(const Convention& convention, const std::vector<Tool>& tools) : convention_(convention) {
+  Scanner(const Convention& convention, const std::vector<Tool>& tools)
+      : convention_(convention), calls_in_reasoning_(convention.calls_in_reasoning) {
     for (const Tool& tool : tools) tools_.emplace(tool.name, tool.parameters);
     signs_ = convention.signs(tools_);
     // Small models often answer with a call's JSON alone, bare or fenced.
@@ -35,15 +38,13 @@ class CallParser::Scanner {
                       .where = Sign::Where::first,
                       .is_part_of_call = true,
                       .last_resort = true});
-    // No grammar has checked such a call.
-    if (std::ranges::any_of(tools, &Tool::strict))
-      std::erase_if(signs_, std::mem_fn(&Sign::last_resort));
+    if (std::ranges::any_of(tools, &Tool::strict)) read_only_checked_calls();
   }
 
   void push(std::string_view reasoning, std::string_view answer) {
     reasoning_ += reasoning;
     // A marker in the reasoning is a call only if no answer follows it.
-    const bool may_call = convention_.calls_in_reasoning && answer.empty();
+    const bool may_call = calls_in_reasoning_ && answer.empty();
     pass_reasoning(may_call ? Input{reasoning_}.before(convention_.marker) : reasoning_.size());
     held_ += answer;
     scan({});
@@ -62,6 +63,17 @@ class CallParser::Scanner {
   Events events;
 
  private:
+  // A grammar checks the calls that start as the convention has it, and no others.
+  void read_only_checked_calls() {
+    calls_in_reasoning_ = false;
+    std::erase_if(signs_, [&](const Sign& sign) {
+      const bool is_checked = sign.text.starts_with(convention_.marker) ||
+                              sign.where == Sign::Where::after_call ||
+                              convention_.start == Convention::Start::bare_json;
+      return sign.last_resort || (sign.reader && !is_checked);
+    });
+  }
+
   void pass_reasoning(size_t size) {
     events.add(Kind::reasoning, std::string_view(reasoning_).substr(0, size));
     reasoning_.erase(0, size);
@@ -93,8 +105,10 @@ class CallParser::Scanner {
       after_call_ = true;
       resorted_ |= sign_->last_resort;
     } else if (progress != Progress::done) {
+      // A true call may start within a false one, but to read each long one again is quadratic.
+      const size_t size = offset_of(input) - sign_start_;
       input.text = std::string_view(held_).substr(sign_start_);
-      pass_text(input.take_bytes(sign_->text.size()));
+      pass_text(input.take_bytes(size > kMaxFalseStart ? size : sign_->text.size()));
     }
     return true;
   }
@@ -144,6 +158,7 @@ class CallParser::Scanner {
   }
 
   const Convention& convention_;
+  bool calls_in_reasoning_;
   Declarations tools_;
   std::vector<Sign> signs_;
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -80,6 +81,7 @@ struct Convention {
 extern const Convention kGemma4;
 extern const Convention kHarmony;
 extern const Convention kHermes;
+extern const Convention kK2Horizon;
 extern const Convention kLlama3;
 extern const Convention kMistral;
 extern const Convention kMistralArgs;

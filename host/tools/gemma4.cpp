@@ -1,4 +1,6 @@
 // <|tool_call>call:f{k:<|"|>v<|"|>,n:[1,true]}<tool_call|>
+#include <utility>
+
 #include "host/constraint/spelling.hpp"
 #include "host/tools/json_call.hpp"
 
@@ -10,6 +12,7 @@ constexpr std::string_view kCloser = "<tool_call|>";
 
 constexpr Notation kNotation{.quote = kQuote,
                              .terminator = kQuote,
+                             .escapes = false,
                              .key_open = "",
                              .key_close = ":",
                              .bare_keys = true,
@@ -24,11 +27,11 @@ class GemmaReader : public CallReader {
       if (!input.skip_space()) return Progress::more;
       Input header = input;
       header.take("call:");
-      const auto name = header.take_until("{< \n");
-      if (!name) return Progress::more;
-      if (name->empty() || header.text[0] != '{') return Progress::not_a_call;
-      events.begin_call(*name);
-      input = header;
+      std::string_view name;
+      if (header.take_header("{", name) == Match::undecided) return Progress::more;
+      if (name.empty() || name.find_first_of("< \n") != name.npos) return Progress::not_a_call;
+      events.begin_call(name);
+      input.take_bytes(input.text.find('{'));
     }
     std::string json;
     while (step(input, json) && !closers_.empty()) {
@@ -39,13 +42,17 @@ class GemmaReader : public CallReader {
   }
 
  private:
-  enum class Inside { structure, string, json_string };
+  enum class Inside { structure, word, string, json_string };
 
   // Says whether it got anywhere.
   bool step(Input& input, std::string& json) {
+    if (inside_ == Inside::word) return read_word(input, json);
     if (inside_ != Inside::structure) return read_string(input, json);
     if (!input.skip_space()) return false;
     const char mark = input.text[0];
+    if (input.peek(kQuote) == Match::undecided || input.peek(kCloser) == Match::undecided) {
+      return false;
+    }
     if (input.take(kQuote) == Match::yes) {
       inside_ = Inside::string;
       json += '"';
@@ -59,7 +66,7 @@ class GemmaReader : public CallReader {
       if (mark == '}' || mark == ']') closers_.pop_back();
       at_key_ = closers_.ends_with('}') && (mark == '{' || mark == ',');
     } else {
-      return read_word(input, json);
+      inside_ = Inside::word;
     }
     return true;
   }
@@ -76,11 +83,13 @@ class GemmaReader : public CallReader {
     return true;
   }
 
-  bool read_word(Input& input, std::string& json) const {
-    const size_t size = input.text.find_first_of(at_key_ ? ":" : ",]}");
-    const size_t closer = Input{input.text.substr(0, size), true}.before(kCloser);
-    if (closer == input.text.size() && !input.ended) return false;
-    json += typed_json(input.take_bytes(closer), at_key_ ? 0 : kAnyType);
+  bool read_word(Input& input, std::string& json) {
+    const size_t end = input.text.find_first_of(at_key_ ? ":" : ",]}");
+    const bool ends = input.ended || end != std::string_view::npos;
+    word_ += input.take_bytes(Input{input.text.substr(0, end), ends}.before(kCloser));
+    if (!ends && input.peek(kCloser) != Match::yes) return false;
+    json += typed_json(std::exchange(word_, {}), at_key_ ? 0 : kAnyType);
+    inside_ = Inside::structure;
     return true;
   }
 
@@ -93,6 +102,7 @@ class GemmaReader : public CallReader {
   std::string closers_;  // of the open objects and arrays
   Inside inside_ = Inside::structure;
   bool at_key_ = false;
+  std::string word_;
   ValueScanner scanner_;
 };
 

@@ -6,49 +6,45 @@ namespace tensai {
 namespace {
 
 constexpr std::string_view kMessage = "<|message|>";
-constexpr size_t kMaxHeader = 512;
 
 // Reads a message's header, and its body too unless that is for the user.
 class MessageReader : public CallReader {
  public:
   Progress read(Input& input, Events& events) override {
     if (body_ == Body::not_yet) {
-      const size_t size = input.before(kMessage);
-      if (size > kMaxHeader) return Progress::not_a_call;
-      if (!input.text.substr(size).starts_with(kMessage)) return Progress::more;
-      read_header(input.take_bytes(size), events);
-      input.take(kMessage);
+      std::string_view header;
+      const Match match = input.take_header(kMessage, header);
+      if (match == Match::undecided) return Progress::more;
+      if (match == Match::no || !read_header(header, events)) return Progress::not_a_call;
     }
     if (body_ == Body::reasoning) {
       events.add(ReplyEvent::Kind::reasoning, input.take_bytes(input.before("<|end|>")));
       return input.ended || input.peek("<|end|>") == Match::yes ? Progress::done : Progress::more;
     }
-    if (body_ == Body::content) return Progress::done;
-    if (body_ == Body::before_arguments && !input.skip_space()) return Progress::more;
-    body_ = Body::arguments;
-    std::string json;
-    const bool complete = scanner_.scan(input, json);
-    events.arguments(json);
-    return complete ? Progress::done : Progress::more;
+    return body_ == Body::content ? Progress::done : arguments_.read(input, events);
   }
 
  private:
-  enum class Body { not_yet, before_arguments, arguments, reasoning, content };
+  enum class Body { not_yet, arguments, reasoning, content };
 
-  void read_header(std::string_view header, Events& events) {
+  // False if its recipient has no name.
+  bool read_header(std::string_view header, Events& events) {
     const size_t recipient = header.find("to=");
     if (recipient == std::string_view::npos) {
       body_ = mentions(header, "analysis") ? Body::reasoning : Body::content;
-      return;
+      return true;
     }
-    Input name{header.substr(recipient + 3)};
-    name.take("functions.");
-    events.begin_call(name.text.substr(0, name.text.find_first_of(" <")));
-    body_ = Body::before_arguments;
+    Input rest{header.substr(recipient + 3)};
+    rest.take("functions.");
+    const std::string_view name = rest.text.substr(0, rest.text.find_first_of(" <"));
+    if (name.empty()) return false;
+    events.begin_call(name);
+    body_ = Body::arguments;
+    return true;
   }
 
   Body body_ = Body::not_yet;
-  ValueScanner scanner_;
+  ArgumentsReader arguments_;
 };
 
 bool recognizes(std::string_view source) {

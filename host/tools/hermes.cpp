@@ -7,7 +7,9 @@ namespace tensai {
 namespace {
 
 bool recognizes(std::string_view source) {
-  return mentions(source, "<tool_call>") && !mentions(source, "<arg_key>");  // that is GLM's
+  // Other conventions use the tag as well.
+  return mentions(source, "<tool_call>") && !mentions(source, "<arg_key>") &&
+         !mentions(source, "<tool_calls>") && !mentions(source, "<invoke");
 }
 
 std::vector<Sign> signs(const Declarations& tools) {

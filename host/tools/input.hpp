@@ -1,11 +1,13 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
 
 namespace tensai {
 
 constexpr std::string_view kWhiteSpace = " \t\r\n";
+
+// The longest name, key or header. It bounds what is read again while one arrives.
+constexpr size_t kMaxHeader = 512;
 
 enum class Match { no, undecided, yes };
 
@@ -41,10 +43,13 @@ struct Input {
     return start < text.size() ? start : text.size();
   }
 
-  // The text up to one of these bytes, once one has come.
-  std::optional<std::string_view> take_until(std::string_view bytes) {
-    const size_t end = text.find_first_of(bytes);
-    return end == std::string_view::npos ? std::nullopt : std::optional(take_bytes(end));
+  // Takes a short text, and the marker that ends it.
+  Match take_header(std::string_view marker, std::string_view& header) {
+    const size_t most = kMaxHeader + marker.size();
+    const size_t size = text.substr(0, most).find(marker);
+    if (size == text.npos) return ended || text.size() >= most ? Match::no : Match::undecided;
+    header = take_bytes(size);
+    return take(marker);
   }
 
   // Says whether anything is left.

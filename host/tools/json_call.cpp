@@ -131,6 +131,15 @@ bool ValueScanner::scan(Input& input, std::string& json) {
   return false;
 }
 
+CallReader::Progress ArgumentsReader::read(Input& input, Events& events) {
+  if (!has_text_) input.skip_space();
+  std::string json;
+  const bool complete = scanner_.scan(input, json) || (input.ended && !input.cut_short);
+  has_text_ |= !json.empty();
+  events.arguments(complete && !has_text_ ? "{}" : json);
+  return complete ? Progress::done : Progress::more;
+}
+
 std::string typed_json(std::string_view text, Types types) {
   Input trimmed{text.substr(0, text.find_last_not_of(kWhiteSpace) + 1)};
   trimmed.skip_space();
@@ -138,7 +147,8 @@ std::string typed_json(std::string_view text, Types types) {
   if (json == "True") json = "true";
   if (json == "False") json = "false";
   if (json == "None") json = "null";
-  if (SchemaJson::accept(json)) {
+  // nlohmann skips a BOM, and stops at a zero.
+  if (!json.starts_with("\uFEFF") && json.find('\0') == json.npos && SchemaJson::accept(json)) {
     const Types container = json[0] == '{' ? kObjectType : kArrayType;
     const Types type =
         json[0] == '{' || json[0] == '[' ? container : type_of(parse_or_discard(json));

@@ -19,6 +19,16 @@ class ValueScanner {
   bool escaped_ = false;
 };
 
+// The arguments of a call that has begun, where they stand alone after its header.
+class ArgumentsReader : public CallReader {
+ public:
+  Progress read(Input& input, Events& events) override;
+
+ private:
+  ValueScanner scanner_;
+  bool has_text_ = false;
+};
+
 // The text as JSON if it is a value of these types, in JSON's spelling or as Python's True, False
 // or None. Otherwise a string that holds it.
 std::string typed_json(std::string_view text, Types types);

@@ -7,7 +7,6 @@ namespace {
 
 constexpr std::string_view kCalls = "[TOOL_CALLS]";
 constexpr std::string_view kArguments = "[ARGS]";
-constexpr size_t kMaxHeader = 512;
 
 bool recognizes(std::string_view source) { return mentions(source, kCalls); }
 
@@ -26,32 +25,22 @@ Rule call_rule(Rules& rules, std::string_view name, Rule arguments) {
 class NamedReader : public CallReader {
  public:
   Progress read(Input& input, Events& events) override {
-    if (state_ == State::header) {
-      const size_t size = input.before(kArguments);
-      if (size > kMaxHeader) return Progress::not_a_call;
-      if (!input.text.substr(size).starts_with(kArguments)) return Progress::more;
+    if (!begun_) {
+      Input header;
+      if (input.take_header(kArguments, header.text) == Match::undecided) return Progress::more;
       // [CALL_ID] and an id may follow the name.
-      Input header{input.take_bytes(size)};
       header.skip_space();
       const std::string_view name = header.text.substr(0, header.text.find_first_of("[ \n"));
       if (name.empty()) return Progress::not_a_call;
       events.begin_call(name);
-      input.take(kArguments);
-      state_ = State::before_arguments;
+      begun_ = true;
     }
-    if (state_ == State::before_arguments && !input.skip_space()) return Progress::more;
-    state_ = State::arguments;
-    std::string json;
-    const bool complete = scanner_.scan(input, json);
-    events.arguments(json);
-    return complete ? Progress::done : Progress::more;
+    return arguments_.read(input, events);
   }
 
  private:
-  enum class State { header, before_arguments, arguments };
-
-  State state_ = State::header;
-  ValueScanner scanner_;
+  bool begun_ = false;
+  ArgumentsReader arguments_;
 };
 
 std::vector<Sign> named_signs(const Declarations& /*tools*/) {

@@ -11,10 +11,20 @@ namespace {
 
 constexpr size_t kMaxForcedTools = 512;
 
-std::string parameters_to_enforce(const Tool& tool, const CallOptions& options) {
-  if (options.or_text && !tool.strict) return "{}";
-  // A tool that says nothing of its parameters has none.
-  return tool.parameters == "{}" ? R"({"properties": {}})" : tool.parameters;
+Rule arguments_rule(Rules& rules, const Convention& convention, const Tool& tool, bool or_text) {
+  const SchemaOptions options{fmt::format("the parameters of tool \"{}\"", tool.name), tool.strict};
+  const auto compile = [&](std::string_view schema) {
+    return compile_schema(rules, schema, options, *convention.notation, kObjectType);
+  };
+  if (or_text && !tool.strict) return compile("{}");
+  try {
+    // A tool that says nothing of its parameters has none.
+    return compile(tool.parameters == "{}" ? R"({"properties": {}})" : tool.parameters);
+  } catch (const Error&) {
+    // One loose tool's faulty schema must not make the others unusable.
+    if (tool.strict) throw;
+    return compile("{}");
+  }
 }
 
 // Any text that would not be read as a call.
@@ -36,17 +46,15 @@ const Convention* find_convention(std::string_view chat_template, const CallMark
   if (!mentions(chat_template, "tools")) return nullptr;
   if (!own.opener.empty()) return &declared_convention(own);
   // The XML templates mention Hermes' tag too.
-  for (const Convention* convention :
-       {&kGemma4, &kHarmony, &kQwenXml, &kHermes, &kMistralArgs, &kMistral, &kLlama3}) {
+  for (const Convention* convention : {&kGemma4, &kHarmony, &kK2Horizon, &kQwenXml, &kHermes,
+                                       &kMistralArgs, &kMistral, &kLlama3}) {
     if (convention->recognizes(chat_template)) return convention;
   }
   return nullptr;
 }
 
-void complete_prompt(const Convention& convention, MarkedText& prompt) {
-  const std::string_view ending =
-      std::string_view(prompt.text).substr(prompt.plain.empty() ? 0 : prompt.plain.back().end);
-  if (ending.ends_with(convention.prompt_ending)) prompt.text += convention.prompt_addition;
+std::string_view prompt_addition(const Convention& convention, std::string_view ending) {
+  return ending.ends_with(convention.prompt_ending) ? convention.prompt_addition : "";
 }
 
 std::string make_call_id() {
@@ -67,11 +75,7 @@ Grammar call_grammar(const Convention& convention, const std::vector<Tool>& tool
   std::vector<Rule> each;
   for (const Tool& tool : tools) {
     if (options.name && tool.name != *options.name) continue;
-    const SchemaOptions schema{fmt::format("the parameters of tool \"{}\"", tool.name),
-                               tool.strict};
-    const std::string parameters = parameters_to_enforce(tool, options);
-    const Rule arguments =
-        compile_schema(rules, parameters, schema, *convention.notation, kObjectType);
+    const Rule arguments = arguments_rule(rules, convention, tool, options.or_text);
     each.push_back(convention.call_rule(rules, tool.name, arguments));
   }
   if (each.empty()) {

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "host/constraint/grammar.hpp"
-#include "host/support/marked_text.hpp"
 #include "tensai/text_rules.hpp"
 
 namespace tensai {
@@ -19,9 +18,9 @@ struct Convention;
 // that the model's family declares come first.
 const Convention* find_convention(std::string_view chat_template, const CallMarkers& own = {});
 
-// Adds what the model expects after the template's own ending: Gemma 4's thought channel, after a
-// tool result.
-void complete_prompt(const Convention& convention, MarkedText& prompt);
+// What the model expects after a template that ends so: Gemma 4's thought channel, after a tool
+// result.
+std::string_view prompt_addition(const Convention& convention, std::string_view ending);
 
 // Nine random letters and digits, the only form that Mistral's templates take back.
 std::string make_call_id();
@@ -41,7 +40,7 @@ struct CallOptions {
 };
 
 // The replies that call these tools with valid arguments: tool_choice "required", or a named one.
-// Fails for an unknown name and for a bad schema, naming the tool.
+// Fails for an unknown name, and for a strict tool's bad schema, naming the tool.
 Grammar call_grammar(const Convention& convention, const std::vector<Tool>& tools,
                      const CallOptions& options = {});
 

@@ -3,6 +3,7 @@
 import datetime
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -27,7 +28,7 @@ def model(tmp_path_factory):
     folder = Path(shutil.copytree(LLAMA, tmp_path_factory.mktemp("model") / "llama"))
     tokenizer = json.loads((folder / "tokenizer.json").read_text())
     added = tokenizer["added_tokens"]
-    for piece in [*MARKERS, *WORDS, "\n</parameter>\n"]:
+    for piece in [*MARKERS, *WORDS, "\n</parameter>\n", "</ifm|arg_value>"]:
         added.append(added[0] | {"id": added[-1]["id"] + 1, "content": piece})
         added[-1]["special"] = piece in MARKERS
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
@@ -86,6 +87,8 @@ SCHEMAS = [
     string(pattern=r"\S"),
     string(pattern=r'^[^a-y"]+$', minLength=2, maxLength=4),
     string(pattern=r'^(?:a|b"\\.){2}$|^\W\d?$'),
+    string(pattern=r"^[ぁ-ん\u30a1-\u30f6\x41]{1,20}$"),
+    string(pattern=r"^[^\s\dé-漢]{13,15}\D$"),
     record(**{name: string(format=name) for name in ["email", "ipv4", "date", "hostname"]}),
     {"enum": ["a", "ab", "\n", 1.5, None, [1, {"k": "v"}], {}], "type": ["string", "array"]},
     {"allOf": [record(a={"type": "number"}), record(a={"type": "integer"}, b={"const": True})]},
@@ -106,7 +109,8 @@ SCHEMAS = [
 
 @pytest.mark.parametrize("schema", SCHEMAS)
 def test_random_replies_are_valid(model, schema):
-    answers = [reply["answer"] for reply in draw(model, schema=schema)]
+    replies = draw(model, schema=schema, favoured=FAVOURED | {"a": 2, "b": 2})
+    answers = [reply["answer"] for reply in replies]
     for answer in answers:
         check(answer, schema)
     assert len(set(answers)) > 2
@@ -153,6 +157,28 @@ def test_strings_count_characters_and_allow_only_valid_escapes(model):
     assert run(model, schema=schema, texts=good + bad)["accepted"] == good
 
 
+@pytest.mark.parametrize(
+    "pattern",
+    [r"^.{3,14}$", r"^\S{2,13}$", r"^[a-z ]{0,12}\.$", r"^[ぁ-んé]+$", r"^[^ぁ-ん\d]{1,12}$"],
+)
+def test_patterns_accept_exactly_their_matches(pattern):
+    words = ["", "a", " the", " information", ".", "ひらがな", "漢字", "é", '"', "\u3000", "１"]
+    values = sorted({a + b + c for a in words for b in words[:6:2] for c in words[::4]})
+    texts = {value: json.dumps(value, ensure_ascii=False) for value in values}
+    matches = [text for value, text in texts.items() if re.search(pattern, value)]
+    job = {"schema": string(pattern=pattern)}
+    model = outside("vocab/ggml-vocab-gpt-2.gguf")
+    assert run(model, texts=list(texts.values()), **job)["accepted"] == matches
+    for reply in draw(model, 10, favoured={'"': 5}, **job):
+        check(reply["answer"], job["schema"])
+
+
+def test_older_spellings(model):
+    bounds = {"minimum": 1, "exclusiveMinimum": True, "maximum": 3, "exclusiveMaximum": False}
+    schema = {"$ref": "#/definitions/Page%3C%C3%A9%3E", "definitions": {"Page<é>": bounds}}
+    assert run(model, schema=schema, texts=list("1234"))["accepted"] == ["2", "3"]
+
+
 def test_white_space_is_bounded(model):
     texts = ["{\n" + " " * 32 + "}", "{\n" + " " * 33 + "}", "{\n\n}", "{  }"]
     assert run(model, texts=texts)["accepted"] == texts[:1]
@@ -176,6 +202,13 @@ def test_ambiguous_recursion_stays_within_bounds(model):
     nested = [{"type": "array", "items": {"$ref": "#"}, "maxItems": n} for n in (1, 2, 3)]
     text = "[" * 40 + "]" * 40
     assert run(model, schema={"anyOf": nested}, texts=[text])["accepted"] == [text]
+
+
+def test_a_token_stays_allowed_when_its_reading_is_crowded_out():
+    crowd = "a(" + "|".join(f"b{n}" for n in range(1100)) + ")"
+    model = outside("vocab/ggml-vocab-gpt-2.gguf")
+    for pattern in f"^(.{{1,20}}|{crowd})$", f"^({crowd}|.{{1,20}})$":
+        assert run(model, schema=string(pattern=pattern), texts=['"act"'])["accepted"] == ['"act"']
 
 
 def test_cuts_apply_to_the_allowed_tokens_alone(model):
@@ -234,6 +267,8 @@ def test_strict_names_what_it_cannot_enforce(model, keyword, schema):
 
 
 EXPLOSIVE = {"allOf": [{"anyOf": [{"minimum": n}, {"maximum": n}]} for n in range(30)]}
+# Whatever stands beside these choices is read once for each pair of them.
+WIDE = {"allOf": [{"anyOf": [{"x": n} for n in range(300)]}] * 2}
 
 
 @pytest.mark.parametrize(
@@ -247,6 +282,9 @@ EXPLOSIVE = {"allOf": [{"anyOf": [{"minimum": n}, {"maximum": n}]} for n in rang
         ("over 1000 alternatives", {"anyOf": [{}] * 1001}),
         ("over 64 schemas", {"allOf": [{}] * 65}),
         ("simplify it", EXPLOSIVE),
+        ("steps to expand", WIDE | {"const": "a" * 400_000, "enum": ["b" * 400_000]}),
+        ("steps to expand", WIDE | {"type": ["null"] * 100_000}),
+        ("steps to expand", WIDE | string(pattern="(?:)" * 200_000)),
         ("does not have", {"$ref": "#/$defs/missing"}),
         ("must point into the schema", {"$ref": "other.json"}),
         ("must be an object or a boolean", {"items": 3}),
@@ -277,14 +315,17 @@ TEMPLATES = {
     "openai-gpt-oss-120b": "<|start|>assistant",
     "meta-llama-Llama-3.1-8B-Instruct": "",
     "mistralai-Mistral-Nemo-Instruct-2407": "",
+    "<ifm|arg_key>": "",
 }
 TOOLS = {"add": PYDANTIC[0]["schema"], "grow": PYDANTIC[1]["schema"], "now": {}}
 TOOLS["set"] = {"type": "object", "additionalProperties": {"type": "array"}}
 
 
 def tools_job(template, tools=TOOLS):
+    is_sign = template.startswith("<")
+    source = f"tools {template}" if is_sign else outside(f"templates/{template}.jinja").read_text()
     return {
-        "template": outside(f"templates/{template}.jinja").read_text(),
+        "template": source,
         "prompt": TEMPLATES[template],
         "tools": [{"name": name, "parameters": json.dumps(tools[name])} for name in tools],
     }
@@ -321,3 +362,10 @@ def test_errors_name_the_tool(model):
     job = tools_job("Qwen3.5-4B", {"now": {}, "odd": record(n={"multipleOf": 2})})
     assert 'tool "odd", at property "n": "multipleOf"' in run(model, **job)["error"]
     assert '"later", which is not among the tools' in run(model, name="later", **job)["error"]
+
+
+def test_a_loose_tools_faulty_schema_leaves_all_usable(model):
+    job = tools_job("Qwen-Qwen3-0.6B", {"now": {}, "odd": {"type": "dict"}})
+    replies = draw(model, 10, strict=False, **job)
+    assert {name for reply in replies for name, _ in reply["calls"]} == {"now", "odd"}
+    assert 'tool "odd": "type" is "dict"' in run(model, **job)["error"]

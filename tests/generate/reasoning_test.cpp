@@ -24,7 +24,6 @@ const std::vector<Case> kCases{
     {"", "<think>a </thi", "a </thi", ""},
     {"assistant\n<think>\n", "a\n</think>\nb", "a", "b"},
     {"<think>\n</think>", "\n\nb</think>", "", "b</think>"},
-    {"<ifm|think>\n", "a</ifm|think>\nb", "a", "b"},
     {"<|turn>model\n", "<|channel>thought\na<channel|>b", "a", "b"},
     {"<|channel>thought\n", "a<channel|>b", "a", "b"},
     {"<|channel>thought\n<channel|>", "b", "", "b"},
@@ -74,7 +73,21 @@ TEST(Reasoning, AFamilyMayHaveMarkersOfItsOwn) {
   const ReasoningMarkers own{"<muse>", "</muse>"};
   EXPECT_EQ(split({{}, never, &own}, {"<mu", "se>a</muse>b"}), (ReplyText{"a", "b"}));
   EXPECT_EQ(split({{"<muse>"}, never, &own}, {"a</muse>b"}), (ReplyText{"a", "b"}));
+  EXPECT_EQ(split({{"<muse_fast>\n"}, never, &own}, {"a</muse_fast>b"}), (ReplyText{"a", "b"}));
+  EXPECT_EQ(split({{"<muse_fast></muse_fast>"}, never, &own}, {"b"}), (ReplyText{"", "b"}));
   EXPECT_EQ(split({{}, never}, {"<muse>a"}).answer, "<muse>a");
+}
+
+// Looking at all that is held for each token would take minutes.
+TEST(Reasoning, ALongRunOfSpaceIsKept) {
+  const std::vector<std::string> spaces(100'000, std::string(16, ' '));
+  for (const char* prompt : {"", "<think>"}) {
+    ReasoningSplitter splitter({prompt}, never);
+    ReplyText text = splitter.push(*prompt != 0 ? "a" : " ");
+    for (const std::string& space : spaces) text += splitter.push(space);
+    text += splitter.push("b");
+    EXPECT_EQ(text.reasoning.size() + text.answer.size(), 1'600'002);
+  }
 }
 
 TEST(Reasoning, AUserCannotOpenIt) {

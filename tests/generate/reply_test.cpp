@@ -73,6 +73,16 @@ TEST_F(Generating, AReplyCutInsideACharacterIsStillUtf8) {
   EXPECT_EQ(reply.finish(), Finish::max_tokens);
 }
 
+TEST(StopStrings, HoldOnlyWhatMayBecomeOne) {
+  StopStrings stops({"cd", "\n", "bcdx"});
+  EXPECT_EQ(stops.push("ac"), "a");
+  EXPECT_EQ(stops.push("bc"), "c");
+  EXPECT_EQ(StopStrings(stops).finish(), "bc");
+  EXPECT_EQ(StopStrings(stops).push("?\nx"), "bc?");
+  EXPECT_EQ(stops.push("dx"), "b");
+  EXPECT_EQ(stops.found(), "cd");
+}
+
 TEST_F(Generating, PromptAndReplyStayWithinTheContext) {
   Reply reply = start(9, 4);
   EXPECT_THAT(take_all(reply, "XYZ"), ElementsAre("X", "Y"));

@@ -55,11 +55,12 @@ struct Setting {
   const Convention& convention;
   std::string prompt;
   Ending ending = Ending::complete;
+  std::vector<Tool> tools = kTools;
 };
 
 Parsed parse_pieces(const Setting& setting, const std::vector<std::string_view>& pieces) {
   ReasoningSplitter splitter({setting.prompt}, [](std::string_view) { return false; });
-  CallParser parser(setting.convention, kTools);
+  CallParser parser(setting.convention, setting.tools);
   Parsed parsed;
   const auto push = [&](const ReplyText& text) {
     parsed.add(parser.push(text.reasoning, text.answer));
@@ -179,9 +180,8 @@ TEST_F(RealTemplates, OthersHaveNoConvention) {
 
 TEST_F(RealTemplates, GemmaThinksAfterAToolResult) {
   const auto completed = [](const Json& messages) {
-    MarkedText prompt = render("google-gemma-4-31B-it", messages, true);
-    complete_prompt(kGemma4, prompt);
-    return prompt.text;
+    const std::string prompt = render("google-gemma-4-31B-it", messages, true).text;
+    return prompt + std::string(prompt_addition(kGemma4, prompt));
   };
   const Json result{{"role", "tool"}, {"tool_call_id", "123456789"}, {"content", "noon"}};
   EXPECT_THAT(completed({question_, turn({{"now", "{}"}}), result}),
@@ -202,6 +202,12 @@ TEST(Hermes, IsLenient) {
             call("{}", "Sure.\nDone."));
   EXPECT_EQ(parse({kHermes}, "<tool_call>{\"name\": \"f\", \"arguments\": {\"a\": \"\n\"}}"),
             call(R"({"a": "\n"})"));
+}
+
+TEST(Hermes, IsNotTakenForOtherUsesOfItsTag) {
+  for (const char* other : {"<arg_key>", "<tool_calls>", "<invoke name="}) {
+    EXPECT_EQ(find_convention(std::string("tools <tool_call> ") + other), nullptr);
+  }
 }
 
 TEST(Hermes, LeavesOtherTextAsItIs) {
@@ -246,6 +252,27 @@ TEST(QwenXml, IsLenient) {
   expect_text(kQwenXml, "<tool_call> or <function=g>");
 }
 
+TEST(QwenXml, TextThatOnlyStartsAsJsonIsAString) {
+  using namespace std::string_literals;
+  for (const std::string& text : {"\uFEFF1"s, "1\0002"s}) {
+    const Parsed parsed = parse({kQwenXml}, "<function=f><parameter=count>" + text);
+    EXPECT_EQ(Json::parse(parsed.calls.at(0).second).at("count"), text);
+  }
+}
+
+TEST(K2Horizon, ReadsABlockOfCallsWithOrWithoutTypes) {
+  ASSERT_EQ(find_convention("tools <ifm|arg_key>"), &kK2Horizon);
+  const Parsed both{.content = "So.",
+                    .calls = {{"f", R"({"zip": "\n02134\n", "count": 2})"}, {"now", "{}"}}};
+  EXPECT_EQ(parse({kK2Horizon},
+                  "So.<ifm|tool_calls>\n<ifm|tool_call>f\n"
+                  "<ifm|arg_key>zip</ifm|arg_key>\n<ifm|arg_value>\n02134\n</ifm|arg_value>\n"
+                  "<ifm|arg_key>count</ifm|arg_key>\n<ifm|arg_type>integer</ifm|arg_type>\n"
+                  "<ifm|arg_value>2</ifm|arg_value>\n</ifm|tool_call>\n"
+                  "<ifm|tool_call>now\n</ifm|tool_call>\n</ifm|tool_calls>"),
+            both);
+}
+
 TEST(Gemma4, IsLenient) {
   for (const char* reply : {R"(<|tool_call>call:f{a:<|"|>x<|"|>}<tool_call|>I made it up.)",
                             R"(<|tool_call>call:f{ "a": "x" })", "<|tool_call>f{a:x<tool_call|>",
@@ -278,6 +305,46 @@ TEST(Llama3, TellsCallsFromJsonAnswers) {
                                 {"name": "now", "parameters": {}})"),
             (Parsed{.calls = {{"f", "{}"}, {"now", "{}"}}}));
   expect_text(kLlama3, R"({"name": "Ada", "parameters": {}})");
+}
+
+TEST(CallParser, AHeaderAloneIsACallWithoutArguments) {
+  EXPECT_EQ(parse({kHarmony}, "<|channel|>commentary to=functions.f<|message|><|call|>"),
+            call("{}"));
+  EXPECT_EQ(parse({kMistralArgs}, "[TOOL_CALLS]f[ARGS]"), call("{}"));
+  expect_text(kHarmony, "<|channel|>commentary to= <|message|>{}");
+}
+
+TEST(CallParser, BesideAStrictToolOnlyWhatTheGrammarChecksIsACall) {
+  const std::vector<Tool> strict{{"f", kParameters, true}};
+  const std::pair<const Convention*, std::string> unchecked[] = {
+      {&kHermes, R"({"name": "f", "arguments": {}})"},
+      {&kQwenXml, "<function=f></function>"},
+      {&kHarmony, "to=functions.f<|message|>{}"}};
+  for (const auto& [convention, reply] : unchecked) {
+    EXPECT_EQ(parse({*convention}, reply), call("{}"));
+    EXPECT_EQ(parse({.convention = *convention, .tools = strict}, reply), Parsed{.content = reply});
+  }
+  const std::string thought = R"(<tool_call>{"name": "f"}</tool_call>)";
+  EXPECT_EQ(parse({kHermes, "<think>", Ending::complete, strict}, thought + "</think>"),
+            Parsed{thought});
+}
+
+// Reading all that is held for each piece would take minutes.
+TEST(CallParser, AModelThatRepeatsItselfCostsLinearTime) {
+  const std::tuple<const Convention*, std::string_view, std::string_view> loops[] = {
+      {&kGemma4, "<|tool_call>call:", "abcdefghijklmnop"},
+      {&kGemma4, "<|tool_call>call:f{", "abcdefghijklmnop"},
+      {&kQwenXml, "<function=", "abcdefghijklmnop"},
+      {&kQwenXml, "<function=f><parameter=count>", "                "},
+      {&kQwenXml, "<function=f><parameter=code>\n\n</function>", "<<<<<<<<<<<<<<<<"},
+      {&kMistral, "", R"([TOOL_CALLS]{"id":[)"}};
+  for (const auto& [convention, start, piece] : loops) {
+    std::vector<std::string_view> pieces(30'000, piece);
+    pieces[0] = start;
+    const Parsed parsed = parse_pieces({*convention}, pieces);
+    const size_t arguments = parsed.calls.empty() ? 0 : parsed.calls[0].second.size();
+    EXPECT_GT(parsed.content.size() + arguments, 400'000) << start;
+  }
 }
 
 TEST(CallParser, StreamsArgumentsAndLeavesACutCallOpen) {

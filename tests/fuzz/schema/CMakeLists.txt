@@ -1,0 +1,1 @@
+tensai_add_fuzz_target(schema tensai_generate nlohmann_json::nlohmann_json)
