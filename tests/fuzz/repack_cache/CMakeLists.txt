@@ -1,0 +1,1 @@
+tensai_add_fuzz_target(repack_cache tensai_test_runtime)
