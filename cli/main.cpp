@@ -5,6 +5,7 @@
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
 #include "host/generate/rank_worker.hpp"
+#include "host/support/mapped_files.hpp"
 #include "host/tokenizer/unicode.hpp"
 
 namespace tensai::cli {
@@ -73,5 +74,6 @@ int exit_status(const std::vector<std::string>& words) {
 
 int main(int argc, char** argv) {
   tensai::cli::guard_standard_streams();
+  tensai::exit_on_lost_file_pages();
   return tensai::cli::exit_status({argv + 1, argv + argc});
 }

@@ -1,7 +1,7 @@
 #include "cli/command.hpp"
 #include "cli/model_flags.hpp"
 #include "host/measure/logits_file.hpp"
-#include "host/quantize/gguf_writer.hpp"
+#include "host/quantize/output_path.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -15,8 +15,7 @@ void logits(const Arguments& arguments) {
     tokens.push_back(parse_number<Token>(kIds, id));
   const std::string path = arguments.text(kOutput);
   OpenedModel model(model_options(arguments, Width::native), make_log(arguments));
-  // Unlike a GGUF, the array may also go to a pipe.
-  if (std::filesystem::is_regular_file(path)) check_output_path(path, {model.checkpoint().path()});
+  check_output_spares(path, model.checkpoint());
   write_logits(model, tokens, path);
 }
 

@@ -54,9 +54,9 @@ Engine::Engine(Plan plan, const EngineOptions& options)
       files_(plan_.graph.checkpoint != nullptr ? plan_.graph.checkpoint->files()
                                                : std::span<const Mapping>()),
       chunk_rows_(options.chunk_rows),
-      state_bytes_(
-          settle_state_budget(plan_, options.state_bytes,
-                              plan_.remote ? plan_.remote->own_free_bytes() : free_memory())),
+      state_bytes_(settle_state_budget(
+          plan_, options.state_bytes, plan_.remote ? plan_.remote->own_free_bytes() : free_memory(),
+          chunk_rows_)),
       pool_(options.pool != nullptr
                 ? *options.pool
                 : own_pool_.emplace(options.threads != 0 ? options.threads : usable_cores())),

@@ -29,6 +29,19 @@ size_t ram_beside_weights(const Placement& placement, size_t free) {
   return free - weights;
 }
 
+// Where memory is short, a chunk's activations need more than the usual quarter. The pool keeps
+// some all the same: a small one admits only short prompts, which need less.
+size_t ram_for_state(const Plan& plan, size_t free, size_t chunk_rows) {
+  const Demand demand{plan.context, std::min(plan.context, chunk_rows)};
+  std::map<uint32_t, size_t> by_layer;
+  size_t work = 0;
+  for (const Node& node : plan.graph.nodes) {
+    work = std::max(work, by_layer[node.layer] += demand.result_bytes(node));
+  }
+  const size_t rest = ram_beside_weights(plan.placement, free);
+  return std::clamp(rest - std::min(rest, work), rest / 4, most_of(rest));
+}
+
 // Each table maps the whole budget. The other half is for activations, threads and other models.
 size_t mappable_bytes(const Plan& plan) {
   const size_t free = free_address_space();
@@ -66,10 +79,9 @@ size_t budget_within(size_t room, const Plan& plan, const auto& is_chosen) {
 
 }  // namespace
 
-size_t settle_state_budget(Plan& plan, size_t requested, size_t free_bytes) {
+size_t settle_state_budget(Plan& plan, size_t requested, size_t free_bytes, size_t chunk_rows) {
   Placement& placement = plan.placement;
-  const size_t ram =
-      std::min(most_of(ram_beside_weights(placement, free_bytes)), mappable_bytes(plan));
+  const size_t ram = std::min(ram_for_state(plan, free_bytes, chunk_rows), mappable_bytes(plan));
   for (DeviceShare& share : placement.shares) widen(share, placement);
   std::map<size_t, size_t> ranks;
   if (plan.remote) ranks = plan.remote->settle_budgets(placement);

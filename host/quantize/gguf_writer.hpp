@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "host/checkpoint/gguf_format.hpp"
-#include "host/quantize/output_path.hpp"
 #include "host/support/atomic_file.hpp"
 #include "tensai/encodings.hpp"
 #include "tensai/node.hpp"

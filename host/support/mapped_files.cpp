@@ -17,7 +17,7 @@ namespace {
 std::vector<std::string> paths_at(std::span<const void* const> addresses) {
   std::vector<std::string> paths;
   std::ifstream maps("/proc/self/maps");
-  for (std::string line; getline(maps, line);) {
+  for (std::string line; paths.size() < addresses.size() && getline(maps, line);) {
     uintptr_t begin = 0;
     uintptr_t end = 0;
     std::sscanf(line.c_str(), "%" SCNxPTR "-%" SCNxPTR, &begin, &end);

@@ -267,3 +267,18 @@ class TestAModelInUse:
         self.model.write_bytes(GGUF[:HALF] + bytes(len(GGUF) - HALF))
         assert "modèl.gguf was changed while in use" in self.ask(server).text
         assert "was changed" in server.request("GET", "/health").refusal(503)
+
+
+def test_a_model_cut_before_its_weights_are_read_is_named(hub, tmp_path):
+    """`perplexity` opens its base after its model, and the download holds it up in between."""
+    model, text = tmp_path / "m.gguf", tmp_path / "text"
+    model.write_bytes(GGUF)
+    text.write_text("z" * 40)
+    hub.flowing.clear()
+    words = ["perplexity", "-model", model, "-base", "org/repo/m.gguf", "-file", text, "-ctx", 32]
+    with start(*words) as process:
+        wait_for(lambda: hub.asked)
+        os.truncate(model, HALF)
+        hub.flowing.set()
+        assert f"{model} was cut short" in process.communicate()[1]
+    assert process.returncode == 1

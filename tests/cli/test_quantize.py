@@ -1,13 +1,12 @@
 """The commands quantize, imatrix, perplexity and inspect."""
 
-import json
 import math
 import shutil
 
 import numpy as np
 import pytest
 from gguf_file import GgufFile
-from models import copy_llama, edit_json, zero_llama
+from models import copy_llama, edit_json, write_zeros, zero_llama
 from program import FIXTURES, LLAMA, host, refusal
 
 WIDE = FIXTURES / "wide"
@@ -77,16 +76,6 @@ def test_the_mix_of_a_deep_model_with_narrow_rows(tmp_path):
     types = host("inspect", "-json", tmp_path / "m.gguf").json["types"]
     assert types == {"F32": 121, "Q4_K": 12, "Q5_0": 132, "Q6_K": 12, "Q8_0": 13}
     assert "132 tensors fell back from Q4_K to Q5_0, since rows of 32 are no multiple" in summary
-
-
-def write_zeros(model, shapes):
-    entries, size = {}, 0
-    for name, shape in shapes.items():
-        start, size = size, size + 4 * math.prod(shape)
-        entries[name] = {"dtype": "F32", "shape": shape, "data_offsets": [start, size]}
-    header = json.dumps(entries).encode()
-    contents = len(header).to_bytes(8, "little") + header + bytes(size)
-    (model / "model.safetensors").write_bytes(contents)
 
 
 def test_quantized_input_needs_a_flag(tmp_path):

@@ -237,12 +237,13 @@ def test_a_lost_device_fails_every_later_request(gpus, tmp_path):
     server = Server(tmp_path, LLAMA, "-backend", "vulkan")
     try:
         assert server.request("GET", "/health").status == 200
-        # The mock fails one step only, so the second refusal is the engine's.
+        # The mock fails one step only, so the second refusal is the server's.
         for _ in range(2):
             response = server.chat(max_tokens=20)
             assert response.status >= 500
             assert "the mock was unplugged" in response.text
         assert "the mock was unplugged" in server.request("GET", "/health").refusal(503)
+        assert "the mock was unplugged" in server.chat(stream=True).refusal(503)
     finally:
         server.stop()
 

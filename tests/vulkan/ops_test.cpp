@@ -5,7 +5,7 @@
 
 #include "host/conformance/cases.hpp"
 #include "host/conformance/matrices.hpp"
-#include "host/engine/self_test.hpp"
+#include "host/conformance/self_test.hpp"
 #include "host/graph/op_rules.hpp"
 #include "tests/runtime/sketch.hpp"
 #include "tests/vulkan/on_vulkan.hpp"
@@ -45,7 +45,7 @@ TEST_F(VulkanOps, EveryOpButEmbedRunsAsTheOracleDoes) {
 }
 
 TEST_F(VulkanOps, TheSelfTestPasses) {
-  EXPECT_EQ(self_test(first_device_of("vulkan"), built_plugins(), {}), "");
+  EXPECT_EQ(conformance::self_test(first_device_of("vulkan"), built_plugins(), {}), "");
 }
 
 // Wider than what a workgroup stages at once; then tall enough for large tiles, and more than one

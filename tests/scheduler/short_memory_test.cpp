@@ -1,4 +1,4 @@
-// Under `ulimit -v`.
+// Where memory or address space is short.
 #include <gmock/gmock.h>
 #include <pthread.h>
 #include <sys/resource.h>
@@ -6,6 +6,7 @@
 
 #include <fstream>
 
+#include "host/engine/state_budget.hpp"
 #include "tests/runtime/models.hpp"
 #include "tests/support/errors.hpp"
 
@@ -27,6 +28,18 @@ class AddressLimit {
  private:
   rlimit usual_{};
 };
+
+TEST(StatePool, LeavesRoomForAChunksActivations) {
+  const Checkpoint checkpoint = Checkpoint::open(fixture("wide"));
+  Plan plan = make_plan(checkpoint, built_plugins(), {.width = Width::native});
+  const auto pool = [&](size_t rest, size_t chunk_rows) {
+    return settle_state_budget(plan, 0, plan.placement.packed_bytes() + rest, chunk_rows);
+  };
+  // A row of this model's width takes 1 KiB, and a layer makes more than four.
+  constexpr size_t kRest = size_t{2} << 20;
+  EXPECT_EQ(pool(kRest, 1), kRest / 4 * 3);
+  EXPECT_EQ(pool(kRest, 512), kRest / 4);
+}
 
 TEST(AddressSpace, TheStatePoolKeepsWithinIt) {
   for (const char* name : {"llama", "gemma3", "qwen3_5"}) {
