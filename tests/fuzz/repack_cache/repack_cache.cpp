@@ -85,8 +85,8 @@ std::vector<std::string> seeds() {
 
 void exercise(std::string_view input) {
   if (input.size() < sizeof(Damage)) return;
-  const auto damage = encodings::element<Damage>(input.data(), 0);
-  input.remove_prefix(sizeof damage);
+  Damage damage{};
+  input.remove_prefix(input.copy(reinterpret_cast<char*>(&damage), sizeof damage));
   Subject& subject = subject_of(damage);
 
   const size_t size = subject.bytes.size();
