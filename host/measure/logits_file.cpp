@@ -5,10 +5,13 @@
 #include <cstring>
 #include <fstream>
 
+#include "host/support/atomic_file.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai {
 namespace {
+
+namespace fs = std::filesystem;
 
 static_assert(std::endian::native == std::endian::little);
 
@@ -32,24 +35,40 @@ void check_tokens(std::span<const Token> tokens, const Plan& plan) {
   }
 }
 
-}  // namespace
-
-void write_logits(OpenedModel& model, std::span<const Token> tokens,
-                  const std::filesystem::path& path) {
-  check_tokens(tokens, model.plan());
-  Engine& engine = model.engine();
-  std::ofstream file(path, std::ios::binary);
-  const auto write = [&](std::span<const std::byte> bytes) {
-    file.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes)).flush();
-    if (!file) fail("cannot write {}: {}", path.string(), std::strerror(errno));
-  };
-  const std::string header = npy_header(tokens.size(), engine.plan().graph.output.size());
+void write_array(Engine& engine, std::span<const Token> tokens, const std::string& header,
+                 const auto& write) {
   write(std::as_bytes(std::span(header)));
   for (Sequence sequence = engine.start(); !tokens.empty();) {
     const size_t rows = std::min(tokens.size(), engine.chunk_rows());
     write(std::as_bytes(engine.step({&sequence, tokens.first(rows), rows}).values));
     tokens = tokens.subspan(rows);
   }
+}
+
+}  // namespace
+
+void write_logits(OpenedModel& model, std::span<const Token> tokens, const fs::path& path) {
+  check_tokens(tokens, model.plan());
+  Engine& engine = model.engine();
+  const size_t columns = engine.plan().graph.output.size();
+  const std::string header = npy_header(tokens.size(), columns);
+  // A pipe, or a link such as /dev/stdout, is written to and not replaced.
+  if (const auto status = fs::symlink_status(path);
+      fs::exists(status) && !fs::is_regular_file(status)) {
+    std::ofstream stream(path, std::ios::binary);
+    write_array(engine, tokens, header, [&](std::span<const std::byte> bytes) {
+      stream.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes)).flush();
+      if (!stream) fail("cannot write {}: {}", path.string(), std::strerror(errno));
+    });
+    return;
+  }
+  AtomicFile file(path, header.size() + tokens.size() * columns * sizeof(float));
+  size_t written = 0;
+  write_array(engine, tokens, header, [&](std::span<const std::byte> bytes) {
+    file.write(written, bytes);
+    written += bytes.size();
+  });
+  file.commit();
 }
 
 }  // namespace tensai

@@ -212,6 +212,14 @@ def test_a_full_disk_keeps_the_old_output(command, tmp_path):
     host("inspect", output)
 
 
+def test_logits_on_a_full_disk_keep_the_old_file(tmp_path):
+    output = tmp_path / "out/l.npy"
+    output.parent.mkdir()
+    output.write_text("old")
+    assert "cannot write" in with_little_room("logits", "-model", LLAMA, "-ids", 1, "-o", output)
+    assert [file.read_text() for file in output.parent.iterdir()] == ["old"]
+
+
 def test_a_killed_repack_leaves_nothing_and_rivals_leave_one_entry(cache, tmp_path):
     words = [*SHORT_RUN, "-model", zero_llama(tmp_path, 72_000)[0], "-q8", "-v"]
     kill_while_writing(cache / ".packed", *words)
