@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "host/checkpoint/model_file.hpp"
+#include "host/checkpoint/shard_index.hpp"
 #include "host/support/fail.hpp"
 #include "tensai/encodings.hpp"
 
@@ -153,8 +154,9 @@ WeightFile read_shard(const fs::path& path) {
   return file;
 }
 
-// The tensors that the index places in each shard.
-std::map<std::string, std::set<std::string>> read_index(const fs::path& path) {
+}  // namespace
+
+std::map<std::string, std::set<std::string>> read_shard_index(const fs::path& path) {
   const json index = parse_object(map_text_file(path).text(), path);
   const auto places = index.find("weight_map");
   if (places == index.end() || !places->is_object())
@@ -172,8 +174,6 @@ std::map<std::string, std::set<std::string>> read_index(const fs::path& path) {
   }
   return shards;
 }
-
-}  // namespace
 
 SettingsFile SettingsFile::read_json(const fs::path& path) {
   SettingsFile file(path);
@@ -196,7 +196,7 @@ std::vector<WeightFile> read_safetensors_shards(const fs::path& folder) {
         "pytorch_model.bin, are not read",
         folder.string());
   }
-  for (auto& [name, expected] : read_index(index)) {
+  for (auto& [name, expected] : read_shard_index(index)) {
     const WeightFile& shard = shards.emplace_back(read_shard(folder / name));
     for (const TensorEntry& entry : shard.entries) expected.erase(entry.name);
     if (!expected.empty()) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "host/checkpoint/settings.hpp"
+#include "host/checkpoint/shard_index.hpp"
 #include "host/hub/files.hpp"
 #include "host/support/fail.hpp"
 
@@ -61,16 +61,15 @@ std::optional<fs::path> find_in_hugging_face_cache(const HubName& name, ModelFil
 }  // namespace
 
 std::set<std::string> shard_names(const fs::path& folder) {
-  const auto index = SettingsFile::read_json(folder / kIndexFile);
+  const fs::path index = folder / kIndexFile;
+  if (!is_file(index)) return {};
   std::set<std::string> shards;
-  for (const auto& [key, value] : index.values()) {
-    if (!key.starts_with("weight_map.")) continue;
-    const auto* shard = std::get_if<std::string_view>(&value);
-    if (shard == nullptr || !is_confined(*shard) || shard->find('/') != std::string::npos ||
-        !shard->ends_with(".safetensors")) {
-      fail("{}: {} should name a .safetensors file of the same folder", index.path().string(), key);
+  for (const auto& [shard, tensors] : read_shard_index(index)) {
+    if (!is_confined(shard) || !shard.ends_with(".safetensors")) {
+      fail("{}: tensor {} should be placed in a .safetensors file, but is placed in {}",
+           index.string(), *tensors.begin(), shard);
     }
-    shards.emplace(*shard);
+    shards.insert(shard);
   }
   return shards;
 }

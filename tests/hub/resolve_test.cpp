@@ -117,7 +117,7 @@ TEST_F(Hub, AnIndexNamesOnlyShardsOfItsFolder) {
        {std::string("../x.safetensors"), (home_ / "x.safetensors").string(), {"config.json"}}) {
     files_[kIndex] = R"({"weight_map": {"a": ")" + shard + "\"}}";
     hub_.commit(files_);
-    EXPECT_THAT(error(), HasSubstr("weight_map.a should name a .safetensors file")) << shard;
+    EXPECT_THAT(error(), HasSubstr("tensor a should be placed in a")) << shard;
   }
   hub_.commit(sharded(files_, 0));
   EXPECT_EQ(contents(resolve()), sharded(files_, 0));
