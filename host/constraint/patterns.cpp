@@ -161,8 +161,8 @@ class PatternParser {
 
   char32_t hexadecimal(size_t digits) {
     uint32_t code = 0;
-    const char* end = rest_.data() + std::min(digits, rest_.size());
-    if (rest_.size() < digits || std::from_chars(rest_.data(), end, code, 16).ptr != end) {
+    const char* end = rest_.begin() + std::min(digits, rest_.size());
+    if (rest_.size() < digits || std::from_chars(rest_.begin(), end, code, 16).ptr != end) {
       throw Unsupported();
     }
     rest_.remove_prefix(digits);
