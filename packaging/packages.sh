@@ -14,7 +14,7 @@ test_packages=(
   python3-venv python3-selenium chromium chromium-driver
   mesa-vulkan-drivers vulkan-validationlayers openmpi-bin haproxy
 )
-full_test_packages=(clang-19 libclang-rt-19-dev qemu-user debhelper lintian debootstrap git)
+full_test_packages=(clang-19 libclang-rt-19-dev llvm-19 qemu-user debhelper lintian debootstrap git)
 lint_packages=(git clang-format-19 clang-tidy-19 clang-tools-19 shellcheck)
 
 is_debian_12() {

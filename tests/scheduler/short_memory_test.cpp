@@ -62,7 +62,9 @@ TEST(AddressSpace, ThreadsThatCannotAllStartAreAnError) {
   pthread_attr_setstacksize(&large, kStack);
   pthread_setattr_default_np(&large);
   const AddressLimit limit(kStack / 4 * 7);
-  EXPECT_THAT(error_of([] { ThreadPool pool(5); }), testing::HasSubstr("only 2 of 5 threads"));
+  // The thread sanitizer leaves no room for the second.
+  EXPECT_THAT(error_of([] { ThreadPool pool(5); }),
+              testing::ContainsRegex("only [12] of 5 threads"));
   pthread_setattr_default_np(&usual);
 }
 
