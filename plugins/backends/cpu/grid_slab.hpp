@@ -64,7 +64,7 @@ class GridSlab {
   }
 
   // Fills one output of a zeroed slab.
-  void set(size_t output, const encodings::GridBlock<Form>& block) {
+  [[gnu::flatten]] void set(size_t output, const encodings::GridBlock<Form>& block) {
     Lanes& lanes = lanes_[output / kLanes];
     const size_t lane = output % kLanes;
     scales_[output] = block.scale;
