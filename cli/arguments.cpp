@@ -35,6 +35,13 @@ std::string Arguments::text(const Flag& flag) const {
   return std::string(flag.fallback);
 }
 
+std::string Arguments::only(const Flag& flag) const {
+  if (std::ranges::count(all(flag), text(flag)) != std::ssize(all(flag))) {
+    fail_usage("-{} is given more than once, and only one can be used", flag.name);
+  }
+  return text(flag);
+}
+
 std::vector<std::string> Arguments::list(const Flag& flag) const {
   std::string joined = text(flag);
   std::ranges::replace(joined, ',', ' ');

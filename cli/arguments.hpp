@@ -50,11 +50,17 @@ class Arguments {
   // The words that are neither flags nor their values.
   const std::vector<std::string>& operands() const { return operands_; }
 
+  // Whether they all come after a `--`.
+  bool are_operands_escaped() const { return are_operands_escaped_; }
+
   bool has(const Flag& flag) const { return values_.contains(flag.name); }
   // One value for each time that the flag was given.
   std::span<const std::string> all(const Flag& flag) const;
   // The last one given, or else the fallback. Throws a UsageError if there is neither.
   std::string text(const Flag& flag) const;
+  // The same for an input, which a second one would drop rather than override: that is a
+  // UsageError.
+  std::string only(const Flag& flag) const;
   // Split at commas and white space.
   std::vector<std::string> list(const Flag& flag) const;
   size_t count(const Flag& flag, size_t least, size_t most = kLargestCount) const;
@@ -73,6 +79,7 @@ class Arguments {
 
   std::map<std::string, std::vector<std::string>, std::less<>> values_;
   std::vector<std::string> operands_;
+  bool are_operands_escaped_ = false;
 };
 
 }  // namespace tensai::cli

@@ -1,5 +1,7 @@
 #include "cli/input.hpp"
 
+#include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -10,6 +12,7 @@
 
 #include "cli/arguments.hpp"
 #include "cli/output.hpp"
+#include "host/cluster/ring.hpp"
 #include "host/support/fail.hpp"
 #include "host/tokenizer/unicode.hpp"
 
@@ -20,12 +23,31 @@ constexpr size_t kMostMebibytes = 256;
 
 enum class Extent { line, all };
 
+bool is_stdin_claimed = false;
+
 void claim_stdin() {
-  static bool claimed = false;
-  if (std::exchange(claimed, true)) {
+  if (std::exchange(is_stdin_claimed, true)) {
     fail_usage("only one - or missing text can stand for stdin: name a file, or quote the text");
   }
   if (isatty(STDIN_FILENO) != 0) remark("reading from the terminal; end with Ctrl-D");
+}
+
+bool is_stdin_redirected() {
+  // mpirun passes its own stdin on through a pipe, even if that is a terminal.
+  const std::string launcher = fmt::format("/proc/{}/fd/0", getppid());
+  struct stat status{};
+  if ((Ring::is_launched() ? stat(launcher.c_str(), &status) : fstat(STDIN_FILENO, &status)) != 0) {
+    return false;
+  }
+  return S_ISFIFO(status.st_mode) || S_ISREG(status.st_mode) || S_ISSOCK(status.st_mode);
+}
+
+// A script may have left a pipe open that it never writes to.
+void tell_if_stdin_is_silent() {
+  constexpr int kPatienceMilliseconds = 3000;
+  pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
+  if (poll(&input, 1, kPatienceMilliseconds) != 0) return;
+  remark("waiting for stdin, which is read with the prompt; to leave it out, add </dev/null");
 }
 
 // A line comes with the \n or \r that ends it.
@@ -90,6 +112,14 @@ std::string join_words(std::span<const std::string> words, std::string (*read_st
   }
   text.pop_back();
   return text;
+}
+
+std::string join_prompt(std::span<const std::string> words) {
+  std::string text = join_words(words, read_prompt);
+  if (is_stdin_claimed || !is_stdin_redirected()) return text;
+  tell_if_stdin_is_silent();
+  const std::string piped = read_prompt();
+  return piped.empty() || text.empty() ? piped + text : piped + "\n\n" + text;
 }
 
 StdinLines::StdinLines() { claim_stdin(); }

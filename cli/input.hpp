@@ -23,6 +23,10 @@ std::string read_prompt();
 // The words with spaces between them. Stdin stands in for a `-`, and for having no words.
 std::string join_words(std::span<const std::string> words, std::string (*read_stdin)());
 
+// The same, but a pipe or a file on stdin is read in any case. Unless a `-` gives it a place, it
+// comes first, with an empty line after it.
+std::string join_prompt(std::span<const std::string> words);
+
 // The lines of stdin that are not blank, each as soon as it has come.
 class StdinLines {
  public:
@@ -30,7 +34,9 @@ class StdinLines {
 
   // Without its end, or nothing after the last.
   std::optional<std::string> next();
-  // Names the latest one in messages.
+  // Of the latest one, from 1, counting blank lines too.
+  size_t number() const { return number_; }
+  // Names it in messages.
   std::string origin() const;
 
  private:

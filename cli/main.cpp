@@ -74,6 +74,6 @@ int exit_status(const std::vector<std::string>& words) {
 
 int main(int argc, char** argv) {
   tensai::cli::guard_standard_streams();
-  tensai::exit_on_lost_file_pages();
+  tensai::handle_lost_file_pages();
   return tensai::cli::exit_status({argv + 1, argv + argc});
 }

@@ -52,6 +52,15 @@ FlagList model_flags() {
           kBackend, kGpu, kCpu, kGpuLayers, kPlugins, kKvMemory, kChunk,   kVerbose};
 }
 
+void refuse_model_as_text(const Arguments& arguments) {
+  if (arguments.has(kModel) || arguments.operands().empty() || arguments.are_operands_escaped()) {
+    return;
+  }
+  if (const std::string& word = arguments.operands().front(); looks_like_model(word)) {
+    fail_usage("{0} looks like a model: give it as -model {0}, or put -- before the text", word);
+  }
+}
+
 ModelOptions model_options(const Arguments& arguments, Width unasked) {
   ModelOptions options{
       .reference = arguments.text(kModel),

@@ -23,6 +23,10 @@ inline constexpr Flag kJson{"json", "", "print one JSON value"};
 // All that `model_options` and `make_log` read.
 FlagList model_flags();
 
+// Other programs take the model as their first operand. Here it would become part of the text, so
+// this throws a UsageError if that operand names one and there is no -model.
+void refuse_model_as_text(const Arguments& arguments);
+
 // `unasked` is the width if no flag names one.
 ModelOptions model_options(const Arguments& arguments, Width unasked = Width::automatic);
 std::vector<std::filesystem::path> plugin_folders(const Arguments& arguments);

@@ -27,7 +27,9 @@ bool write_all(int descriptor, std::string_view text) {
 }  // namespace
 
 void guard_standard_streams() {
+  // A write to a closed pipe, or past `ulimit -f`, then fails like any other.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   // Open the wrong way round, a stream still fails as a closed one does.
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(descriptor, F_GETFD) < 0)

@@ -63,6 +63,7 @@ Arguments::Arguments(std::span<const FlagList> flags, const std::vector<std::str
     auto& list = found.position_key >= 0 ? operands_ : values_[found.string_key];
     list.insert(list.end(), found.value.begin(), found.value.end());
   }
+  are_operands_escaped_ = words.end() - std::ranges::find(words, "--") > std::ssize(operands_);
 }
 
 }  // namespace tensai::cli

@@ -22,7 +22,7 @@ constexpr Flag kRotate{"rotate", "", "as -label, but the mean over each option c
 constexpr Flag kBatch{"batch", "", "read typed questions as JSON from stdin"};
 
 std::string flag_text(const Arguments& arguments, const Flag& flag) {
-  std::string text = arguments.has(flag) ? arguments.text(flag) : "";
+  std::string text = arguments.has(flag) ? arguments.only(flag) : "";
   check_text(text, fmt::format("the text of -{}", flag.name));
   return text;
 }
@@ -44,7 +44,7 @@ std::vector<std::string> read_options(const Arguments& arguments) {
 Answers answer(const Arguments& arguments, std::string state, std::vector<Question> questions) {
   ModelOptions options = model_options(arguments);
   options.most_drafts = 0;
-  const Inquiry inquiry{flag_text(arguments, kSystem), std::move(state), std::move(questions)};
+  const Inquiry inquiry{chat_options(arguments).system, std::move(state), std::move(questions)};
   const std::optional<TemplateSource> source = user_template(arguments);
   OpenedModel model(options, make_log(arguments));
   Prompter prompter(model, source);
@@ -76,8 +76,9 @@ void ask_one(const Arguments& arguments) {
   }
   std::string state = flag_text(arguments, kState);
   const bool state_asks = arguments.operands().empty() && !state.empty();
+  refuse_model_as_text(arguments);
   question.text =
-      state_asks ? std::exchange(state, {}) : join_words(arguments.operands(), read_prompt);
+      join_prompt(state_asks ? std::vector{std::exchange(state, {})} : arguments.operands());
   if (question.text.empty())
     fail_usage("the question is empty: give it as an argument or on stdin");
 

@@ -21,26 +21,43 @@ constexpr Flag kSimilarity{"sim", "", "print the cosine of each pair of texts, a
 constexpr size_t kTextsAtOnce = 256;
 constexpr size_t kMostComparedTexts = 10'000;
 
+struct InputText {
+  std::string_view text;
+  std::string origin;  // names it in messages
+  size_t index;        // among the arguments and lines, of which the blank ones count too
+};
+
 // The arguments, with the lines of stdin in place of a `-` or of having none.
 void for_each_text(std::vector<std::string> words, const auto& take) {
   if (words.empty()) words = {"-"};
-  for (size_t index = 0; index < words.size(); ++index) {
-    if (words[index] == "-") {
+  size_t next = 0;
+  for (size_t place = 0; place < words.size(); ++place) {
+    if (words[place] == "-") {
+      const size_t first = next;
       StdinLines lines;
-      while (const auto line = lines.next()) take(*line, lines.origin());
+      while (const auto line = lines.next()) {
+        next = first + lines.number();
+        take(InputText{*line, lines.origin(), next - 1});
+      }
     } else {
-      check_text(words[index], "an argument");
-      take(words[index], fmt::format("text {}", index + 1));
+      check_text(words[place], "an argument");
+      take(InputText{words[place], fmt::format("text {}", place + 1), next++});
     }
   }
 }
 
-void print_vectors(Embedder& embedder, std::span<const EmbedText> texts, size_t first_index) {
+struct Waiting {
+  std::vector<EmbedText> texts;
+  std::vector<size_t> indices;
+};
+
+void print_vectors(Embedder& embedder, const Waiting& waiting) {
   std::string lines;
-  for (size_t index = 0; const Embedding& vector : embedder.embed(texts)) {
-    lines += fmt::format("{{\"index\":{},\"tokens\":{},\"embedding\":[{}]}}\n", first_index + index,
-                         texts[index].tokens.size(), fmt::join(vector, ","));
-    ++index;
+  for (size_t place = 0; const Embedding& vector : embedder.embed(waiting.texts)) {
+    lines +=
+        fmt::format("{{\"index\":{},\"tokens\":{},\"embedding\":[{}]}}\n", waiting.indices[place],
+                    waiting.texts[place].tokens.size(), fmt::join(vector, ","));
+    ++place;
   }
   print(lines);
 }
@@ -55,6 +72,7 @@ void print_similarities(const std::vector<Embedding>& vectors) {
 }
 
 void embed(const Arguments& arguments) {
+  refuse_model_as_text(arguments);
   ModelOptions model = model_options(arguments);
   model.reference = arguments.text(kEmbedModel);
   const EmbedOptions options = embed_options(arguments);
@@ -63,28 +81,32 @@ void embed(const Arguments& arguments) {
 
   std::optional<Embedder> embedder;  // opened once there is a text
   Stopwatch watch;
-  std::vector<EmbedText> waiting;
-  size_t printed = 0;
-  for_each_text(arguments.operands(), [&](std::string_view text, std::string_view origin) {
+  Waiting waiting;
+  size_t count = 0;
+  for_each_text(arguments.operands(), [&](const InputText& input) {
     if (!embedder) {
       embedder.emplace(model, options, log);
       watch = {};
     }
-    if (waiting.size() == kMostComparedTexts)
+    if (compares && count == kMostComparedTexts)
       fail("-sim compares at most {} texts", kMostComparedTexts);
-    waiting.push_back(embedder->tokenize(text, origin));
-    if (compares || waiting.size() < kTextsAtOnce) return;
-    print_vectors(*embedder, waiting, printed);
-    printed += std::exchange(waiting, {}).size();
+    if (compares && input.index != count) {
+      fail("{} follows a blank line, so the matrix's rows would not match the lines: remove it",
+           input.origin);
+    }
+    ++count;
+    waiting.texts.push_back(embedder->tokenize(input.text, input.origin));
+    waiting.indices.push_back(input.index);
+    if (!compares && count % kTextsAtOnce == 0)
+      print_vectors(*embedder, std::exchange(waiting, {}));
   });
   if (!embedder) fail_usage("there is no text: give some as arguments, or as lines of stdin");
   if (compares) {
-    print_similarities(embedder->embed(waiting));
+    print_similarities(embedder->embed(waiting.texts));
   } else {
-    print_vectors(*embedder, waiting, printed);
+    print_vectors(*embedder, waiting);
   }
-  log.detail(
-      fmt::format("{} texts in {:.0f} ms", printed + waiting.size(), watch.seconds() * 1000));
+  log.detail(fmt::format("{} texts in {:.0f} ms", count, watch.seconds() * 1000));
 }
 
 FlagList own_model_flags() {

@@ -16,7 +16,7 @@ void imatrix(const Arguments& arguments) {
   options.plan.entry = "hidden";
   options.plan.exposes_products = true;
   const std::filesystem::path output = arguments.text(kOutput);
-  const std::filesystem::path text_file = arguments.text(kTextFile);
+  const std::filesystem::path text_file = arguments.only(kTextFile);
   const std::string text = read_as_typed(text_file);
   check_output_path(output, text_file);
   OpenedModel model(options, make_log(arguments));
@@ -29,7 +29,9 @@ void imatrix(const Arguments& arguments) {
       [&](size_t done) { status.show(fmt::format("chunk {}/{}", done, chunks.count())); });
   status.clear();
   matrix.text_name = text_file.filename();
-  matrix.write(output);
+  std::vector<std::filesystem::path> sources = model.checkpoint().file_paths();
+  if (text_file != "-") sources.push_back(text_file);
+  matrix.write(output, std::move(sources));
   print_line(fmt::format("{}: {} tensors, from {}", output.string(), matrix.sums.size(),
                          describe_chunks(chunks)));
   for (const auto& [name, sums] : matrix.sums) {

@@ -7,6 +7,7 @@
 #include "cli/output.hpp"
 #include "host/catalog/catalog.hpp"
 #include "host/generate/describe.hpp"
+#include "host/generate/supported_model.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -62,7 +63,7 @@ void models(const Arguments& arguments) {
     fail_usage("models has pull and rm, but no '{}'", words[0]);
   if (words.size() != 2) fail_usage("models {} takes one model", words[0]);
   if (words[0] == "pull") {
-    print_line(resolve_model(words[1]).string());
+    print_line(resolve_supported_model(words[1], plugin_folders(arguments)).string());
   } else {
     print_line(fmt::format("removed {} ({})", words[1], describe_bytes(remove_model(words[1]))));
   }

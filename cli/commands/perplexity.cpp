@@ -46,7 +46,7 @@ Table to_table(const PerplexityResult& result, const Chunks& chunks) {
 
 void perplexity(const Arguments& arguments) {
   ModelOptions options = text_model_options(arguments);
-  const std::string text = read_as_typed(arguments.text(kTextFile));
+  const std::string text = read_as_typed(arguments.only(kTextFile));
   OpenedModel model(options, make_log(arguments));
   const Chunks chunks = cut_into_chunks(model.checkpoint(), text, chunk_options(arguments));
   std::optional<OpenedModel> base;

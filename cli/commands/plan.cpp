@@ -8,12 +8,6 @@
 namespace tensai::cli {
 namespace {
 
-std::string name_of(Width width) {
-  if (width == Width::q8) return "q8";
-  if (width == Width::q4) return "q4";
-  return width == Width::f32 ? "f32" : "native";
-}
-
 std::vector<Json> devices_of(const Placement& placement) {
   std::vector<Json> devices;
   for (const DeviceShare& share : placement.shares) {
@@ -55,7 +49,7 @@ Json to_json(const Checkpoint& checkpoint, const Plan& plan) {
   return Json::object({{"model", checkpoint.path().string()},
                        {"architecture", std::string(checkpoint.architecture())},
                        {"family", plan.family},
-                       {"width", name_of(plan.width.width)},
+                       {"width", std::string(name_of(plan.width.width))},
                        {"width_reason", plan.width.reason},
                        {"context", plan.context},
                        {"backend", placement.backends()},

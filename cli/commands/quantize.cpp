@@ -46,7 +46,7 @@ void quantize(const Arguments& arguments) {
   if (options.mix == nullptr) {
     fail_usage("there is no type '{}'; these are: {}", operands[2], fmt::join(mix_names(), ", "));
   }
-  if (arguments.has(kImatrix)) options.importance_file = arguments.text(kImatrix);
+  if (arguments.has(kImatrix)) options.importance_file = arguments.only(kImatrix);
   const QuantizeResult result = tensai::quantize(options);
   status.clear();
 

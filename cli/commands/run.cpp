@@ -11,23 +11,25 @@
 namespace tensai::cli {
 namespace {
 
-constexpr Flag kPrompt{"prompt", "TEXT", "the prompt, in place of arguments"};
+constexpr Flag kPrompt{"prompt", "TEXT", "the whole prompt: stdin is then never read"};
 constexpr Flag kRaw{"raw", "", "continue the text as it is, with no chat template; -n is then 256"};
 constexpr Flag kSchema{"schema", "FILE", "a JSON Schema that the answer must meet"};
 constexpr size_t kRawTokens = 256;
 
 std::string prompt_text(const Arguments& arguments) {
-  std::vector<std::string> words = arguments.operands();
-  if (arguments.has(kPrompt)) {
-    if (!words.empty()) fail_usage("give the prompt with -prompt or as arguments, not both");
-    words = {arguments.text(kPrompt)};
+  refuse_model_as_text(arguments);
+  if (!arguments.has(kPrompt)) return join_prompt(arguments.operands());
+  if (!arguments.operands().empty()) {
+    fail_usage("give the prompt with -prompt or as arguments, not both");
   }
-  return join_words(words, read_prompt);
+  std::string text = arguments.only(kPrompt);
+  check_text(text, "the text of -prompt");
+  return text;
 }
 
 std::optional<Grammar> user_grammar(const Arguments& arguments) {
   if (!arguments.has(kSchema)) return std::nullopt;
-  const std::string path = arguments.text(kSchema);
+  const std::string path = arguments.only(kSchema);
   const std::string schema = read_text(path);
   try {
     return Grammar::from_schema(schema, {.origin = path, .strict = true});
@@ -106,7 +108,7 @@ void run(const Arguments& arguments) {
 const bool kAdded = add_command(
     {.name = "run",
      .operands = "[PROMPT...]",
-     .summary = "Reply to a prompt. Stdin is read if there is none, or in place of `-`.",
+     .summary = "Reply to a prompt. A pipe or a file on stdin comes before it, or in place of `-`.",
      .flags = {{kPrompt, kRaw, kSchema, kMaxTokens, kJson},
                chat_flags(),
                tool_flags(),

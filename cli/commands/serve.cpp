@@ -13,7 +13,9 @@ namespace tensai::cli {
 namespace {
 
 constexpr Flag kAddress{"addr", "HOST:PORT", "where to listen, or $TENSAI_ADDR", "127.0.0.1:8080"};
-constexpr Flag kApiKey{"api-key", "KEY", "what clients must send, or $TENSAI_API_KEY"};
+constexpr Flag kApiKey{
+    "api-key", "KEY",
+    "what a client must send, or $TENSAI_API_KEY or $TENSAI_API_KEYS; may be repeated"};
 constexpr Flag kNoAuth{"no-auth", "", "listen beyond loopback without a key"};
 constexpr Flag kAllowHost{"allow-host", "NAME", "accept this Host, or * for any; may be repeated"};
 constexpr Flag kAllowOrigin{"allow-origin", "URL",
@@ -29,10 +31,9 @@ constexpr Flag kConnections{"connections", "N", "the most open connections", "51
 constexpr Flag kMaxBody{"max-body", "SIZE", "the largest request body", "32M"};
 constexpr Flag kTimeout{"timeout", "SECONDS", "how long a client may stall", "30"};
 
-std::string flag_or_variable(const Arguments& arguments, const Flag& flag, const char* variable) {
-  if (arguments.has(flag)) return arguments.text(flag);
-  const char* value = std::getenv(variable);
-  return std::string(value != nullptr && *value != '\0' ? value : flag.fallback);
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
 }
 
 std::vector<std::string> every(const Arguments& arguments, const Flag& flag) {
@@ -40,7 +41,8 @@ std::vector<std::string> every(const Arguments& arguments, const Flag& flag) {
 }
 
 HttpOptions http_options(const Arguments& arguments) {
-  const std::string address = flag_or_variable(arguments, kAddress, "TENSAI_ADDR");
+  std::string address = variable("TENSAI_ADDR");
+  if (address.empty() || arguments.has(kAddress)) address = arguments.text(kAddress);
   const size_t colon = address.rfind(':');
   const int port =
       colon == std::string::npos ? -1 : parse_number<int>(kAddress, &address[colon + 1]);
@@ -59,19 +61,30 @@ HttpOptions http_options(const Arguments& arguments) {
           .timeout = std::chrono::seconds(arguments.count(kTimeout, 1))};
 }
 
+std::vector<std::string> api_keys(const Arguments& arguments) {
+  std::vector<std::string> keys = every(arguments, kApiKey);
+  if (keys.empty()) {
+    std::istringstream list(variable("TENSAI_API_KEYS"));
+    for (std::string key; std::getline(list >> std::ws, key, ',');) keys.push_back(key);
+    if (std::string key = variable("TENSAI_API_KEY"); !key.empty()) keys.push_back(std::move(key));
+  }
+  for (const std::string& key : keys) {
+    // Most likely an unset variable, which must not open the server.
+    if (key.empty()) fail_usage("-api-key is empty, or one of TENSAI_API_KEYS is");
+    // Such as the carriage return of a file of variables. No client could send it.
+    if (key.starts_with(' ') || key.ends_with(' ') ||
+        std::ranges::any_of(key, [](uint8_t byte) { return byte < ' '; })) {
+      fail_usage("the API key has a control character, or a space at one end: remove it");
+    }
+  }
+  return keys;
+}
+
 AccessOptions access_options(const Arguments& arguments) {
   arguments.allow_one_of({kApiKey, kNoAuth});
-  AccessOptions options{.api_key = flag_or_variable(arguments, kApiKey, "TENSAI_API_KEY"),
+  AccessOptions options{.api_keys = api_keys(arguments),
                         .hosts = every(arguments, kAllowHost),
                         .origins = every(arguments, kAllowOrigin)};
-  // Most likely an unset variable, which must not open the server.
-  if (arguments.has(kApiKey) && options.api_key.empty()) fail_usage("-api-key is empty");
-  // Such as the carriage return of a file of variables. No client could send it.
-  const std::string& key = options.api_key;
-  if (key.starts_with(' ') || key.ends_with(' ') ||
-      std::ranges::any_of(key, [](uint8_t byte) { return byte < ' '; })) {
-    fail_usage("the API key has a control character, or a space at one end: remove it");
-  }
   for (std::string& origin : options.origins) {
     if (origin.ends_with('/')) origin.pop_back();
   }
@@ -83,17 +96,21 @@ void run_server(const Arguments& arguments) {
   ServeOptions options;
   options.http = http_options(arguments);
   options.routes.access = access_options(arguments);
-  options.routes.defaults.reply.max_tokens = arguments.count(kMaxTokens, 1);
-  options.routes.defaults.chat = chat_options(arguments);
   options.routes.aliases = every(arguments, kAlias);
   options.routes.embeds_token_ids = arguments.has(kEmbedIds);
   options.model = replying_model_options(arguments);
-  options.chat_template = user_template(arguments);
-  options.sampling = [&](const OpenedModel& model) { return sampling_options(arguments, model); };
-  options.batch = {arguments.count(kParallel, 1), arguments.count(kPrefixes, 0)};
+  options.model.reference = arguments.only(kModel);
+  GenerationOptions& generation = options.generation;
+  generation.chat_template = user_template(arguments);
+  generation.defaults.reply.max_tokens = arguments.count(kMaxTokens, 1);
+  generation.defaults.chat = chat_options(arguments);
+  generation.sampling = [&](const OpenedModel& model) {
+    return sampling_options(arguments, model);
+  };
+  generation.batch = {arguments.count(kParallel, 1), arguments.count(kPrefixes, 0)};
   options.queue = arguments.count(kQueue, 0);
-  if (arguments.has(kEmbed)) options.embed_model = arguments.text(kEmbed);
-  if (arguments.has(kRerank)) options.rerank_model = arguments.text(kRerank);
+  if (arguments.has(kEmbed)) options.embed_model = arguments.only(kEmbed);
+  if (arguments.has(kRerank)) options.rerank_model = arguments.only(kRerank);
   options.embed = embed_options(arguments);
   serve(std::move(options), make_log(arguments));
 }

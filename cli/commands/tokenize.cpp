@@ -13,10 +13,11 @@ constexpr Flag kFile{"file", "FILE", "read the text from here"};
 std::string input_text(const Arguments& arguments) {
   if (!arguments.has(kFile)) return join_words(arguments.operands(), [] { return read_text("-"); });
   if (!arguments.operands().empty()) fail_usage("give -file or a text, not both");
-  return read_text(arguments.text(kFile));
+  return read_text(arguments.only(kFile));
 }
 
 void tokenize(const Arguments& arguments) {
+  refuse_model_as_text(arguments);
   const std::string text = input_text(arguments);
   const Checkpoint checkpoint =
       open_for_text(arguments.text(kModel), make_log(arguments), plugin_folders(arguments));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "host/batch/batch.hpp"
@@ -44,6 +45,10 @@ std::vector<std::vector<Token>> options_of(const Question& question, const Respo
   for (const std::string& option : question.options) {
     const std::string text = question.form == Form::bare ? option : letter(options.size());
     const auto& tokens = options.emplace_back(respondent.tokenizer().encode_plain(text));
+    if (std::ranges::count(options, tokens) > 1) {
+      fail("{}: to the model, the option '{}' is the same as an earlier one", question.origin,
+           text);
+    }
     if (tokens.empty() || std::cmp_greater_equal(std::ranges::max(tokens), respondent.vocabulary)) {
       fail("{}: the model cannot write the option '{}'", question.origin, text);
     }
@@ -51,12 +56,35 @@ std::vector<std::vector<Token>> options_of(const Question& question, const Respo
   return options;
 }
 
-void add_question(const Question& question, const Inquiry& inquiry, const Respondent& respondent,
-                  Scoring& scoring) {
+// For each option, the longest other one that it starts with.
+using Stems = std::vector<std::optional<size_t>>;
+
+Stems stems_of(const std::vector<std::vector<Token>>& options) {
+  std::map<std::vector<Token>, size_t> places;
+  for (const std::vector<Token>& option : options) places.emplace(option, places.size());
+  Stems stems;
+  for (std::vector<Token> start : options) {
+    do {
+      start.pop_back();
+    } while (!start.empty() && !places.contains(start));
+    stems.push_back(start.empty() ? std::nullopt : std::optional(places.at(start)));
+  }
+  return stems;
+}
+
+// How a question's scores become its probabilities.
+struct Tally {
+  size_t orders;
+  Stems stems;
+};
+
+Tally add_question(const Question& question, const Inquiry& inquiry, const Respondent& respondent,
+                   Scoring& scoring) {
+  std::vector<std::vector<Token>> options;
   for (size_t order = 0; order < orders_of(question); ++order) {
     const std::vector<Token> prompt = prompt_of(inquiry, text_of(question, order), respondent);
     if (prompt.empty()) fail("{}: the chat template makes an empty prompt", question.origin);
-    const std::vector<std::vector<Token>> options = options_of(question, respondent);
+    if (order == 0) options = options_of(question, respondent);
     const size_t length = prompt.size() + std::ranges::max(options, {}, std::ranges::size).size();
     if (length > respondent.context) {
       fail(
@@ -66,21 +94,30 @@ void add_question(const Question& question, const Inquiry& inquiry, const Respon
     }
     scoring.add(prompt, options);
   }
+  return {orders_of(question), stems_of(options)};
 }
 
-std::vector<double> softmax(std::vector<double> scores) {
+// A reply that starts with "10" also starts with "1", and counts only for the longer option.
+std::vector<double> shares_of(const std::vector<double>& scores, const Stems& stems) {
   const double largest = std::ranges::max(scores);
+  std::vector<double> shares(scores.size());
+  for (size_t option = 0; option < scores.size(); ++option) {
+    const double chance = std::exp(scores[option] - largest);
+    shares[option] += chance;
+    if (stems[option]) shares[*stems[option]] -= chance;
+  }
   double total = 0;
-  for (double& score : scores) total += score = std::exp(score - largest);
-  for (double& score : scores) score /= total;
-  return scores;
+  for (double& share : shares) total += share = std::max(share, 0.0);
+  for (double& share : shares) share /= total;
+  return shares;
 }
 
 // The scores are of one question in each of its orders.
-std::vector<double> mean_probabilities(std::span<const std::vector<double>> scores) {
+std::vector<double> mean_probabilities(std::span<const std::vector<double>> scores,
+                                       const Stems& stems) {
   std::vector<double> mean(scores.front().size());
   for (size_t order = 0; order < scores.size(); ++order) {
-    const std::vector<double> shares = softmax(scores[order]);
+    const std::vector<double> shares = shares_of(scores[order], stems);
     for (size_t place = 0; place < mean.size(); ++place) {
       mean[(order + place) % mean.size()] += shares[place] / static_cast<double>(scores.size());
     }
@@ -93,10 +130,10 @@ std::vector<double> mean_probabilities(std::span<const std::vector<double>> scor
 Job make_job(const Inquiry& inquiry, const Respondent& respondent,
              std::function<void(const Answers&)> on_answers) {
   Scoring scoring;
-  std::vector<size_t> orders;
+  std::vector<Tally> tallies;
+  tallies.reserve(inquiry.questions.size());
   for (const Question& question : inquiry.questions) {
-    add_question(question, inquiry, respondent, scoring);
-    orders.push_back(orders_of(question));
+    tallies.push_back(add_question(question, inquiry, respondent, scoring));
   }
   const size_t input_tokens = scoring.shared().size() + scoring.unread();
 
@@ -105,13 +142,15 @@ Job make_job(const Inquiry& inquiry, const Respondent& respondent,
   if (respondent.caches && !inquiry.state.empty()) {
     job.boundaries = {common_length(job.prompt, prompt_of(inquiry, "?", respondent))};
   }
+  job.sharing.edges = message_edges(job.prompt, respondent.tokenizer());
+  std::ranges::copy(job.boundaries, std::back_inserter(job.sharing.edges));
   job.scoring = std::move(scoring);
-  job.on_scored = [orders, input_tokens, on_answers = std::move(on_answers)](const Scoring& done) {
+  job.on_scored = [tallies, input_tokens, on_answers = std::move(on_answers)](const Scoring& done) {
     Answers answers{.input_tokens = input_tokens};
     const std::vector<std::vector<double>> scores = done.scores();
     std::span rest(scores);
-    for (const size_t count : orders) {
-      answers.probabilities.push_back(mean_probabilities(rest.first(count)));
+    for (const auto& [count, stems] : tallies) {
+      answers.probabilities.push_back(mean_probabilities(rest.first(count), stems));
       answers.scored_options += count * rest.front().size();
       rest = rest.subspan(count);
     }

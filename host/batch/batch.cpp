@@ -32,6 +32,7 @@ Batch::Batch(Engine& engine, const BatchOptions& options)
 
 void Batch::add(Job job) {
   std::vector<Token> tokens = job.prompt;
+  job.sharing.edges.push_back(tokens.size());
   tasks_.push_back({std::move(job), std::move(tokens)});
 }
 
@@ -77,7 +78,7 @@ void Batch::retire() {
     if (!task->error && !task->stopped && !task->finished()) continue;
     if (task->job.scoring) task->job.scoring->pause();
     if (task->sequence) {
-      cache_.keep(std::move(*task->sequence));
+      cache_.keep(std::move(*task->sequence), std::move(task->job.sharing));
       crowded_ = false;
     }
     ended_.splice(ended_.end(), tasks_, task);
@@ -119,18 +120,18 @@ void Batch::admit() {
 bool Batch::follows_another(const Task& task) const {
   return std::ranges::any_of(tasks_, [&](const Task& other) {
     return other.sequence && other.unread() >= kWorthSharing &&
-           common_length(task.tokens, other.tokens) >= other.sequence->size() + kWorthSharing;
+           other.text().reusable_by(task.text()) >= other.sequence->size() + kWorthSharing;
   });
 }
 
 void Batch::start(Task& task) {
-  std::vector<const Sequence*> live;
+  std::vector<PrefixCache::Live> live;
   for (const Task& other : tasks_) {
-    if (other.sequence) live.push_back(&*other.sequence);
+    if (other.sequence) live.push_back({other.text(), *other.sequence});
   }
   // Before a reply the last token is always computed, for its logits.
-  const auto known = std::span(task.tokens).first(task.tokens.size() - (task.job.reply ? 1 : 0));
-  auto [sequence, common] = cache_.find(known, live, engine_.start());
+  const size_t most = task.tokens.size() - (task.job.reply ? 1 : 0);
+  auto [sequence, common] = cache_.find(task.text(), most, live, engine_.start());
   if (common >= sequence.size() + kWorthSharing) task.job.boundaries.push_back(common);
   if (!task.cached_tokens) {
     task.cached_tokens = sequence.size();

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "host/batch/job.hpp"
-#include "host/batch/prefix_cache.hpp"
 #include "host/generate/stopwatch.hpp"
 
 namespace tensai {
@@ -69,6 +68,7 @@ class Batch {
     std::optional<std::string> error;
     Drafter drafter;
 
+    SharedText text() const { return {tokens, job.sharing}; }
     size_t unread() const { return tokens.size() - sequence->size(); }
     bool replying() const { return unread() == 1 && job.reply && !job.reply->tokens().empty(); }
     bool on_forks() const { return job.scoring && unread() == 0; }

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "host/batch/prefix_cache.hpp"
 #include "host/batch/scoring.hpp"
 #include "host/generate/generate.hpp"
 
@@ -16,6 +17,7 @@ struct Job {
   std::vector<Token> prompt;  // of a scoring, its shared tokens
   // Where later prompts are likely to branch off, so that windowed and recurrent state is kept.
   std::vector<size_t> boundaries;
+  Sharing sharing;  // the prompt's end is an edge in any case
   std::optional<Reply> reply;
   std::optional<Scoring> scoring;
 

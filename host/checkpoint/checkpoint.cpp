@@ -45,45 +45,45 @@ std::string_view required_string(const SettingsFile& file, std::string_view key)
   return value;
 }
 
-void refuse_quantized_config(const SettingsFile& config) {
-  for (const auto& [key, value] : config.values()) {
+}  // namespace
+
+void Checkpoint::refuse_quantized_config() const {
+  for (const auto& [key, value] : config_.values()) {
     constexpr std::string_view kField = "quantization_config.";
     const size_t found = key.find(kField);
     if (found == std::string::npos) continue;
-    const auto method = config.string(key.substr(0, found + kField.size()) + "quant_method");
+    const auto method = config_.string(key.substr(0, found + kField.size()) + "quant_method");
     if (method == "mxfp4") continue;
     fail("{}: quantization_config ({}) is not supported; use the unquantized model or a GGUF",
-         config.path().string(), method.value_or("with no quant_method"));
+         config_.path().string(), method.value_or("with no quant_method"));
   }
 }
 
-}  // namespace
-
-Checkpoint Checkpoint::open(const fs::path& path) {
-  Checkpoint checkpoint = open_without_weights(path);
+Checkpoint Checkpoint::open(const fs::path& path, const ArrivingFiles& arriving) {
+  Checkpoint checkpoint(path, arriving);
   if (checkpoint.container_ == Container::safetensors) {
-    refuse_quantized_config(checkpoint.config_);
-    for (WeightFile& shard : read_safetensors_shards(path))
+    checkpoint.refuse_quantized_config();
+    for (WeightFile& shard : read_safetensors_shards(path, arriving))
       checkpoint.add_weights(std::move(shard));
     checkpoint.join_mxfp4_tensors();
   }
   return checkpoint;
 }
 
-Checkpoint Checkpoint::open_without_weights(const fs::path& path) {
-  Checkpoint checkpoint;
-  checkpoint.path_ = path;
-  if (std::error_code unreadable; fs::is_directory(path, unreadable)) {
-    checkpoint.read_config();
+Checkpoint Checkpoint::open_without_weights(const fs::path& path) { return {path, {}}; }
+
+Checkpoint::Checkpoint(fs::path path, const ArrivingFiles& arriving)
+    : path_(std::move(path)), has_values_(arriving.empty()) {
+  if (std::error_code unreadable; fs::is_directory(path_, unreadable)) {
+    read_config();
   } else {
-    checkpoint.read_gguf();
+    read_gguf(arriving);
   }
-  return checkpoint;
 }
 
-void Checkpoint::read_gguf() {
+void Checkpoint::read_gguf(const ArrivingFiles& arriving) {
   container_ = Container::gguf;
-  std::vector<GgufFile> parts = read_gguf_parts(path_);
+  std::vector<GgufFile> parts = read_gguf_parts(path_, arriving);
   config_ = std::move(parts.front().metadata);
   encoded_settings_ = std::move(parts.front().encoded);
   architecture_ = config_.string("general.type") == "imatrix"
@@ -163,6 +163,12 @@ void Checkpoint::join_mxfp4_tensors() {
     shape.back() *= encoding->block_size;
     tensors_.emplace(name, Tensor{encoding, std::move(shape), blocks.bytes, scales->second.bytes});
   }
+}
+
+std::vector<fs::path> Checkpoint::file_paths() const {
+  std::vector<fs::path> paths(files_.size());
+  std::ranges::transform(files_, paths.begin(), &Mapping::path);
+  return paths;
 }
 
 const Tensor* Checkpoint::find_tensor(std::string_view name) const {

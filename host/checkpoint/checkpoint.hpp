@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "host/checkpoint/arriving.hpp"
 #include "host/checkpoint/settings.hpp"
 #include "host/support/mapping.hpp"
 #include "tensai/text_rules.hpp"
@@ -37,7 +38,7 @@ class Checkpoint {
   using EncodedSettings = std::vector<std::pair<std::string_view, std::string_view>>;
 
   // Takes a folder, a GGUF file, or any part of a split GGUF.
-  static Checkpoint open(const std::filesystem::path& path);
+  static Checkpoint open(const std::filesystem::path& path, const ArrivingFiles& arriving = {});
   // For a tokenizer or a template: a folder's weights are not read, and need not be there.
   static Checkpoint open_without_weights(const std::filesystem::path& path);
 
@@ -53,27 +54,34 @@ class Checkpoint {
   // A GGUF's keys, each with the bytes of its type and value.
   const EncodedSettings& encoded_settings() const { return encoded_settings_; }
   const Tensors& tensors() const { return tensors_; }
+  // False if only their names and shapes have arrived.
+  bool has_values() const { return has_values_; }
   // Those that hold the weights.
   std::span<const Mapping> files() const { return files_; }
+  std::vector<std::filesystem::path> file_paths() const;
   // Null when absent.
   const Setting* find_setting(std::string_view key) const { return config_.find(key); }
   const Tensor* find_tensor(std::string_view name) const;
   // Fails when absent, saying so if the tensor is there but cannot be read.
   const Tensor& tensor(std::string_view name) const;
 
+  // Fails for a folder whose weights are quantized in a way that is not read.
+  void refuse_quantized_config() const;
+
   // What the model's family adds to its files.
   const TextRules& text_rules() const { return text_rules_; }
   void set_text_rules(TextRules rules) { text_rules_ = std::move(rules); }
 
  private:
-  Checkpoint() = default;
-  void read_gguf();
+  Checkpoint(std::filesystem::path path, const ArrivingFiles& arriving);
+  void read_gguf(const ArrivingFiles& arriving);
   void read_config();
   void add_weights(WeightFile file);
   void join_mxfp4_tensors();
 
   Container container_ = Container::gguf;
   std::filesystem::path path_;
+  bool has_values_;
   std::string_view architecture_;
   SettingsFile config_;
   EncodedSettings encoded_settings_;

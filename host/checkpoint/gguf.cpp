@@ -29,6 +29,12 @@ std::string tensor_type_name(uint32_t id) {
   return fmt::format("number {}", id);
 }
 
+// More bytes might have made a whole header.
+class CutShort : public Error {
+ public:
+  using Error::Error;
+};
+
 // Reads a header from front to back. Errors name the file and what was being read.
 class HeaderReader {
  public:
@@ -56,8 +62,11 @@ class HeaderReader {
   size_t read_count(std::string_view things, size_t item_bytes, size_t most) {
     const auto count = read<uint64_t>();
     if (count > rest_.size() / item_bytes) {
-      fail("{} is cut short or damaged: {} lists {} {}, more than the file can hold",
-           path_.string(), field_, count, things);
+      const std::string message =
+          fmt::format("{} is cut short or damaged: {} lists {} {}, more than the file can hold",
+                      path_.string(), field_, count, things);
+      if (count > most) throw Error(message);
+      throw CutShort(message);
     }
     if (count > most) refuse(fmt::format("lists {} {}; the limit is {}", count, things, most));
     return count;
@@ -95,8 +104,9 @@ class HeaderReader {
   }
 
   [[noreturn]] void refuse_cut() const {
-    fail("{} is cut short or damaged: it ends in or after {}; download it again", path_.string(),
-         field_);
+    throw CutShort(
+        fmt::format("{} is cut short or damaged: it ends in or after {}; download it again",
+                    path_.string(), field_));
   }
 
   std::string_view take(size_t bytes) {
@@ -197,10 +207,10 @@ class HeaderReader {
   std::string field_ = "the header";
 };
 
-GgufFile read_file(const fs::path& path) {
-  GgufFile file{.metadata = SettingsFile(path),
-                .weights = {.path = path, .mapping = map_model_file(path)}};
-  HeaderReader reader(path, file.weights.mapping.text());
+// Returns the header's length.
+size_t read_header(std::string_view bytes, GgufFile& file) {
+  const fs::path& path = file.weights.path;
+  HeaderReader reader(path, bytes);
   reader.read_preamble();
   const size_t tensors = reader.read_count("tensors", kLeastTensorBytes, kMaxTensors);
   const size_t keys = reader.read_count("keys", kLeastKeyBytes, kMaxKeys);
@@ -214,6 +224,13 @@ GgufFile read_file(const fs::path& path) {
   for (size_t i = 0; i < tensors; ++i)
     file.weights.entries.push_back(reader.read_tensor(alignment));
   file.weights.data_start = (reader.position() + alignment - 1) / alignment * alignment;
+  return reader.position();
+}
+
+GgufFile read_file(const fs::path& path, const ArrivingFiles& arriving) {
+  GgufFile file{.metadata = SettingsFile(path),
+                .weights = {.path = path, .mapping = map_weight_file(path, arriving)}};
+  read_header(file.weights.mapping.text(), file);
   return file;
 }
 
@@ -223,9 +240,20 @@ std::string part_suffix(int64_t index, int64_t count) {
 
 }  // namespace
 
-std::vector<GgufFile> read_gguf_parts(const fs::path& path) {
+std::optional<size_t> gguf_header_size(std::string_view start) {
+  try {
+    GgufFile file;
+    return read_header(start, file);
+  } catch (const CutShort&) {
+    return std::nullopt;
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
+std::vector<GgufFile> read_gguf_parts(const fs::path& path, const ArrivingFiles& arriving) {
   std::vector<GgufFile> parts;
-  GgufFile named = read_file(path);
+  GgufFile named = read_file(path, arriving);
   const int64_t count = named.metadata.integer("split.count").value_or(1);
   if (count <= 1) {
     parts.push_back(std::move(named));
@@ -248,11 +276,11 @@ std::vector<GgufFile> read_gguf_parts(const fs::path& path) {
   size_t found = 0;
   for (int64_t index = 0; index < count; ++index) {
     const fs::path part_path = stem + part_suffix(index, count);
-    if (!is_present(part_path)) {
+    if (!is_present(part_path) && !arriving.contains(part_path)) {
       fail("{} is missing; the model needs all of its {} parts", part_path.string(), count);
     }
-    const GgufFile& part =
-        parts.emplace_back(index == named_index ? std::exchange(named, {}) : read_file(part_path));
+    const GgufFile& part = parts.emplace_back(
+        index == named_index ? std::exchange(named, {}) : read_file(part_path, arriving));
     for (const auto& [key, expected] :
          {std::pair{"split.no", index}, {"split.count", count}, {"split.tensors.count", total}}) {
       if (const int64_t value = part.metadata.integer(key).value_or(0); value != expected) {

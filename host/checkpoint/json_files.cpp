@@ -55,7 +55,8 @@ std::string screened(std::string_view text, const fs::path& path) {
   return result;
 }
 
-json parse_object(std::string_view source, const fs::path& path) {
+json parse(std::string_view source, const fs::path& path,
+           json::value_t type = json::value_t::object) {
   const std::string text = screened(source, path);
   json value;
   try {
@@ -65,8 +66,10 @@ json parse_object(std::string_view source, const fs::path& path) {
     fail("{} is {}", path.string(),
          json_fault(error, syntax != nullptr && syntax->byte > text.size()));
   }
-  if (!value.is_object())
-    fail("{}: expected a JSON object, found {}", path.string(), value.type_name());
+  if (value.type() != type) {
+    fail("{}: expected a JSON {}, found {}", path.string(), json(type).type_name(),
+         value.type_name());
+  }
   if (value.size() == 1 && value.contains("error")) {
     fail("{} is a server's error message, not the file itself; download it again", path.string());
   }
@@ -131,8 +134,16 @@ TensorEntry read_entry(const fs::path& path, const std::string& name, const json
           .size = range[1] - range[0]};
 }
 
-WeightFile read_shard(const fs::path& path) {
-  WeightFile file{.path = path, .mapping = map_model_file(path)};
+SettingsFile read_settings(const fs::path& path, json::value_t type) {
+  SettingsFile file(path);
+  if (!is_present(path)) return file;
+  const json whole = parse(map_text_file(path).text(), path, type);
+  for (const auto& item : whole.items()) flatten(item.value(), item.key(), file);
+  return file;
+}
+
+WeightFile read_shard(const fs::path& path, const ArrivingFiles& arriving) {
+  WeightFile file{.path = path, .mapping = map_weight_file(path, arriving)};
   const std::string_view bytes = file.mapping.text();
   constexpr size_t kPrefix = sizeof(uint64_t);
   if (bytes.size() <= kPrefix || bytes[kPrefix] != '{')
@@ -146,7 +157,7 @@ WeightFile read_shard(const fs::path& path) {
     fail("{} has a header of {} bytes; the limit is {}", path.string(), header_size, kMaxJsonBytes);
   }
   file.data_start = kPrefix + header_size;
-  const json header = parse_object(bytes.substr(kPrefix, header_size), path);
+  const json header = parse(bytes.substr(kPrefix, header_size), path);
   for (const auto& item : header.items()) {
     if (item.key() != "__metadata__")
       file.entries.push_back(read_entry(path, item.key(), item.value()));
@@ -157,7 +168,7 @@ WeightFile read_shard(const fs::path& path) {
 }  // namespace
 
 std::map<std::string, std::set<std::string>> read_shard_index(const fs::path& path) {
-  const json index = parse_object(map_text_file(path).text(), path);
+  const json index = parse(map_text_file(path).text(), path);
   const auto places = index.find("weight_map");
   if (places == index.end() || !places->is_object())
     fail("{}: weight_map is missing", path.string());
@@ -176,17 +187,27 @@ std::map<std::string, std::set<std::string>> read_shard_index(const fs::path& pa
 }
 
 SettingsFile SettingsFile::read_json(const fs::path& path) {
-  SettingsFile file(path);
-  if (!is_present(path)) return file;
-  const json object = parse_object(map_text_file(path).text(), path);
-  for (const auto& item : object.items()) flatten(item.value(), item.key(), file);
-  return file;
+  return read_settings(path, json::value_t::object);
 }
 
-std::vector<WeightFile> read_safetensors_shards(const fs::path& folder) {
+SettingsFile SettingsFile::read_json_list(const fs::path& path) {
+  return read_settings(path, json::value_t::array);
+}
+
+std::optional<size_t> safetensors_header_size(std::string_view start) {
+  constexpr size_t kPrefix = sizeof(uint64_t);
+  if (start.size() <= kPrefix) return std::nullopt;
+  const auto size = encodings::element<uint64_t>(start.data(), 0);
+  if (start[kPrefix] != '{' || size > kMaxJsonBytes) return 0;
+  return size <= start.size() - kPrefix ? std::optional(kPrefix + size) : std::nullopt;
+}
+
+std::vector<WeightFile> read_safetensors_shards(const fs::path& folder,
+                                                const ArrivingFiles& arriving) {
   std::vector<WeightFile> shards;
-  if (const fs::path single = folder / "model.safetensors"; is_present(single)) {
-    shards.push_back(read_shard(single));
+  if (const fs::path single = folder / "model.safetensors";
+      is_present(single) || arriving.contains(single)) {
+    shards.push_back(read_shard(single, arriving));
     return shards;
   }
   const fs::path index = folder / "model.safetensors.index.json";
@@ -197,7 +218,7 @@ std::vector<WeightFile> read_safetensors_shards(const fs::path& folder) {
         folder.string());
   }
   for (auto& [name, expected] : read_shard_index(index)) {
-    const WeightFile& shard = shards.emplace_back(read_shard(folder / name));
+    const WeightFile& shard = shards.emplace_back(read_shard(folder / name, arriving));
     for (const TensorEntry& entry : shard.entries) expected.erase(entry.name);
     if (!expected.empty()) {
       fail("{} lacks tensor {}, which the index places there", shard.path.string(),

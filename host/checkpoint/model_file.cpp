@@ -34,6 +34,15 @@ Mapping map_model_file(const fs::path& path) {
   return mapping;
 }
 
+Mapping map_weight_file(const fs::path& path, const ArrivingFiles& arriving) {
+  const auto found = arriving.find(path);
+  if (found == arriving.end()) return map_model_file(path);
+  const auto& [header, size] = found->second;
+  Mapping mapping = Mapping::anonymous(std::max(size, header.size()));
+  header.copy(reinterpret_cast<char*>(mapping.data()), header.size());
+  return mapping;
+}
+
 Mapping map_text_file(const fs::path& path, size_t most_bytes) {
   Mapping mapping = map_model_file(path);
   if (mapping.size() > most_bytes) {

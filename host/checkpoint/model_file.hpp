@@ -19,6 +19,8 @@ inline constexpr size_t kMaxJsonDepth = 32;
 
 // Refuses what a failed download leaves: an empty file, a Git LFS pointer or a web page.
 Mapping map_model_file(const std::filesystem::path& path);
+// Of one that is still arriving, its header and then zeros.
+Mapping map_weight_file(const std::filesystem::path& path, const ArrivingFiles& arriving);
 // Also refuses a file that is too large, or cannot be UTF-8 text.
 Mapping map_text_file(const std::filesystem::path& path, size_t most_bytes = kMaxJsonBytes);
 
@@ -57,8 +59,10 @@ struct GgufFile {
 };
 
 // All parts of the split that `path` belongs to, in order, or the file alone.
-std::vector<GgufFile> read_gguf_parts(const std::filesystem::path& path);
+std::vector<GgufFile> read_gguf_parts(const std::filesystem::path& path,
+                                      const ArrivingFiles& arriving);
 // model.safetensors, or the shards that the index lists.
-std::vector<WeightFile> read_safetensors_shards(const std::filesystem::path& folder);
+std::vector<WeightFile> read_safetensors_shards(const std::filesystem::path& folder,
+                                                const ArrivingFiles& arriving);
 
 }  // namespace tensai

@@ -60,6 +60,12 @@ std::optional<int64_t> SettingsFile::integer(std::string_view key) const {
 
 std::optional<double> SettingsFile::number(std::string_view key) const {
   if (const auto* whole = std::get_if<int64_t>(find(key))) return static_cast<double>(*whole);
+  // JSON has no such numbers, so the reader keeps Python's words for them.
+  if (const auto* word = std::get_if<std::string_view>(find(key))) {
+    if (*word == "NaN") return NAN;
+    if (*word == "Infinity" || *word == "-Infinity")
+      return word->starts_with('-') ? -HUGE_VAL : HUGE_VAL;
+  }
   return scalar<double>(key);
 }
 

@@ -32,6 +32,9 @@ class SettingsFile {
   // strings (`chat_template.0.name`). Nulls are left out. A missing file has no settings.
   static SettingsFile read_json(const std::filesystem::path& path);
 
+  // The same for a file that holds a list, whose keys then start with an item's number.
+  static SettingsFile read_json_list(const std::filesystem::path& path);
+
   // Fails for a key that is there already.
   void add(std::string_view key, Setting value);
   // A copy that lives as long as this object.

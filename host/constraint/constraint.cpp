@@ -47,20 +47,18 @@ class Matcher::Walk {
         automaton_(automaton_for(std::move(rules), trie_->tokenizer())),
         state_(automaton_.start(root_)) {}
 
-  std::span<const uint8_t> allowed() {
+  std::span<const uint8_t> allowed(std::span<const Token> end_tokens) {
     if (!allowed_.empty()) return allowed_;
     const Automaton::Room room = automaton_.room(state_);
     trie_->find_allowed(automaton_, state_, lengths_in(room.character), room.count, allowed_);
+    for (const Token token : end_tokens) {
+      allowed_.at(token) = automaton_.is_complete(state_) ? 1 : 0;
+    }
     for (const auto& [rule, token] : automaton_.marker_tokens()) {
       if (automaton_.after_marker(state_, token) != Automaton::kDead) allowed_[token] = 1;
     }
-    for (const Token token : trie_->tokenizer().end_tokens()) {
-      allowed_.at(token) = automaton_.is_complete(state_) ? 1 : 0;
-    }
     return allowed_;
   }
-
-  bool is_complete() const { return automaton_.is_complete(state_); }
 
   void advance(Token token) {
     Automaton::State next = automaton_.after_marker(state_, token);
@@ -114,17 +112,13 @@ Matcher::Matcher(Matcher&&) noexcept = default;
 Matcher& Matcher::operator=(Matcher&&) noexcept = default;
 Matcher::~Matcher() = default;
 
-void Matcher::mask(std::span<float> logits, std::optional<Token> further_end) {
+void Matcher::mask(std::span<float> logits, std::span<const Token> end_tokens) {
   constexpr float kForbidden = -std::numeric_limits<float>::infinity();
-  const std::span<const uint8_t> allowed = walk_->allowed();
-  const bool may_end =
-      further_end && std::cmp_less(*further_end, logits.size()) && walk_->is_complete();
-  const float end_logit = may_end ? logits[*further_end] : 0;
+  const std::span<const uint8_t> allowed = walk_->allowed(end_tokens);
   // A model's rows may be padded past its vocabulary.
   const size_t known = std::min(allowed.size(), logits.size());
   for (size_t i = 0; i < known; ++i) logits[i] = allowed[i] != 0 ? logits[i] : kForbidden;
   std::ranges::fill(logits.subspan(known), kForbidden);
-  if (may_end) logits[*further_end] = end_logit;
 }
 
 void Matcher::advance(Token token) { walk_->advance(token); }

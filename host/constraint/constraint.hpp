@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 
@@ -39,9 +38,9 @@ class Matcher {
   Matcher& operator=(Matcher&&) noexcept;
   ~Matcher();
 
-  // Sets the logit of each token that can't come next to minus infinity. An end token can come
-  // only when the answer is complete.
-  void mask(std::span<float> logits, std::optional<Token> further_end = {});
+  // Sets the logit of each token that can't come next to minus infinity. One of `end_tokens` can
+  // come only when the answer is complete.
+  void mask(std::span<float> logits, std::span<const Token> end_tokens);
   // Takes a token that the mask allowed, other than an end token.
   void advance(Token token);
 

@@ -93,6 +93,42 @@ std::string percent_decoded(std::string_view text) {
   return decoded;
 }
 
+// Whether any of an object's keys says something about a value.
+bool has_constraining_keyword(const SchemaJson& object) {
+  constexpr std::string_view kKeywords[] = {"$ref",
+                                            "enum",
+                                            "const",
+                                            "anyOf",
+                                            "oneOf",
+                                            "allOf",
+                                            "not",
+                                            "if",
+                                            "properties",
+                                            "required",
+                                            "additionalProperties",
+                                            "patternProperties",
+                                            "items",
+                                            "prefixItems",
+                                            "pattern"};
+  const auto type = object.find("type");
+  const bool names_wrapper =
+      type != object.end() && (*type == "json_schema" || *type == "function");
+  return (type != object.end() && !names_wrapper) ||
+         std::ranges::any_of(kKeywords, [&](auto keyword) { return object.contains(keyword); });
+}
+
+// People save a schema with what an API wants around it, such as {"name": ..., "schema": ...}. Read
+// as it stands, that would allow any value.
+SchemaJson unwrapped(SchemaJson json) {
+  if (!json.is_object() || has_constraining_keyword(json)) return json;
+  for (const char* key : {"response_format", "format", "json_schema", "function", "schema",
+                          "parameters", "input_schema", "inputSchema"}) {
+    const auto inner = json.find(key);
+    if (inner != json.end() && inner->is_object()) return unwrapped(std::move(*inner));
+  }
+  return json;
+}
+
 // What it takes to go through a keyword's value once.
 size_t steps_for(const SchemaJson& value) {
   if (value.is_string()) return value.get_ref<const std::string&>().size() / 4;
@@ -151,7 +187,7 @@ Types Demands::own_types() const {
 Schema::Schema(std::string_view json, Effort& effort) : effort_(effort) {
   check_limits(json);
   try {
-    root_ = std::make_unique<SchemaJson>(SchemaJson::parse(json));
+    root_ = std::make_unique<SchemaJson>(unwrapped(SchemaJson::parse(json)));
   } catch (const SchemaJson::exception& error) {
     fail("it is not JSON: {:.200}", json_problem(error));
   }

@@ -25,10 +25,9 @@ class EmbedQueue {
   // The embedder must outlive it.
   EmbedQueue(Embedder& embedder, size_t most_jobs);
 
-  const Embedder& embedder() const { return embedder_; }
-
   // False if the queue is full.
   bool submit(EmbedJob job);
+  bool idle() const;
 
  private:
   struct Work {
@@ -45,7 +44,7 @@ class EmbedQueue {
 
   Embedder& embedder_;
   size_t most_jobs_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable_any arrived_;
   std::list<Work> arrivals_;
   size_t started_jobs_ = 0;

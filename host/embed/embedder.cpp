@@ -7,6 +7,7 @@
 
 #include "host/generate/footprint.hpp"
 #include "host/support/fail.hpp"
+#include "host/tokenizer/unicode.hpp"
 
 namespace tensai {
 namespace {
@@ -39,6 +40,16 @@ Pooling pooling_of(const OpenedModel& model, const EmbedOptions& options) {
   return Pooling::first;
 }
 
+TextSettings settings_of(const OpenedModel& model, const ModelOptions& asked,
+                         const EmbedOptions& options) {
+  TextSettings settings = read_text_settings(model.checkpoint());
+  if (asked.plan.context != 0) settings.most_tokens = 0;
+  if (options.prefix && !options.ranks) settings.prefix = *options.prefix;
+  return settings;
+}
+
+size_t within(size_t limit, size_t size) { return limit == 0 ? size : std::min(limit, size); }
+
 size_t opening_markers(const Tokenizer& tokenizer) {
   const std::vector<Token> markers = tokenizer.encode_with_markers("");
   return std::ranges::mismatch(markers, tokenizer.encode_with_markers("a")).in1 - markers.begin();
@@ -49,16 +60,27 @@ size_t opening_markers(const Tokenizer& tokenizer) {
 Embedder::Embedder(const ModelOptions& model, const EmbedOptions& options, Log log)
     : model_(with_entry(model, options.ranks ? "scores" : "hidden"), std::move(log)),
       pooling_(pooling_of(model_, options)),
+      settings_(settings_of(model_, model, options)),
       truncate_(options.truncate),
       ranks_(options.ranks),
       tokenizer_(Tokenizer::load(model_.checkpoint())),
       opening_(opening_markers(tokenizer_)),
       closing_(tokenizer_.encode_with_markers("").size() - opening_),
+      unpooled_(settings_.pools_prefix || settings_.prefix.empty()
+                    ? 0
+                    : encode(settings_.prefix).size() - closing_),
       engine_(model_.engine()),
-      most_tokens_(tokens_that_fit(engine_.plan(), engine_.pages().budget_bytes())) {}
+      most_tokens_(within(settings_.most_tokens,
+                          tokens_that_fit(engine_.plan(), engine_.pages().budget_bytes()))),
+      width_(within(settings_.dimensions, engine_.plan().graph.output.size())) {}
+
+std::vector<Token> Embedder::encode(std::string_view text) const {
+  if (!settings_.lowercase) return tokenizer_.encode_with_markers(text);
+  return tokenizer_.encode_with_markers(unicode::lowercase(text));
+}
 
 EmbedText Embedder::tokenize(std::string_view text, std::string_view origin) const {
-  std::vector<Token> tokens = tokenizer_.encode_with_markers(text);
+  std::vector<Token> tokens = encode(std::string(settings_.prefix).append(text));
   if (!ranks_) cut(tokens, opening_, origin);
   check(tokens, origin);
   return {std::move(tokens)};
@@ -72,7 +94,7 @@ EmbedText Embedder::tokenize_pair(const EmbedText& query, std::string_view docum
   if (tokenizer_.piece(tokens.back()) == "</s>") tokens.push_back(tokens.back());
   const size_t second_start = tokens.size();
   if (engine_.plan().graph.segment_limit >= 2) pair.second_segment = second_start;
-  const std::vector<Token> second = tokenizer_.encode_with_markers(document);
+  const std::vector<Token> second = encode(document);
   std::ranges::copy(std::span(second).subspan(opening_), std::back_inserter(tokens));
   cut(tokens, second_start, origin);
   check(tokens, origin);
@@ -161,9 +183,10 @@ void Embedder::embed_in_chunks(std::span<const Token> text, Embedding& sum) {
 }
 
 void Embedder::pool(const Logits& rows, size_t start, size_t length, Embedding& sum) const {
-  const size_t only = pooling_ == Pooling::first ? 0 : length - 1;
+  const size_t first = std::min(unpooled_, length - 1);
+  const size_t only = pooling_ == Pooling::first ? first : length - 1;
   for (size_t row = 0; row < rows.rows(); ++row) {
-    if (pooling_ != Pooling::mean && start + row != only) continue;
+    if (pooling_ == Pooling::mean ? start + row < first : start + row != only) continue;
     std::ranges::transform(sum, rows[row], sum.begin(), std::plus());
   }
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "host/embed/pooling.hpp"
+#include "host/embed/text_settings.hpp"
 #include "host/generate/model.hpp"
 #include "host/tokenizer/tokenizer.hpp"
 
@@ -18,8 +19,9 @@ struct EmbedText {
 };
 
 struct EmbedOptions {
-  std::optional<Pooling> pooling;  // nothing: as the checkpoint declares
-  bool truncate = false;           // whether too long a text is cut, with a notice, or refused
+  std::optional<Pooling> pooling;     // nothing: as the checkpoint declares
+  std::optional<std::string> prefix;  // of every text; nothing: the model's default prompt
+  bool truncate = false;              // whether too long a text is cut, with a notice, or refused
   bool ranks = false;  // whether a vector is a cross-encoder's one score for a pair of texts
 };
 
@@ -32,10 +34,10 @@ class Embedder {
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   size_t most_tokens() const { return most_tokens_; }
-  std::string_view lost_device() const { return engine_.lost_device(); }
-  size_t width() const { return engine_.plan().graph.output.size(); }
+  const OpenedModel& model() const { return model_; }
+  size_t width() const { return width_; }
 
-  // With the model's markers. `origin` names the text in errors.
+  // With the prefix and the model's markers. `origin` names the text in errors.
   EmbedText tokenize(std::string_view text, std::string_view origin) const;
   // Only the document is ever cut.
   EmbedText tokenize_pair(const EmbedText& query, std::string_view document,
@@ -47,6 +49,7 @@ class Embedder {
   std::vector<Embedding> embed(std::span<const EmbedText> texts);
 
  private:
+  std::vector<Token> encode(std::string_view text) const;
   // Removes tokens from before the closing marker, and none of the first `kept`.
   void cut(std::vector<Token>& tokens, size_t kept, std::string_view origin) const;
   void embed_together(std::span<const EmbedText> texts, std::span<Embedding> sums);
@@ -56,13 +59,16 @@ class Embedder {
 
   OpenedModel model_;
   Pooling pooling_;
+  TextSettings settings_;
   bool truncate_;
   bool ranks_;
   Tokenizer tokenizer_;
   size_t opening_;  // how many markers come before a text
   size_t closing_;
+  size_t unpooled_;  // rows at a text's start
   Engine& engine_;
   size_t most_tokens_;
+  size_t width_;
 };
 
 // A model that attends both ways cannot generate.

@@ -40,13 +40,20 @@ std::optional<Pooling> gguf_pooling(const Checkpoint& checkpoint) {
   return pooling;
 }
 
-std::optional<Pooling> folder_pooling(const std::filesystem::path& folder) {
-  const std::filesystem::path modules = folder / "modules.json";
-  if (is_present(modules) &&
-      map_model_file(modules).text().find(".Dense\"") != std::string_view::npos) {
-    fail("{}: a Dense module after the pooling is not supported; for vectors without it, {}",
-         modules.string(), kAdvice);
+// Any module but these three changes the vectors.
+void refuse_other_modules(const std::filesystem::path& path) {
+  if (!is_present(path)) return;
+  const SettingsFile modules = SettingsFile::read_json_list(path);
+  for (size_t index = 0; const auto type = modules.string(text(index, ".type")); ++index) {
+    const std::string_view name = type->substr(type->rfind('.') + 1);
+    if (name == "Transformer" || name == "Pooling" || name == "Normalize") continue;
+    fail("{}: a {:.40} module is not supported; for vectors without it, {}", path.string(), name,
+         kAdvice);
   }
+}
+
+std::optional<Pooling> folder_pooling(const std::filesystem::path& folder) {
+  refuse_other_modules(folder / "modules.json");
   const auto file = SettingsFile::read_json(folder / "1_Pooling/config.json");
   std::optional<Pooling> pooling;
   if (const auto name = file.string("pooling_mode")) {

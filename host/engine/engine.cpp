@@ -51,8 +51,6 @@ States make_states(const Plan& plan, size_t state_bytes) {
 
 Engine::Engine(Plan plan, const EngineOptions& options)
     : plan_(std::move(plan)),
-      files_(plan_.graph.checkpoint != nullptr ? plan_.graph.checkpoint->files()
-                                               : std::span<const Mapping>()),
       chunk_rows_(options.chunk_rows),
       state_bytes_(settle_state_budget(
           plan_, options.state_bytes, plan_.remote ? plan_.remote->own_free_bytes() : free_memory(),
@@ -92,27 +90,13 @@ Logits Engine::step(std::span<const Feed> feeds) {
       fail("this model takes no pairs of texts");
   }
   if (is_lost_) throw DeviceLost(loss_);
-  check_files();
   try {
     return {run(feeds), plan_.graph.output.size()};
   } catch (const DeviceLost& error) {
-    lose(fmt::format("{}; restart the program, with -cpu if it happens again", error.what()));
+    loss_ = fmt::format("{}; restart the program, with -cpu if it happens again", error.what());
+    is_lost_ = true;
+    throw DeviceLost(loss_);
   }
-}
-
-// Some weights are read from the file at every step.
-void Engine::check_files() {
-  constexpr std::chrono::milliseconds kInterval{100};
-  const auto now = std::chrono::steady_clock::now();
-  if (now - files_checked_ < kInterval) return;
-  files_checked_ = now;
-  if (std::string change = files_.find_change(); !change.empty()) lose(std::move(change));
-}
-
-void Engine::lose(std::string message) {
-  loss_ = std::move(message);
-  is_lost_ = true;
-  throw DeviceLost(loss_);
 }
 
 std::span<float> Engine::run(std::span<const Feed> feeds) {
@@ -132,6 +116,7 @@ std::span<float> Engine::run(std::span<const Feed> feeds) {
     front_.run(batch, pool_);
     const bool wanted = !batch.output_rows.empty() || !plan_.graph.exposed.empty();
     if (back_) plan_.remote->step(batch, wanted, front_, *back_, pool_);
+    weights_.files().check();
     if (wanted) logits = last().rows_of(plan_.graph.output);
   } catch (...) {
     for_each_table(

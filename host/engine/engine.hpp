@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <functional>
 #include <optional>
 #include <span>
@@ -9,7 +8,6 @@
 #include "host/engine/plan.hpp"
 #include "host/engine/sequence.hpp"
 #include "host/scheduler/executable.hpp"
-#include "host/support/mapped_files.hpp"
 
 namespace tensai {
 
@@ -54,8 +52,9 @@ class Engine {
   size_t chunk_rows() const { return chunk_rows_; }
   const PagePool& pages() const { return pages_; }
 
-  // The message with which a device or the model's file was lost, after which every step fails;
-  // else empty. Any thread.
+  // Whether one of the model's files was written to, after which every step fails. Any thread.
+  bool has_changed_files() const { return weights_.files().has_changed(); }
+  // The message with which a device was lost, after which every step fails; else empty. Any thread.
   std::string_view lost_device() const { return is_lost_ ? loss_ : std::string_view(); }
 
   Sequence start() const { return Sequence(states_.tables()); }
@@ -80,14 +79,10 @@ class Engine {
 
  private:
   void check_fits(size_t held, std::span<const Token> tokens) const;
-  void check_files();
-  [[noreturn]] void lose(std::string message);
   std::span<float> run(std::span<const Feed> feeds);
   const Executable& last() const { return back_ ? *back_ : front_; }
 
   Plan plan_;
-  MappedFileWatch files_;
-  std::chrono::steady_clock::time_point files_checked_;
   size_t chunk_rows_;
   size_t state_bytes_;
   std::optional<ThreadPool> own_pool_;

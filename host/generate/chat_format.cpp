@@ -2,6 +2,7 @@
 
 #include "host/chat/conversation.hpp"
 #include "host/checkpoint/checkpoint.hpp"
+#include "host/generate/turn_ends.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai {
@@ -31,22 +32,8 @@ ChatFormat::ChatFormat(const TemplateSource& source, const Tokenizer* tokenizer)
   }
   if (source.templates.standard) standard_.emplace(*source.templates.standard, options);
   if (source.templates.tool_use) tool_use_.emplace(*source.templates.tool_use, options);
-  if (tokenizer != nullptr) turn_end_ = find_turn_end(*tokenizer);
-}
-
-std::optional<Token> ChatFormat::find_turn_end(const Tokenizer& tokenizer) const {
-  constexpr std::string_view kExchange = R"({"add_generation_prompt": false, "messages": [
-      {"role": "user", "content": "?"}, {"role": "assistant", "content": "The answer."}]})";
-  try {
-    const MarkedText exchange = render(ChatRequest::parse(kExchange));
-    const std::string_view ending = template_ending(exchange);
-    if (!exchange.text.ends_with("The answer." + std::string(ending))) return std::nullopt;
-    const std::vector<Token> tokens = tokenizer.encode({std::string(ending)});
-    if (!tokens.empty() && tokenizer.is_control(tokens[0])) return tokens[0];
-    return std::nullopt;
-  } catch (const Error&) {
-    // A template that rejects this exchange may still accept the real one.
-    return std::nullopt;
+  if (tokenizer != nullptr) {
+    turn_ends_ = find_turn_ends(std::bind_front(&ChatFormat::render, this), *tokenizer);
   }
 }
 
@@ -56,8 +43,8 @@ MarkedText ChatFormat::render(const ChatRequest& request) const {
 }
 
 Prompt ChatFormat::prompt(const ChatRequest& request, const Tokenizer& tokenizer) const {
-  Prompt prompt{.marked = render(request), .turn_end = turn_end_};
-  if (convention_ != nullptr) {
+  Prompt prompt{.marked = render(request), .turn_ends = turn_ends_};
+  if (convention_ != nullptr && request.conversation().variables["enable_thinking"].truthy()) {
     prompt.marked.text += prompt_addition(*convention_, template_ending(prompt.marked));
   }
   prompt.tokens = tokenizer.encode(prompt.marked);

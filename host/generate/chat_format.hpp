@@ -29,16 +29,15 @@ class ChatFormat {
   MarkedText render(const ChatRequest& request) const;
   // That text as the model gets it. The tokenizer is the constructor's.
   Prompt prompt(const ChatRequest& request, const Tokenizer& tokenizer) const;
+  // The control tokens with which the template ends the model's turn.
+  const std::vector<Token>& turn_ends() const { return turn_ends_; }
   // Null if the template has no tools in a known form.
   const Convention* convention() const { return convention_; }
 
  private:
-  // The control token with which the template closes the model's last turn, if it has one.
-  std::optional<Token> find_turn_end(const Tokenizer& tokenizer) const;
-
   std::optional<ChatTemplate> standard_;
   std::optional<ChatTemplate> tool_use_;
-  std::optional<Token> turn_end_;
+  std::vector<Token> turn_ends_;
   const Convention* convention_;
 };
 

@@ -7,6 +7,8 @@
 #include "host/engine/family_text.hpp"
 #include "host/generate/describe.hpp"
 #include "host/generate/stopwatch.hpp"
+#include "host/generate/supported_model.hpp"
+#include "host/graph/builder.hpp"
 #include "host/hub/hub.hpp"
 #include "host/scheduler/device_memory.hpp"
 #include "host/support/fail.hpp"
@@ -61,7 +63,9 @@ void check_same_vocabulary(const Checkpoint& large, const Checkpoint& draft,
 OpenedModel::OpenedModel(const ModelOptions& options, Log log)
     : log_(std::move(log)),
       options_(options),
-      checkpoint_(described(Checkpoint::open(resolve_model(options.reference)), log_)),
+      checkpoint_(described(
+          Checkpoint::open(resolve_supported_model(options.reference, options.plugin_folders)),
+          log_)),
       plan_(plan_with_plugins(checkpoint_, options)),
       most_drafts_(options.most_drafts.value_or(
           plan_.placement.batch_invariant() || !options.draft.empty() ? kMostRows : 0)) {
@@ -69,6 +73,7 @@ OpenedModel::OpenedModel(const ModelOptions& options, Log log)
     log_.notice(fmt::format("using {}; this costs accuracy, and -q8 or -q4 makes the choice",
                             plan_.width.reason));
   }
+  if (!plan_.graph.skipped_settings.empty()) log_.notice(describe_skipped_settings(plan_.graph));
   if (plan_.context > plan_.graph.context_length) {
     log_.notice(fmt::format("the context of {} tokens is longer than the model's own {}",
                             plan_.context, plan_.graph.context_length));
@@ -131,6 +136,16 @@ SpeculationOptions OpenedModel::speculation() {
   draft_->options_.engine.pool = &engine().pool();
   draft_->options_.engine.state_bytes = engine().pages().budget_bytes() / kDraftShare;
   return {most_drafts_, &draft_->engine()};
+}
+
+bool OpenedModel::has_changed_files() const {
+  return (engine_ && engine_->has_changed_files()) || (draft_ && draft_->has_changed_files());
+}
+
+std::vector<std::filesystem::path> OpenedModel::file_paths() const {
+  std::vector<std::filesystem::path> paths = checkpoint_.file_paths();
+  if (draft_) std::ranges::move(draft_->file_paths(), std::back_inserter(paths));
+  return paths;
 }
 
 Speculator& OpenedModel::speculator() {

@@ -40,6 +40,11 @@ class OpenedModel {
   SpeculationOptions speculation();
   Speculator& speculator();
 
+  // These count the draft model's files too. Any thread may call them once the weights are read.
+  bool has_changed_files() const;
+  std::vector<std::filesystem::path> file_paths() const;
+  std::string_view lost_device() const { return engine_ ? engine_->lost_device() : ""; }
+
  private:
   void load();
 

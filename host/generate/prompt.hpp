@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -16,8 +15,8 @@ struct Prompt {
   // How many of the tokens the next turn's prompt will start with, whatever the template does to
   // past replies. 0 if no turn follows.
   size_t lasting_tokens = 0;
-  // Ends the reply as the declared end tokens do, which in some files leave it out.
-  std::optional<Token> turn_end;
+  // With which the chat template ends a turn. They end the reply as the tokenizer's end tokens do.
+  std::vector<Token> turn_ends;
 };
 
 // What a template wrote after the last text of the request. It ends with the generation prompt.

@@ -21,10 +21,16 @@ Prompter::Prompter(OpenedModel& model, std::optional<TemplateSource> from_user)
       from_user_(std::move(from_user)),
       tokenizer_(std::async(std::launch::async, Tokenizer::load, std::cref(model.checkpoint()))) {}
 
-Prompt Prompter::raw(std::string text) {
-  if (loading() && !text.empty()) read_weights_if_fits(text);
-  std::vector<Token> tokens = tokenizer().encode_raw_prompt(text);
-  return {.marked = {std::move(text)}, .tokens = std::move(tokens), .raw = true};
+Prompt Prompter::raw(std::string start) {
+  if (loading() && !start.empty()) read_weights_if_fits(start);
+  Prompt prompt{.marked = {std::move(start)}, .raw = true};
+  prompt.tokens = tokenizer().encode_raw_prompt(prompt.marked.text);
+  try {
+    prompt.turn_ends = format().turn_ends();
+  } catch (const Error& error) {
+    model_.log().detail(text("no template tells how a turn ends: ", error.what()));
+  }
+  return prompt;
 }
 
 const ChatFormat& Prompter::format() {

@@ -20,7 +20,7 @@ class Prompter {
 
   const ChatFormat& format();
 
-  Prompt raw(std::string text);
+  Prompt raw(std::string start);
   Prompt chat(const ChatRequest& request);
 
  private:

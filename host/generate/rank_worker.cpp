@@ -75,6 +75,7 @@ class Stage {
   void run(const RankStep& step, WireReader& arriving, WireWriter& leaving, ThreadPool& pool) {
     for (const PageCopy& copy : step.copies) states_->copy_page(copy.table, copy.from, copy.to);
     executable_->run(step.batch, pool, &arriving);
+    weights_->files().check();
     executable_->write_leaving(leaving);
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <limits>
 
 #include "host/support/fail.hpp"
 
@@ -29,10 +30,11 @@ Reply::Reply(const Tokenizer& tokenizer, const Prompt& prompt, const ReplyOption
       constraint_(options.constraint),
       stop_(options.stop),
       top_logprobs_(options.top_logprobs),
-      turn_end_(prompt.turn_end),
+      end_tokens_(prompt.turn_ends),
       max_tokens_(options.max_tokens),
       room_(room_after(prompt, context)),
       finish_(max_tokens_ == 0 ? Finish::max_tokens : Finish::not_yet) {
+  std::ranges::copy(tokenizer.end_tokens(), std::back_inserter(end_tokens_));
   if (!prompt.raw) splitter_.emplace(prompt.marked, tokenizer);
 }
 
@@ -43,9 +45,12 @@ ReplyText Reply::take(std::span<float> logits) {
   if (constraint_ && !matcher_) {
     matcher_.emplace(*constraint_, splitter_ ? splitter_->preamble() : Preamble{});
   }
-  if (matcher_) matcher_->mask(logits, turn_end_);
+  if (matcher_) matcher_->mask(logits, end_tokens_);
+  for (const Token token : tokenizer_.suppressed_tokens()) {
+    if (token < std::ssize(logits)) logits[token] = -std::numeric_limits<float>::infinity();
+  }
   const Token token = sampler_.sample(logits);
-  if (token == turn_end_ || std::ranges::count(tokenizer_.end_tokens(), token) != 0) {
+  if (std::ranges::count(end_tokens_, token) != 0) {
     return record(end(Finish::end_token));
   }
   tokens_.push_back(token);

@@ -44,7 +44,8 @@ class Reply {
   size_t tokens_left() const { return std::min(max_tokens_, room_) - tokens_.size(); }
   // How many of the largest logits `take` needs, or 0 for all.
   size_t decisive_logits() const {
-    return constraint_ || top_logprobs_ ? 0 : sampler_.decisive_logits();
+    const size_t needed = constraint_ || top_logprobs_ ? 0 : sampler_.decisive_logits();
+    return needed == 0 ? 0 : needed + tokenizer_.suppressed_tokens().size();
   }
   // Without the end token.
   std::span<const Token> tokens() const { return tokens_; }
@@ -70,7 +71,7 @@ class Reply {
   std::optional<Matcher> matcher_;  // from the first token on: it has its own copy of the grammar
   StopStrings stop_;
   std::optional<size_t> top_logprobs_;
-  std::optional<Token> turn_end_;
+  std::vector<Token> end_tokens_;
   size_t max_tokens_;
   size_t room_;
   Finish finish_;

@@ -6,9 +6,23 @@
 #include "host/support/fail.hpp"
 
 namespace tensai {
+namespace {
+
+// A fault in settings that are not used is no error.
+StoredSampling read_stored(const OpenedModel& model, bool use_stored) {
+  try {
+    return stored_sampling(model.checkpoint());
+  } catch (const Error& error) {
+    if (use_stored) throw;
+    model.log().detail(fmt::format("{} (unused without -sampling model)", error.what()));
+    return {};
+  }
+}
+
+}  // namespace
 
 SamplingOptions base_sampling(const OpenedModel& model, bool use_stored) {
-  StoredSampling stored = stored_sampling(model.checkpoint());
+  StoredSampling stored = read_stored(model, use_stored);
   // Some publishers turn top_k off with -1.
   if (stored.top_k) stored.top_k = std::clamp<int64_t>(*stored.top_k, 0, INT32_MAX);
   SamplingOptions options;

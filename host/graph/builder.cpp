@@ -1,8 +1,11 @@
 #include "host/graph/builder.hpp"
 
+#include <fmt/format.h>
+
 #include <deque>
 
 #include "host/checkpoint/model_file.hpp"
+#include "host/graph/balancing.hpp"
 #include "host/graph/checkpoint_reader.hpp"
 #include "host/graph/narrowing.hpp"
 #include "host/graph/op_rules.hpp"
@@ -48,6 +51,23 @@ struct tensai_builder {
   std::map<uint32_t, Weight> declared;
   std::map<std::pair<uint32_t, std::string>, uint32_t> uses;
   Argument answer;
+  bool accounts_for_settings = false;  // else the family predates that rule
+
+  void describe(const tensai_family_interface& family, const Checkpoint& checkpoint) {
+    const std::string architecture(checkpoint.architecture());
+    const tensai_model model{
+        sizeof model, reader.is_gguf(),        architecture.c_str(), options.context,
+        this,         options.notes != nullptr};
+    check(family.describe(&model));
+    reader.refuse_unread_tensors();
+    for (UnreadSetting& setting : reader.unread_settings()) {
+      if (setting.changes_results && accounts_for_settings) {
+        fail("the setting {} is not supported for {}, and may change the results{}", setting.key,
+             architecture, reader.is_gguf() ? "" : "; if it does not, remove it from config.json");
+      }
+      graph.skipped_settings.push_back(std::move(setting.key));
+    }
+  }
 
   const Operand& add_node(Node node) {
     if (node.layer > kMaxLayers) fail("the model has more than {} layers", kMaxLayers);
@@ -91,6 +111,8 @@ struct tensai_builder {
       if (fact.name == options.entry) graph.output = *entry;
     } else if (fact.name == "ignored_tensors") {
       reader.ignore_tensors(facts.word(fact.name));
+    } else if (fact.name == "accounts_for_settings") {
+      accounts_for_settings = true;
     } else if (fact.name == "context_length") {
       graph.context_length = facts.number(fact.name, size_t{0});
     } else {
@@ -104,12 +126,12 @@ struct tensai_builder {
            graph.causal || options.entry != "logits" ? "" : ": it is an encoder, for `embed`");
     }
     if (graph.context_length == 0) fail("the family declared no context_length");
-    reader.refuse_unread_tensors();
     graph.value_count = next_id();
     graph.checkpoint = &checkpoint;
     apply_stored_rotation(graph, checkpoint);
     drop_unused_nodes(graph);
     spread_outliers(graph);
+    balance_output_head(graph);
     narrow_to_outputs(graph);
     refuse_outsized_values(graph);
   }
@@ -182,15 +204,30 @@ const tensai_builder_interface& builder_service() {
 Graph build_graph(const tensai_family_interface& family, const Checkpoint& checkpoint,
                   const BuildOptions& options) {
   tensai_builder builder{CheckpointReader(checkpoint), options, {.vocabulary = SIZE_MAX}};
-  const std::string architecture(checkpoint.architecture());
-  const tensai_model model{
-      sizeof model, builder.reader.is_gguf(), architecture.c_str(), options.context,
-      &builder,     options.notes != nullptr};
   within_file(checkpoint.path(), [&] {
-    check(family.describe(&model));
+    builder.describe(family, checkpoint);
     builder.finish(checkpoint);
   });
   return std::move(builder.graph);
+}
+
+void check_supported(const tensai_family_interface& family, const Checkpoint& checkpoint) {
+  tensai_builder builder{CheckpointReader(checkpoint)};
+  try {
+    within_file(checkpoint.path(), [&] { builder.describe(family, checkpoint); });
+  } catch (const Error&) {
+    if (!checkpoint.tensors().empty() || !builder.reader.was_asked_about_tensors()) throw;
+  }
+}
+
+std::string describe_skipped_settings(const Graph& graph) {
+  constexpr size_t kMostNamed = 8;
+  const std::span keys(graph.skipped_settings);
+  if (keys.empty()) return "";
+  return fmt::format("{}: running without the unknown setting{} {}{}",
+                     graph.checkpoint->path().string(), keys.size() == 1 ? "" : "s",
+                     fmt::join(keys.first(std::min(keys.size(), kMostNamed)), ", "),
+                     keys.size() > kMostNamed ? ", ..." : "");
 }
 
 }  // namespace tensai

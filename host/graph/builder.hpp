@@ -18,6 +18,13 @@ struct BuildOptions {
 Graph build_graph(const tensai_family_interface& family, const Checkpoint& checkpoint,
                   const BuildOptions& options);
 
+// Fails if the family would refuse a checkpoint whose weights are still to be downloaded. Without
+// their headers, the settings are checked up to the family's first question about a tensor.
+void check_supported(const tensai_family_interface& family, const Checkpoint& checkpoint);
+
+// One line for the user about a graph's skipped settings. Empty if it has none.
+std::string describe_skipped_settings(const Graph& graph);
+
 // The table behind TENSAI_BUILDER_ID.
 const tensai_builder_interface& builder_service();
 

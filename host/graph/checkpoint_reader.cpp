@@ -96,9 +96,10 @@ void check_source(const Weight& weight, std::string_view name, const Tensor& ten
 
 }  // namespace
 
-Argument CheckpointReader::setting(tensai_name key) const {
+Argument CheckpointReader::setting(tensai_name key) {
   const std::string_view name = spelling(key);
   if (name.empty()) return {};
+  if (!asked_settings_.contains(name)) asked_settings_.emplace(name);
   const Setting* found = checkpoint_->find_setting(name);
   if (found == nullptr) {
     // To call it absent would put the family's default in its place.
@@ -111,7 +112,8 @@ Argument CheckpointReader::setting(tensai_name key) const {
   return std::visit(AsArgument{}, *found);
 }
 
-Argument CheckpointReader::tensor_shape(tensai_name name) const {
+Argument CheckpointReader::tensor_shape(tensai_name name) {
+  asked_about_tensors_ = true;
   const Tensor* tensor = checkpoint_->find_tensor(spelling(name));
   if (tensor == nullptr) return {};
   return {"", Numbers(tensor->shape.begin(), tensor->shape.end())};
@@ -124,6 +126,7 @@ Argument CheckpointReader::read_tensor(tensai_name name) {
   if (count > kLargest || !tensor.scales.empty()) {
     fail("the tensor {} is not a small table", spelling(name));
   }
+  if (!checkpoint_->has_values()) return {"", Numbers(count, 1)};
   std::vector<float> values(count);
   tensor.encoding->decode(tensor.bytes.data(), count, values.data());
   return {"", Numbers(values.begin(), values.end())};
@@ -187,6 +190,7 @@ void CheckpointReader::refuse_unread_tensors() const {
 }
 
 const Tensor& CheckpointReader::take(std::string_view name) {
+  asked_about_tensors_ = true;
   const Tensor& tensor = checkpoint_->tensor(name);
   read_.insert(&tensor);
   return tensor;

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "host/graph/unread_settings.hpp"
 #include "host/graph/weight.hpp"
 #include "tensai/abi/family.h"
 
@@ -14,8 +15,8 @@ class CheckpointReader {
 
   bool is_gguf() const { return checkpoint_->container() == Container::gguf; }
 
-  Argument setting(tensai_name key) const;
-  Argument tensor_shape(tensai_name name) const;
+  Argument setting(tensai_name key);
+  Argument tensor_shape(tensai_name name);
   Argument read_tensor(tensai_name name);
   // The recipe that a `weight` node states, in the stored encoding.
   Weight weight(const Node& node);
@@ -25,6 +26,10 @@ class CheckpointReader {
   bool has_read(const Tensor& tensor) const { return read_.contains(&tensor); }
   // A GGUF holds only what its model needs, so a tensor left over means that it would run wrongly.
   void refuse_unread_tensors() const;
+  std::vector<UnreadSetting> unread_settings() const {
+    return find_unread_settings(*checkpoint_, asked_settings_);
+  }
+  bool was_asked_about_tensors() const { return asked_about_tensors_; }
 
  private:
   const char* spelling(tensai_name name) const { return is_gguf() ? name.gguf : name.hf; }
@@ -32,6 +37,8 @@ class CheckpointReader {
 
   const Checkpoint* checkpoint_;
   std::set<const Tensor*> read_;
+  std::set<std::string, std::less<>> asked_settings_;
+  bool asked_about_tensors_ = false;
 };
 
 }  // namespace tensai

@@ -21,6 +21,8 @@ struct Graph {
   size_t position_limit = SIZE_MAX;    // where a table of positions ends
   size_t segment_limit = SIZE_MAX;
   bool causal = true;  // else a sequence must be fed whole
+  // That the family does not know, and that the user must be told of.
+  std::vector<std::string> skipped_settings;
 };
 
 inline bool is_product(const Node& node) {

@@ -10,10 +10,6 @@ namespace {
 constexpr size_t kRun = 16;
 constexpr float kUnitScale = 0.25F;
 
-bool is_rounded_on_load(const Weight& weight) {
-  return weight.encoding->quantized() && weight.encoding != weight.source->encoding;
-}
-
 }  // namespace
 
 void spread_outliers(Graph& graph) {
@@ -21,7 +17,7 @@ void spread_outliers(Graph& graph) {
   std::map<uint32_t, uint32_t> rotated;  // products of one input share its rotation
   for (Node& node : std::exchange(graph.nodes, {})) {
     Weight* weight = node.op == "linear" ? &graph.weights.at(node.input("weight").id) : nullptr;
-    if (weight != nullptr && is_rounded_on_load(*weight)) {
+    if (weight != nullptr && weight->is_rounded_on_load()) {
       weight->spread = true;
       auto& x = std::get<Operand>(std::ranges::find(node.arguments, "x", &Argument::name)->content);
       const auto [entry, is_new] = rotated.try_emplace(x.id, graph.value_count);

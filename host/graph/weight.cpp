@@ -103,6 +103,11 @@ bool is_in_order(const Weight& weight) {
          weight.kept_columns.is_whole() && weight.source->scales.empty();
 }
 
+bool keeps_values(const Weight& weight) {
+  return weight.encoding == weight.source->encoding && weight.function == nullptr &&
+         weight.column_factors.empty();
+}
+
 // The rows in the source's encoding.
 std::span<const std::byte> source_rows(const Weight& weight, size_t first, size_t count,
                                        std::vector<std::byte>& scratch) {
@@ -121,14 +126,12 @@ std::span<const std::byte> source_rows(const Weight& weight, size_t first, size_
 
 }  // namespace
 
-bool Weight::is_stored() const {
-  return is_in_order(*this) && function == nullptr && encoding == source->encoding;
-}
+bool Weight::is_stored() const { return is_in_order(*this) && keeps_values(*this); }
 
 std::span<const std::byte> Weight::rows(size_t first, size_t count,
                                         std::vector<std::byte>& scratch) const {
   const Encoding& stored = *source->encoding;
-  if (encoding == &stored && function == nullptr) return source_rows(*this, first, count, scratch);
+  if (keeps_values(*this)) return source_rows(*this, first, count, scratch);
 
   std::vector<std::byte> gathered;
   const std::byte* input = source_rows(*this, first, count, gathered).data();
@@ -137,6 +140,7 @@ std::span<const std::byte> Weight::rows(size_t first, size_t count,
   for (size_t row = 0; row < count; ++row) {
     widen(stored, input + row * stored.bytes(width()), values);
     if (function != nullptr) std::ranges::transform(values, values.begin(), function);
+    std::ranges::transform(values, column_factors, values.begin(), std::multiplies());
     if (spread) spread_row(values);
     if (!round_rows(values, *encoding, &scratch[row * row_bytes()])) {
       fail("the tensor {} holds a value that is not finite or too large for {}", name,

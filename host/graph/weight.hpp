@@ -35,7 +35,8 @@ struct Weight {
   Selection kept_columns;
   float (*function)(float) = nullptr;  // of each value; only on vectors, which are F32
   int least_bits = 0;
-  bool spread = false;  // rows are rotated before they are rounded: see spreading.hpp
+  bool spread = false;                // rows are rotated before they are rounded: see spreading.hpp
+  std::vector<float> column_factors;  // if any, multiply each row first: see balancing.hpp
 
   size_t width() const { return shape.back(); }
   // The rows of one matrix.
@@ -43,6 +44,7 @@ struct Weight {
   size_t row_count() const { return element_count(shape) / width(); }
   size_t row_bytes() const { return encoding->bytes(width()); }
   size_t bytes() const { return row_count() * row_bytes(); }
+  bool is_rounded_on_load() const { return encoding->quantized() && encoding != source->encoding; }
   // Whether the file's bytes are the weight's.
   bool is_stored() const;
   std::span<const std::byte> stored_bytes() const { return source->bytes; }

@@ -15,6 +15,12 @@ bool is_published_quantized(const Tensor& tensor) { return !tensor.scales.empty(
 
 }  // namespace
 
+std::string_view name_of(Width width) {
+  if (width == Width::q8) return "q8";
+  if (width == Width::q4) return "q4";
+  return width == Width::f32 ? "f32" : "native";
+}
+
 WidthChoice choose_width(const Checkpoint& checkpoint, Width requested, size_t free_bytes,
                          bool requantize) {
   size_t parameters = 0;
@@ -38,8 +44,9 @@ WidthChoice choose_width(const Checkpoint& checkpoint, Width requested, size_t f
   if (requested == Width::q8) return {requested, "int8, as asked"};
   if (requested == Width::q4) return {requested, "int4, as asked"};
 
-  constexpr size_t kRoomToWork = size_t{512} << 20;
-  const size_t needed = find_encoding("Q8_0")->bytes(parameters) + kept_bytes + kRoomToWork;
+  // Activations and state grow with the model.
+  const size_t weights = find_encoding("Q8_0")->bytes(parameters) + kept_bytes;
+  const size_t needed = weights + std::min(weights / 2, size_t{512} << 20);
   const std::string sizes =
       fmt::format("needs {} MiB and {} MiB are free", needed >> 20, free_bytes >> 20);
   if (needed <= free_bytes) return {Width::q8, "int8, which " + sizes};

@@ -14,6 +14,9 @@ enum class Width {
   f32,     // the stored values, with activations and state in f32 too
 };
 
+// As the flag that asks for it: q8, q4, native or f32.
+std::string_view name_of(Width width);
+
 struct WidthChoice {
   Width width;  // never automatic
   std::string reason;

@@ -30,6 +30,8 @@ std::optional<fs::path> whole_copy(const fs::path& folder, const HubName& name, 
   return std::nullopt;
 }
 
+}  // namespace
+
 std::optional<fs::path> find_in_own_cache(const HubName& name, ModelFiles files,
                                           const fs::path& cache) {
   const fs::path folder = cache / name.repo;
@@ -48,17 +50,18 @@ std::optional<fs::path> find_in_own_cache(const HubName& name, ModelFiles files,
   return std::nullopt;
 }
 
-std::optional<fs::path> find_in_hugging_face_cache(const HubName& name, ModelFiles files,
-                                                   const fs::path& cache) {
-  const fs::path repo =
-      cache / ("models--" + std::string(name.repo).replace(name.repo.find('/'), 1, "--"));
-  const std::string commit = read_line(repo / "refs/main");
+std::optional<fs::path> find_snapshot(const std::string& repo, const HubOptions& options) {
+  if (options.hugging_face_cache.empty()) return std::nullopt;
+  const fs::path folder = options.hugging_face_cache /
+                          ("models--" + std::string(repo).replace(repo.find('/'), 1, "--"));
+  const std::string commit = read_line(folder / "refs/main");
   if (!is_confined(commit)) return std::nullopt;
-  return whole_copy(repo / "snapshots" / commit, name, files,
-                    repo / ".no_exist" / commit / kTokenizerConfigFile);
+  return folder / "snapshots" / commit;
 }
 
-}  // namespace
+fs::path absence_records(const fs::path& snapshot) {
+  return snapshot.parent_path().parent_path() / ".no_exist" / snapshot.filename();
+}
 
 std::set<std::string> shard_names(const fs::path& folder) {
   const fs::path index = folder / kIndexFile;
@@ -89,8 +92,9 @@ std::optional<fs::path> find_cached(const HubName& name, ModelFiles files,
   if (!options.cache.empty()) {
     if (auto path = find_in_own_cache(name, files, options.cache)) return path;
   }
-  if (options.hugging_face_cache.empty()) return std::nullopt;
-  return find_in_hugging_face_cache(name, files, options.hugging_face_cache);
+  const auto snapshot = find_snapshot(name.repo, options);
+  if (!snapshot) return std::nullopt;
+  return whole_copy(*snapshot, name, files, absence_records(*snapshot) / kTokenizerConfigFile);
 }
 
 }  // namespace tensai

@@ -1,6 +1,9 @@
 #include <fmt/core.h>
+#include <strings.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <initializer_list>
 
@@ -28,6 +31,13 @@ fs::path path_from(std::initializer_list<const char*> names, const fs::path& par
   return parent.empty() ? fs::path() : parent / name;
 }
 
+// As Hugging Face's libraries read a switch.
+bool is_on(const std::string& value) {
+  return std::ranges::any_of(std::array{"1", "on", "yes", "true"}, [&](const char* word) {
+    return strcasecmp(value.c_str(), word) == 0;
+  });
+}
+
 }  // namespace
 
 HubOptions HubOptions::from_environment() {
@@ -40,6 +50,7 @@ HubOptions HubOptions::from_environment() {
       .token = trim(variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HUGGINGFACE_TOKEN"})),
       // The curl command reads these; the library does not.
       .ca_bundle = variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"}),
+      .offline = is_on(variable({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"})),
       .notice = [](std::string_view line) { fmt::print(stderr, "{}\n", line); },
   };
   if (options.token.empty()) {

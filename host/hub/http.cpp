@@ -140,11 +140,11 @@ Response HttpClient::head(const std::string& path) {
   return request(path, {});
 }
 
-Response HttpClient::get(const std::string& path, uint64_t offset, const Receiver& receiver,
-                         const QueryString& query) {
-  const std::string range = fmt::format("{}-", offset);
+Response HttpClient::get(const std::string& path, std::optional<uint64_t> offset,
+                         const Receiver& receiver, const QueryString& query) {
+  const std::string range = fmt::format("{}-", offset.value_or(0));
   curl_easy_setopt(curl_.get(), CURLOPT_HTTPGET, 1L);
-  curl_easy_setopt(curl_.get(), CURLOPT_RANGE, offset > 0 ? range.c_str() : nullptr);
+  curl_easy_setopt(curl_.get(), CURLOPT_RANGE, offset ? range.c_str() : nullptr);
   return request(path, receiver, query);
 }
 

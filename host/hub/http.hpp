@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -52,8 +53,9 @@ class HttpClient {
   // Stops at a redirect that describes the stored file, since the URL it leads to may be for GET
   // only.
   Response head(const std::string& path);
-  // Asks for the bytes from `offset` on. `receiver` gets the body of a success, and may throw.
-  Response get(const std::string& path, uint64_t offset, const Receiver& receiver,
+  // Asks for a file's bytes from `offset` on. The hub's storage wants that range even from 0, for
+  // its largest files. `receiver` gets the body of a success, and may throw.
+  Response get(const std::string& path, std::optional<uint64_t> offset, const Receiver& receiver,
                const QueryString& query = {});
 
  private:

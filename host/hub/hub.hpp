@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "host/checkpoint/arriving.hpp"
+
 namespace tensai {
 
 struct DownloadProgress {
@@ -25,7 +27,13 @@ struct HubOptions {
   std::string ca_bundle;                   // empty means the system's
   std::chrono::seconds stall_timeout{60};  // a transfer silent for this long is tried again
 
+  int attempts = 5;      // that may fail in a row
+  bool offline = false;  // nothing is asked of the hub
+
   // Each of these may be empty.
+  // Refuses a model by throwing, before its weights are downloaded. It is shown a folder with only
+  // its small files, and then a folder or a GGUF with the headers of the weight files.
+  std::function<void(const std::filesystem::path&, const ArrivingFiles&)> screen;
   std::function<void(const DownloadProgress&)> progress;
   // Told why a download is waiting, in one line.
   std::function<void(std::string_view)> notice;
@@ -37,11 +45,16 @@ struct HubOptions {
   static HubOptions from_environment();
 };
 
+// Whether a word is more likely a model's name, here or to Ollama, than the start of a text.
+bool looks_like_model(std::string_view word,
+                      const HubOptions& options = HubOptions::from_environment());
+
 enum class ModelFiles { all, without_weights };
 
 // The folder or GGUF file (the first part, if it is split) that a `-model` argument stands for: a
 // path, a name in the cache, `org/repo` or `org/repo/file.gguf`. Only the last two use the network,
-// and only when neither cache has the model. A GGUF always comes with its weights.
+// and only when neither cache has the model, or once if a cached copy may lack small files. A GGUF
+// always comes with its weights.
 std::filesystem::path resolve_model(std::string_view reference, ModelFiles files = ModelFiles::all,
                                     const HubOptions& options = HubOptions::from_environment());
 

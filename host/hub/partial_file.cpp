@@ -17,6 +17,12 @@ PartialFile::PartialFile(std::filesystem::path destination)
   digest_.add_file(path_);
 }
 
+void PartialFile::remove(const std::filesystem::path& destination) {
+  const std::string path = destination.string() + kPartialSuffix;
+  remove_file(path);
+  remove_file(path + kEtagSuffix);
+}
+
 void PartialFile::continue_version(const std::string& etag) {
   std::string stored = read_line(etag_path_);
   std::erase(stored, '"');  // the Go tensai keeps the quotes

@@ -16,6 +16,10 @@ class PartialFile {
  public:
   explicit PartialFile(std::filesystem::path destination);
 
+  // Gives up a download to there.
+  static void remove(const std::filesystem::path& destination);
+
+  const std::filesystem::path& path() const { return path_; }
   uint64_t size() const { return size_; }
 
   // Keeps the bytes so far only if they are of the version `etag`.

@@ -11,6 +11,7 @@
 #include "host/hub/cache.hpp"
 #include "host/hub/digest.hpp"
 #include "host/hub/files.hpp"
+#include "host/hub/partial_file.hpp"
 #include "host/hub/repository.hpp"
 #include "host/support/fail.hpp"
 
@@ -18,24 +19,6 @@ namespace tensai {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* kOptionalFiles[] = {
-    kTokenizerConfigFile,     "special_tokens_map.json",
-    "generation_config.json", "chat_template.jinja",
-    "chat_template.json",     "modules.json",
-    "1_Pooling/config.json",  kIndexFile,
-};
-
-File lock_folder(const fs::path& folder, const HubOptions& options) {
-  const fs::path path = folder / kLockFile;
-  File lock = open_to_write(path, "ae");
-  if (try_to_lock(lock)) return lock;
-  if (options.notice) {
-    options.notice(fmt::format("waiting for another download into {}", folder.string()));
-  }
-  if (flock(fileno(lock.get()), LOCK_EX) != 0) fail_to_write(path);
-  return lock;
-}
 
 RemoteFile require(Repository& repository, const std::string& name) {
   if (auto file = repository.find(name)) return *std::move(file);
@@ -97,6 +80,7 @@ std::vector<RemoteFile> prepare_folder(Repository& repository, const RemoteFile&
   }
   write_line(folder / kOriginFile, repository.name());
   write_line(folder / kRevisionFile, repository.revision());
+  list_absent_files(folder, folder / kAbsentFile);
   if (!is_file(folder / kConfigFile)) repository.download(config, folder);
   if (files == ModelFiles::without_weights) weights.clear();
   return weights;
@@ -118,12 +102,68 @@ void check_room(const std::vector<RemoteFile>& files, const fs::path& folder) {
        std::ceil(needed / (1 << 20)), folder.string(), disk.available >> 20);
 }
 
+// False if the snapshot has no such file.
+bool link_to_snapshot(const RemoteFile& file, const fs::path& snapshot, const fs::path& folder) {
+  std::error_code error;
+  const fs::path blob = fs::canonical(snapshot / file.name, error);
+  // That cache names a file by its ETag.
+  if (error || (blob.filename() != file.etag && !is_current(file, snapshot))) return false;
+  fs::create_directories((folder / file.name).parent_path(), error);
+  fs::create_symlink(blob, folder / file.name, error);
+  return !error;
+}
+
+// `model` is the folder, or a GGUF in it. What is no header at all is left for the loader to name.
+void screen_headers(Repository& repository, const std::vector<RemoteFile>& weights,
+                    const fs::path& folder, const fs::path& model, const HubOptions& options) {
+  ArrivingFiles arriving;
+  for (const RemoteFile& file : weights) {
+    std::string header = repository.download_header(
+        file, folder, model == folder ? safetensors_header_size : gguf_header_size);
+    if (header.empty()) return;
+    arriving[folder / file.name] = {std::move(header), *file.size};
+  }
+  try {
+    options.screen(model, arriving);
+  } catch (const Error&) {
+    for (const RemoteFile& file : weights) PartialFile::remove(folder / file.name);
+    throw;
+  }
+}
+
 }  // namespace
+
+File lock_for_download(const fs::path& folder, const HubOptions& options) {
+  std::error_code reported_below;
+  // What a token opens may be private.
+  if (fs::create_directories(folder, reported_below) && !options.token.empty()) {
+    fs::permissions(folder, fs::perms::owner_all, reported_below);
+  }
+  const fs::path path = folder / kLockFile;
+  File lock = open_to_write(path, "ae");
+  if (try_to_lock(lock)) return lock;
+  if (options.notice) {
+    options.notice(fmt::format("waiting for another download into {}", folder.string()));
+  }
+  if (flock(fileno(lock.get()), LOCK_EX) != 0) fail_to_write(path);
+  return lock;
+}
+
+void list_absent_files(const fs::path& folder, const fs::path& list) {
+  std::string names;
+  for (const char* name : kOptionalFiles) {
+    if (!is_file(folder / name)) names += text(name, ' ');
+  }
+  write_line(list, names);
+}
 
 fs::path pull(const HubName& name, ModelFiles files, const HubOptions& options) {
   if (options.cache.empty()) fail("there is no folder to keep models in; set XDG_CACHE_HOME");
   Repository repository(name.repo, options);
   const bool is_gguf = !name.gguf_parts.empty();
+  const std::optional<fs::path> snapshot = find_snapshot(name.repo, options);
+  if (snapshot && !is_gguf && has_weights(*snapshot))
+    repository.prefer_commit(snapshot->filename());
   // Asking first keeps a misspelled name from leaving a folder behind.
   std::vector<RemoteFile> required;
   for (const std::string& file :
@@ -132,14 +172,22 @@ fs::path pull(const HubName& name, ModelFiles files, const HubOptions& options) 
   }
 
   const fs::path folder = options.cache / name.repo;
-  const File lock = lock_folder(folder, options);
-  if (auto path = find_cached(name, files, options)) return *std::move(path);
-  const std::vector<RemoteFile> weights =
-      is_gguf ? drop_outdated(required, folder)
-              : prepare_folder(repository, required[0], files, folder);
+  fs::path model = is_gguf ? folder / name.gguf_parts.front() : folder;
+  const File lock = lock_for_download(folder, options);
+  if (auto path = find_in_own_cache(name, files, options.cache)) return *std::move(path);
+  std::vector<RemoteFile> weights = is_gguf
+                                        ? drop_outdated(required, folder)
+                                        : prepare_folder(repository, required[0], files, folder);
+  if (snapshot) {
+    std::erase_if(
+        weights, [&](const RemoteFile& file) { return link_to_snapshot(file, *snapshot, folder); });
+  }
+  if (weights.empty()) return model;
+  if (options.screen && !is_gguf) options.screen(folder, {});
   check_room(weights, folder);
+  if (options.screen) screen_headers(repository, weights, folder, model, options);
   for (const RemoteFile& file : weights) repository.download(file, folder);
-  return is_gguf ? folder / name.gguf_parts.front() : folder;
+  return model;
 }
 
 }  // namespace tensai

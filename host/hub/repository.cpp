@@ -5,15 +5,16 @@
 #include <thread>
 #include <utility>
 
+#include "host/hub/cache.hpp"
 #include "host/hub/partial_file.hpp"
 #include "host/support/fail.hpp"
+#include "host/support/mapping.hpp"
 
 namespace tensai {
 namespace {
 
 using std::chrono::seconds;
 
-constexpr int kAttempts = 5;
 constexpr seconds kLongestPause{300};  // the span of the hub's rate limits
 
 // The hub describes a file that it stores elsewhere in headers of its own, on the redirect.
@@ -35,6 +36,17 @@ std::optional<uint64_t> size_of(const Response& response) {
   return size;
 }
 
+// The hub says how long its limit lasts as `RateLimit: "resolvers";r=0;t=SECONDS`.
+seconds wait_asked_by(const Response& response) {
+  const std::string limit = response.header("ratelimit");
+  const size_t time = limit.find("t=", limit.find("r=0"));
+  int left = 0;
+  if (response.status == 429 && time != std::string::npos) {
+    std::from_chars(&limit[time + 2], limit.data() + limit.size(), left);
+  }
+  return std::max(response.retry_after, seconds(left));
+}
+
 // Whether a 206 carries the rest of this very file.
 bool continues(const Response& response, const RemoteFile& file, uint64_t offset) {
   const std::string range = response.header("content-range");
@@ -48,6 +60,12 @@ bool continues(const Response& response, const RemoteFile& file, uint64_t offset
 
 Repository::Repository(std::string name, const HubOptions& options)
     : name_(std::move(name)), options_(options), client_(options) {}
+
+void Repository::prefer_commit(const std::string& commit) {
+  if (!is_git_name(commit)) return;
+  revision_ = commit;
+  if (!find(kConfigFile)) revision_ = "main";
+}
 
 std::optional<RemoteFile> Repository::find(const std::string& file) {
   std::optional<RemoteFile> found;
@@ -71,6 +89,30 @@ void Repository::download(RemoteFile file, const std::filesystem::path& folder) 
   partial.commit();
 }
 
+std::string Repository::download_header(const RemoteFile& file, const std::filesystem::path& folder,
+                                        std::optional<size_t> (*header_size)(std::string_view)) {
+  constexpr uint64_t kFirstLook = 256 << 10;
+  constexpr uint64_t kLongestHeader = 128 << 20;
+  if (!file.size) return "";
+  PartialFile partial(folder / file.name);
+  partial.continue_version(file.etag);
+  std::optional<std::string> header;
+  uint64_t next_look = 0;
+  // Each look reads from the start, so they get ever further apart.
+  const auto has_enough = [&] {
+    if (partial.size() < next_look && partial.size() != file.size) return false;
+    next_look = std::max(2 * partial.size(), kFirstLook);
+    const Mapping start = Mapping::of_file(partial.path());
+    if (const auto size = header_size(start.text())) header = start.text().substr(0, *size);
+    return header || partial.size() >= std::min(*file.size, kLongestHeader);
+  };
+  const auto attempt = [&] {
+    if (!has_enough()) receive(file, partial, has_enough);
+  };
+  retry(file.name, attempt, [&] { return partial.size(); });
+  return header.value_or("");
+}
+
 std::string Repository::path_of(const std::string& file) const {
   return fmt::format("{}/resolve/{}/{}", name_, revision_, file);
 }
@@ -86,9 +128,11 @@ std::optional<RemoteFile> Repository::find_once(const std::string& file) {
   return RemoteFile{.name = file, .etag = etag_of(response), .size = size_of(response)};
 }
 
-void Repository::receive(const RemoteFile& file, PartialFile& partial) {
+void Repository::receive(const RemoteFile& file, PartialFile& partial,
+                         const std::function<bool()>& has_enough) {
+  struct Enough {};
   const auto report = [&](bool finished) {
-    if (!options_.progress) return;
+    if (!options_.progress || has_enough) return;
     options_.progress({.file = file.name,
                        .received = partial.size(),
                        .total = file.size.value_or(0),
@@ -108,11 +152,14 @@ void Repository::receive(const RemoteFile& file, PartialFile& partial) {
     }
     partial.append(bytes);
     report(false);
+    if (has_enough && has_enough()) throw Enough();
   };
 
   Response response;
   try {
     response = client_.get(path_of(file.name), partial.size(), receiver);
+  } catch (const Enough&) {
+    return;
   } catch (...) {
     if (started) report(true);
     throw;
@@ -128,13 +175,14 @@ void Repository::download_once(const RemoteFile& file, PartialFile& partial) {
   if (file.size && partial.size() != *file.size) {
     throw TransientError(fmt::format("{} of {} bytes arrived", partial.size(), *file.size));
   }
-  if (!is_sha256(file.etag)) return;
-  if (const std::string found = partial.sha256(); found != file.etag) {
-    partial.restart();
-    if (resumed) throw TransientError("the resumed file has the wrong SHA-256");
-    fail("{}/{} arrived damaged: its SHA-256 should be {} but is {}; try again or set HF_ENDPOINT",
-         name_, file.name, file.etag, found);
-  }
+  const bool is_large = is_sha256(file.etag);
+  if (!is_large && !is_git_name(file.etag)) return;
+  if (is_large ? partial.sha256() == file.etag : matches_etag(partial.path(), file.etag)) return;
+  partial.restart();
+  const char* hash = is_large ? "SHA-256" : "Git SHA-1";
+  if (resumed) throw TransientError(fmt::format("the resumed file has the wrong {}", hash));
+  fail("{}/{} arrived damaged: its {} should be {}; try again or set HF_ENDPOINT", name_, file.name,
+       hash, file.etag);
 }
 
 void Repository::fail_with_status(const Response& response, const std::string& file) const {
@@ -143,7 +191,7 @@ void Repository::fail_with_status(const Response& response, const std::string& f
   // Elsewhere, a refusal means that a signed URL has expired, and asking the hub gives a new one.
   if (status >= 500 || status == 408 || status == 416 || status == 429 ||
       (refused && !response.from_endpoint)) {
-    throw TransientError(fmt::format("HTTP {}", status), response.retry_after);
+    throw TransientError(fmt::format("HTTP {}", status), wait_asked_by(response));
   }
   if (!refused) fail("cannot download {}/{}: HTTP {}", name_, file, status);
 
@@ -176,9 +224,10 @@ void Repository::retry(const std::string& file, const std::function<void()>& att
         furthest = received();
         failures = 0;
       }
-      if (++failures == kAttempts) {
+      if (options_.attempts == 1) throw;
+      if (++failures == options_.attempts) {
         fail("cannot download {}/{} after {} attempts: {}; run again to go on from here", name_,
-             file, kAttempts, error.what());
+             file, failures, error.what());
       }
       const seconds pause =
           std::clamp(error.retry_after, seconds(1 << (failures - 1)), kLongestPause);

@@ -62,7 +62,8 @@ void write_logits(OpenedModel& model, std::span<const Token> tokens, const fs::p
     });
     return;
   }
-  AtomicFile file(path, header.size() + tokens.size() * columns * sizeof(float));
+  AtomicFile file(path, header.size() + tokens.size() * columns * sizeof(float),
+                  permissions_for(path, model.checkpoint().file_paths()));
   size_t written = 0;
   write_array(engine, tokens, header, [&](std::span<const std::byte> bytes) {
     file.write(written, bytes);

@@ -2,6 +2,7 @@
 
 #include "host/checkpoint/stored.hpp"
 #include "host/embed/pooling.hpp"
+#include "host/embed/text_settings.hpp"
 #include "host/engine/family_text.hpp"
 #include "host/engine/plan.hpp"
 #include "host/graph/builder.hpp"
@@ -157,8 +158,19 @@ void add_stored_advice(const Checkpoint& checkpoint, GgufMetadata& metadata) {
                                    {"general.sampling.top_p", sampling.top_p},
                                    {"general.sampling.min_p", sampling.min_p},
                                    {"general.sampling.penalty_repeat", sampling.repeat_penalty}}) {
-    if (value) metadata.set(key, static_cast<float>(*value));
+    if (value && std::isfinite(*value)) metadata.set(key, static_cast<float>(*value));
   }
+}
+
+void add_text_settings(const TextSettings& settings, GgufMetadata& metadata) {
+  const auto set = [&](std::string_view key, const auto& value) {
+    if (value != std::decay_t<decltype(value)>{}) metadata.set(text(kGgufTextSettings, key), value);
+  };
+  set("max_seq_length", static_cast<uint32_t>(settings.most_tokens));
+  set("truncate_dim", static_cast<uint32_t>(settings.dimensions));
+  set("default_prompt", settings.prefix);
+  set("exclude_prompt", !settings.pools_prefix);
+  set("do_lower_case", settings.lowercase);
 }
 
 // The Hugging Face cache keeps a model in models--ORG--NAME/snapshots/COMMIT.
@@ -216,6 +228,7 @@ SourceModel Conversion::source() const {
   add_settings(notes_, model);
   add_derived_settings(checkpoint_, causal_, model);
   add_stored_advice(checkpoint_, metadata);
+  add_text_settings(read_text_settings(checkpoint_), metadata);
   add_tokenizer(checkpoint_, tokenizer_notes(notes_, family_),
                 metadata.count(model.architecture + ".vocab_size").value_or(0), metadata);
   return model;
@@ -225,19 +238,15 @@ std::vector<std::string> Conversion::check(const std::filesystem::path& gguf) co
   Checkpoint converted = Checkpoint::open(gguf);
   converted.set_text_rules(text_rules_of(family_));
   const BuildOptions options{.entry = causal_ ? "logits" : "hidden"};
-  const GraphDifference difference =
-      compare_graphs(build_graph(family_.family(), checkpoint_, options),
-                     build_graph(family_.family(), converted, options));
-  if (difference.other) {
+  const Graph original = build_graph(family_.family(), checkpoint_, options);
+  if (const auto difference =
+          find_difference(original, build_graph(family_.family(), converted, options))) {
     fail("{}: a GGUF of {} has no setting for this model's {}, and so would give other results",
-         checkpoint_.path().string(), converted.architecture(), *difference.other);
+         checkpoint_.path().string(), converted.architecture(), *difference);
   }
   check_tokenizer(checkpoint_, converted);
-  if (!difference.lost_window) return {};
-  return {
-      fmt::format("a GGUF of {} cannot state the attention window, so results differ after "
-                  "{} tokens",
-                  converted.architecture(), *difference.lost_window)};
+  if (original.skipped_settings.empty()) return {};
+  return {describe_skipped_settings(original)};
 }
 
 }  // namespace tensai

@@ -51,8 +51,8 @@ std::optional<uint32_t> GgufMetadata::count(std::string_view key) const {
   return found->second.size() > first * 4 ? std::optional(word(first)) : std::nullopt;
 }
 
-GgufWriter::GgufWriter(fs::path path, const GgufMetadata& metadata,
-                       std::span<const GgufTensor> tensors)
+GgufWriter::GgufWriter(const fs::path& path, const GgufMetadata& metadata,
+                       std::span<const GgufTensor> tensors, std::vector<fs::path> sources)
     : starts_{0} {
   for (const GgufTensor& tensor : tensors) {
     starts_.push_back(starts_.back() + round_up(tensor.bytes(), kAlignment));
@@ -60,7 +60,8 @@ GgufWriter::GgufWriter(fs::path path, const GgufMetadata& metadata,
   const std::string header = make_header(metadata, tensors, starts_);
   for (size_t& start : starts_) start += header.size();
 
-  file_.emplace(std::move(path), starts_.back()).write(0, std::as_bytes(std::span(header)));
+  file_.emplace(path, starts_.back(), permissions_for(path, std::move(sources)));
+  file_->write(0, std::as_bytes(std::span(header)));
 }
 
 }  // namespace tensai

@@ -69,9 +69,10 @@ struct GgufTensor {
 // Writes a GGUF as an AtomicFile, which describes the calls.
 class GgufWriter {
  public:
-  // Writes the header. From then on the temporary file is a valid GGUF, full of zeros.
-  GgufWriter(std::filesystem::path path, const GgufMetadata& metadata,
-             std::span<const GgufTensor> tensors);
+  // Writes the header. From then on the temporary file is a valid GGUF, full of zeros. It is no
+  // more readable than the `sources` of its contents.
+  GgufWriter(const std::filesystem::path& path, const GgufMetadata& metadata,
+             std::span<const GgufTensor> tensors, std::vector<std::filesystem::path> sources);
 
   std::filesystem::path temporary_path() const { return file_->temporary_path(); }
   // At `offset` within the tensor.

@@ -34,21 +34,18 @@ std::optional<std::string> find_unmatched(const Node& node, const Node& other) {
 
 }  // namespace
 
-GraphDifference compare_graphs(const Graph& original, const Graph& converted) {
-  GraphDifference difference;
-  if (original.nodes.size() != converted.nodes.size()) return {.other = "sequence of operations"};
-  for (size_t index = 0; index < original.nodes.size() && !difference.other; ++index) {
+std::optional<std::string> find_difference(const Graph& original, const Graph& converted) {
+  if (original.nodes.size() != converted.nodes.size()) return "sequence of operations";
+  for (size_t index = 0; index < original.nodes.size(); ++index) {
     const Node& left = original.nodes[index];
     const Node& right = converted.nodes[index];
     auto name = find_unmatched(left, right);
     if (!name) name = find_unmatched(right, left);
-    if (name == "window" && !right.has("window")) {
-      difference.lost_window = left.number("window", size_t{0});
-    } else if (name || left.op != right.op) {
-      difference.other = fmt::format("{} {} in layer {}", left.op, name.value_or("op"), left.layer);
+    if (name || left.op != right.op) {
+      return fmt::format("{} {} in layer {}", left.op, name.value_or("op"), left.layer);
     }
   }
-  return difference;
+  return std::nullopt;
 }
 
 }  // namespace tensai

@@ -1,17 +1,14 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "host/graph/graph.hpp"
 
 namespace tensai {
 
-struct GraphDifference {
-  std::optional<size_t> lost_window;  // that the original has, where the other has none
-  std::optional<std::string> other;   // the first of any other kind, in words
-};
-
-// Numbers need only agree as far as f32 holds them, and weights may be in another order.
-GraphDifference compare_graphs(const Graph& original, const Graph& converted);
+// Names the first thing in which a converted model's graph differs, such as "rope magnitude in
+// layer 0".
+std::optional<std::string> find_difference(const Graph& original, const Graph& converted);
 
 }  // namespace tensai

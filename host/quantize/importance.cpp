@@ -50,7 +50,8 @@ ImportanceMatrix ImportanceMatrix::read(const std::filesystem::path& path) {
   return matrix;
 }
 
-void ImportanceMatrix::write(const std::filesystem::path& path) const {
+void ImportanceMatrix::write(const std::filesystem::path& path,
+                             std::vector<std::filesystem::path> sources) const {
   GgufMetadata metadata;
   metadata.set("general.type", "imatrix");
   metadata.set(kTexts, std::vector{text_name});
@@ -63,7 +64,7 @@ void ImportanceMatrix::write(const std::filesystem::path& path) const {
         {name + std::string(kSquares), {matrices, entry.width()}, find_encoding("F32")});
     tensors.push_back({name + std::string(kCounts), {matrices, 1}, find_encoding("F32")});
   }
-  GgufWriter writer(path, metadata, tensors);
+  GgufWriter writer(path, metadata, tensors, std::move(sources));
   size_t index = 0;
   for (const auto& [name, entry] : sums) {
     for (const std::vector<double>* exact : {&entry.squares, &entry.counts}) {

@@ -21,7 +21,8 @@ struct ImportanceMatrix {
   size_t chunk_length = 0;
 
   static ImportanceMatrix read(const std::filesystem::path& path);
-  void write(const std::filesystem::path& path) const;
+  // `sources` are the files of the model and the text.
+  void write(const std::filesystem::path& path, std::vector<std::filesystem::path> sources) const;
 
   // [matrices, inputs] with a mean of 1, or nothing if the tensor has no entry. Fails if the entry
   // has another shape.

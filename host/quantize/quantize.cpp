@@ -1,5 +1,6 @@
 #include "host/quantize/quantize.hpp"
 
+#include "host/generate/supported_model.hpp"
 #include "host/hub/hub.hpp"
 #include "host/machine/machine.hpp"
 #include "host/quantize/conversion.hpp"
@@ -124,7 +125,9 @@ class Quantizer {
     for (const Job& job : jobs_) {
       layout.push_back({job.tensor.name(), job.tensor.weight.shape, &job.encoding});
     }
-    GgufWriter file(options_.output, model_.metadata, layout);
+    std::vector<std::filesystem::path> sources = checkpoint_.file_paths();
+    if (options_.importance_file) sources.push_back(*options_.importance_file);
+    GgufWriter file(options_.output, model_.metadata, layout, std::move(sources));
     TensorWriter writer(checkpoint_, file,
                         options_.threads != 0 ? options_.threads : usable_cores());
     size_t written = 0;
@@ -141,7 +144,7 @@ class Quantizer {
     write_tensors(true);
     if (conversion_) result_.warnings = conversion_->check(file.temporary_path());
     write_tensors(false);
-    if (const std::string change = watch_.find_change(); !change.empty()) throw Error(change);
+    watch_.check();
     file.commit();
     return result_;
   }
@@ -204,7 +207,11 @@ class Quantizer {
 
 QuantizeResult quantize(const QuantizeOptions& options) {
   check_output_path(options.output, options.importance_file.value_or(""));
-  const Checkpoint checkpoint = Checkpoint::open(resolve_model(options.input));
+  // A GGUF is rounded without its family.
+  const Checkpoint checkpoint =
+      Checkpoint::open(options.input.ends_with(".gguf")
+                           ? resolve_model(options.input)
+                           : resolve_supported_model(options.input, options.plugin_folders));
   check_output_spares(options.output, checkpoint);
   return Quantizer(checkpoint, options).write();
 }

@@ -3,6 +3,7 @@
 #include "host/quantize/tokenizer_keys.hpp"
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "host/checkpoint/model_file.hpp"
 #include "host/support/fail.hpp"
@@ -74,6 +75,14 @@ class Exporter {
   }
   void set_id(const std::string& name, Token token) {
     if (token != kNoToken) set(name + "_token_id", static_cast<uint32_t>(token));
+  }
+
+  // Leaves out the tokens for which the text model has no row.
+  void set_ids(const std::string& key, const std::vector<Token>& tokens) {
+    const std::set<Token> distinct(tokens.begin(), tokens.end());
+    const std::vector<Token> kept(distinct.begin(),
+                                  distinct.lower_bound(static_cast<Token>(tokens_.size())));
+    if (!kept.empty()) set(key, kept);
   }
 
   std::string normalize(std::string text) const {
@@ -202,6 +211,9 @@ class Exporter {
 
     std::vector<Token> ends = definition_.end_tokens;
     if (definition_.eos) ends.push_back(*definition_.eos);
+    set_ids("eos_token_ids", ends);
+    set_ids("suppress_tokens", definition_.suppressed_tokens);
+    // llama.cpp reads no list of end tokens, but it does read these.
     std::erase(ends, eos);
     for (const char* name : {"eot", "eom"}) {
       if (ends.empty()) break;

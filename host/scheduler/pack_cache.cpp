@@ -1,14 +1,18 @@
 // An entry is the packed bytes and then a trailer, which leaves the bytes aligned for huge pages.
-// Hashing the bytes would take longer than the rest of a start, so the trailer holds the time of
-// modification that the file was given, which any later write changes. The time of access tells
-// when an entry was last used.
+// The trailer says what the entry was made for, and ends with a checksum of the bytes. The time of
+// access tells when an entry was last used.
 #include "host/scheduler/pack_cache.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <xxhash.h>
+// It makes the same calls use the CPU's widest vectors, without which they are slower than memory.
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -45,10 +49,22 @@ void remove_what_killed_writers_left(const fs::path& folder) {
   }
 }
 
-// Earlier than any write to come, in the even seconds that every file system can store.
-fs::file_time_type sealing_time() {
-  using Tick = std::chrono::duration<int64_t, std::ratio<2>>;
-  return std::chrono::floor<Tick>(fs::file_time_type::clock::now()) - Tick(1);
+// Of the hashes of each piece, so that threads can share the work.
+std::string checksum_of(std::span<const std::byte> bytes, ThreadPool& pool) {
+  constexpr size_t kPieceBytes = size_t{2} << 20;
+  const auto count = static_cast<uint32_t>((bytes.size() + kPieceBytes - 1) / kPieceBytes);
+  std::vector<XXH64_hash_t> hashes(count);
+  pool.run({&count, 1}, [&](size_t, size_t piece, size_t) {
+    const auto rest = bytes.subspan(piece * kPieceBytes);
+    hashes[piece] = XXH3_64bits(rest.data(), std::min(rest.size(), kPieceBytes));
+  });
+  return hash_of({reinterpret_cast<const char*>(hashes.data()), count * sizeof(XXH64_hash_t)});
+}
+
+// Entries hold the weights of models that may be private. Those of release 0.1.0 were open to all.
+void make_private(const fs::path& folder) {
+  std::error_code not_ours;
+  fs::permissions(folder, fs::perms::owner_all, not_ours);
 }
 
 void mark_as_used(const fs::path& path) {
@@ -76,7 +92,7 @@ PackCacheEntry::PackCacheEntry(PackCacheOptions options, const PackKey& key)
             text(name_prefix(key.model), hash_of(key.variant).substr(0, 8), kExtension)),
       contents_hash_(hash_of(key.contents)) {}
 
-std::optional<Mapping> PackCacheEntry::map(size_t bytes) const {
+std::optional<Mapping> PackCacheEntry::map(size_t bytes, ThreadPool& pool) const {
   Mapping file;
   try {
     file = Mapping::of_file(path_);
@@ -85,10 +101,18 @@ std::optional<Mapping> PackCacheEntry::map(size_t bytes) const {
   }
   // Before the first read, which decides the size of the pages that come from the disk.
   madvise(file.data(), file.size(), MADV_HUGEPAGE);
-  std::error_code gone;
-  const std::string expected = trailer(fs::last_write_time(path_, gone));
-  if (file.size() < bytes || file.text().substr(bytes) != expected) return std::nullopt;
-  madvise(file.data(), file.size(), MADV_POPULATE_READ);
+  if (file.size() < bytes) return std::nullopt;
+  // Here a page that the disk can't deliver is an error, where a read of it would be a signal.
+  const auto is_readable = [&](size_t first) {
+    first -= first % sysconf(_SC_PAGESIZE);
+    return madvise(file.data() + first, file.size() - first, MADV_POPULATE_READ) == 0 ||
+           errno != EFAULT;
+  };
+  const std::string_view trailer = file.text().substr(bytes);
+  if (!is_readable(bytes) || !trailer.starts_with(heading()) || !is_readable(0) ||
+      trailer != heading() + checksum_of(file.bytes().first(bytes), pool)) {
+    return std::nullopt;
+  }
   mark_as_used(path_);
   tell("mapped " + path_.string());
   return file;
@@ -97,16 +121,16 @@ std::optional<Mapping> PackCacheEntry::map(size_t bytes) const {
 void PackCacheEntry::write(std::span<const std::byte> bytes) const {
   try {
     fs::create_directories(options_.folder);
+    make_private(options_.folder);
     const auto lock = lock_for_writing(options_.folder);
     remove_what_killed_writers_left(options_.folder);
     fs::remove(path_);
-    const fs::file_time_type sealed = sealing_time();
-    const std::string last = trailer(sealed);
+    ThreadPool this_thread(1);
+    const std::string last = heading() + checksum_of(bytes, this_thread);
     make_room(bytes.size() + last.size());
-    AtomicFile file(path_, bytes.size() + last.size());
+    AtomicFile file(path_, bytes.size() + last.size(), kOwnerOnly);
     file.write(0, bytes);
     file.write(bytes.size(), std::as_bytes(std::span(last)));
-    fs::last_write_time(file.temporary_path(), sealed);
     file.commit();
     mark_as_used(path_);
     tell("wrote " + path_.string());
@@ -134,8 +158,8 @@ void PackCacheEntry::make_room(size_t bytes) const {
   }
 }
 
-std::string PackCacheEntry::trailer(fs::file_time_type modified) const {
-  return text("tensai packed weights ", contents_hash_, " ", modified.time_since_epoch().count());
+std::string PackCacheEntry::heading() const {
+  return text("tensai packed weights ", contents_hash_, " ");
 }
 
 void PackCacheEntry::tell(std::string_view what) const {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "host/scheduler/thread_pool.hpp"
 #include "host/support/mapping.hpp"
 
 namespace tensai {
@@ -34,15 +35,15 @@ class PackCacheEntry {
  public:
   PackCacheEntry(PackCacheOptions options, const PackKey& key);
 
-  // Nothing unless the file was written whole, with this length and for the same contents, and
-  // nothing has written to it since.
-  std::optional<Mapping> map(size_t bytes) const;
+  // Nothing unless the file was written with this length and for the same contents, and still
+  // matches its checksum. The pool's threads read all of it.
+  std::optional<Mapping> map(size_t bytes, ThreadPool& pool) const;
   // Makes room by removing the entries that were used longest ago.
   void write(std::span<const std::byte> bytes) const;
 
  private:
   void make_room(size_t bytes) const;
-  std::string trailer(std::filesystem::file_time_type modified) const;
+  std::string heading() const;
   void tell(std::string_view what) const;
 
   PackCacheOptions options_;

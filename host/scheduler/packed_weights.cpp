@@ -121,13 +121,17 @@ std::jthread write_meanwhile(const PackCacheEntry& entry, std::span<const std::b
 PackedWeights::PackedWeights(const Graph& graph, const Placement& placement, ThreadPool& pool) {
   const size_t bytes = placement.packed_bytes() + placement.weights.size() * TENSAI_ALIGNMENT;
   const std::optional<PackCacheEntry> entry = cache_entry(graph, placement);
-  if (std::optional<Mapping> cached = entry ? entry->map(bytes) : std::nullopt) {
+  if (std::optional<Mapping> cached = entry ? entry->map(bytes, pool) : std::nullopt) {
     memory_ = *std::move(cached);
   } else {
     memory_ = Mapping::anonymous(bytes);
     pack(graph, placement, pool, memory_.data());
     if (entry) writer_ = write_meanwhile(*entry, memory_.bytes());
   }
+  // Not sooner: a watched file's lost pages read as zeros, which must not get into the cache.
+  files_.emplace(graph.checkpoint != nullptr ? graph.checkpoint->files()
+                                             : std::span<const Mapping>());
+  files_->add_cache_entry(memory_);
   const std::byte* next = memory_.data();
   for (const PlacedWeight& placed : placement.weights) {
     addresses_[{placed.id, placed.device}] =

@@ -4,6 +4,7 @@
 
 #include "host/scheduler/placement.hpp"
 #include "host/scheduler/thread_pool.hpp"
+#include "host/support/mapped_files.hpp"
 
 namespace tensai {
 
@@ -16,9 +17,12 @@ class PackedWeights {
   PackedWeights(const Graph& graph, const Placement& placement, ThreadPool& pool);
 
   const void* find(uint32_t id, size_t device) const;
+  // Of the checkpoint and the cache entry, from which every step reads.
+  const MappedFileWatch& files() const { return *files_; }
 
  private:
   Mapping memory_;
+  std::optional<MappedFileWatch> files_;
   std::map<std::pair<uint32_t, size_t>, const void*> addresses_;
   std::jthread writer_;
 };

@@ -1,7 +1,7 @@
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 tensai_add_library(serve
   PUBLIC tensai_ask tensai_batch tensai_embed tensai_jinja tensai_tools
-  PRIVATE tensai_hub Boost::headers nlohmann_json::nlohmann_json OpenSSL::Crypto)
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json OpenSSL::Crypto)
 
 # The chat page's files, as string literals for page.cpp.
 file(GLOB page_files CONFIGURE_DEPENDS page/*)

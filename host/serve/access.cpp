@@ -5,9 +5,9 @@
 #include <openssl/sha.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 
+#include "host/jinja/printing.hpp"
 #include "host/serve/api_error.hpp"
 
 namespace tensai {
@@ -38,14 +38,31 @@ bool is_own_address(const std::string& name, bool any_address) {
          (any_address || IN6_IS_ADDR_LOOPBACK(&address));
 }
 
+std::string digest_of(std::string_view text) {
+  std::string bytes(SHA256_DIGEST_LENGTH, '\0');
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(),
+         reinterpret_cast<unsigned char*>(bytes.data()));
+  return bytes;
+}
+
 // Digests are compared, so that the time tells nothing of the key's length either.
 bool same_secret(std::string_view left, std::string_view right) {
-  const auto digest = [](std::string_view text) {
-    std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes{};
-    SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), bytes.data());
-    return bytes;
-  };
-  return CRYPTO_memcmp(digest(left).data(), digest(right).data(), SHA256_DIGEST_LENGTH) == 0;
+  return CRYPTO_memcmp(digest_of(left).data(), digest_of(right).data(), SHA256_DIGEST_LENGTH) == 0;
+}
+
+// The key that the request sends and the server accepts, or empty. Without keys it accepts any.
+std::string_view accepted_key(const HttpRequest& request, const AccessOptions& options) {
+  constexpr std::string_view kScheme = "Bearer ";
+  const std::string_view authorization = request.header("authorization");
+  const bool is_bearer = same_but_for_case(authorization.substr(0, kScheme.size()), kScheme);
+  for (const std::string_view sent :
+       {is_bearer ? authorization.substr(kScheme.size()) : "", request.header("x-api-key")}) {
+    const auto is_sent = [&](const std::string& key) { return same_secret(sent, key); };
+    if (options.api_keys.empty() ? !sent.empty() : std::ranges::any_of(options.api_keys, is_sent)) {
+      return sent;
+    }
+  }
+  return "";
 }
 
 }  // namespace
@@ -85,14 +102,19 @@ void check_origin(const HttpRequest& request, const AccessOptions& options, Head
 }
 
 void check_key(const HttpRequest& request, const AccessOptions& options) {
-  if (options.api_key.empty()) return;
-  constexpr std::string_view kScheme = "Bearer ";
-  const std::string_view authorization = request.header("authorization");
-  const bool is_bearer = same_but_for_case(authorization.substr(0, kScheme.size()), kScheme);
-  if (is_bearer && same_secret(authorization.substr(kScheme.size()), options.api_key)) return;
-  if (same_secret(request.header("x-api-key"), options.api_key)) return;
+  if (options.api_keys.empty() || !accepted_key(request, options).empty()) return;
   refuse({401, "invalid_api_key"},
          "the API key is missing or wrong: send the server's as `Authorization: Bearer KEY`");
+}
+
+std::string owner_of(const HttpRequest& request, const Field& body, const AccessOptions& options) {
+  std::vector<Field> names{body["cache_salt"], body["user"], body["safety_identifier"]};
+  if (body["metadata"].value().is_dict()) names.push_back(body["metadata"]["user_id"]);
+  std::string owner = digest_of(accepted_key(request, options));
+  for (const Field& name : names) {
+    if (name) owner += digest_of(text(name.path(), jinja::to_json(name.value()).view()));
+  }
+  return owner;
 }
 
 }  // namespace tensai

@@ -4,15 +4,16 @@
 #include <string>
 #include <vector>
 
+#include "host/serve/fields.hpp"
 #include "host/serve/http.hpp"
 
 namespace tensai {
 
 struct AccessOptions {
-  std::string api_key;               // empty: none is needed
-  std::vector<std::string> hosts;    // names in Host, besides localhost; "*" is any
-  std::vector<std::string> origins;  // of other sites' pages; "*" is any
-  bool any_address = false;          // whether Host may be an address other than loopback
+  std::vector<std::string> api_keys;  // empty: none is needed
+  std::vector<std::string> hosts;     // names in Host, besides localhost; "*" is any
+  std::vector<std::string> origins;   // of other sites' pages; "*" is any
+  bool any_address = false;           // whether Host may be an address other than loopback
 };
 
 // A page on another site can reach a local port, directly or by pointing its own name at it.
@@ -22,5 +23,8 @@ void check_origin(const HttpRequest& request, const AccessOptions& options, Head
 
 // Takes a bearer token or x-api-key.
 void check_key(const HttpRequest& request, const AccessOptions& options);
+
+// Tells clients apart, by their key and by the fields in which a body names its user or a salt.
+std::string owner_of(const HttpRequest& request, const Field& body, const AccessOptions& options);
 
 }  // namespace tensai

@@ -37,7 +37,7 @@ class BlockWriter : public CompletionListener, public std::enable_shared_from_th
 
   void on_done(const Usage& usage) final {
     const std::scoped_lock lock(mutex_);
-    if (block_) close(*block_, ending_.reason == StopReason::length);
+    if (block_) close(*block_, is_cut_short(ending_.reason));
     const Json whole = finish(ending_, usage);
     end({.body = stream_ ? "" : dump(whole)});
   }

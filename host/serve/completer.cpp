@@ -55,9 +55,10 @@ class Choice {
   void finish(const Generated& generated) {
     const Finish finish = generated.reply.finish();
     Delta delta{index_, events_of({})};
-    delta.stop = finish == Finish::end_token     ? StopReason::end
-                 : finish == Finish::stop_string ? StopReason::stop_string
-                                                 : StopReason::length;
+    delta.stop = finish == Finish::end_token      ? StopReason::end
+                 : finish == Finish::stop_string  ? StopReason::stop_string
+                 : finish == Finish::full_context ? StopReason::full_context
+                                                  : StopReason::length;
     delta.stop_string = generated.reply.stop_string();
     if (parser_) {
       const bool complete = delta.stop == StopReason::end;
@@ -171,10 +172,9 @@ Completer::Completer(OpenedModel& model, const std::optional<TemplateSource>& fr
       vocabulary_(model.plan().graph.vocabulary),
       context_(usable_context(model)),
       pool_bytes_(model.engine().pages().budget_bytes()),
-      engine_(model.engine()),
       batcher_(model.engine(), batch, queue) {}
 
-void Completer::start(const Completion& completion,
+void Completer::start(const Completion& completion, const std::string& owner,
                       const std::shared_ptr<CompletionListener>& listener) {
   std::vector<Prompt> prompts;
   if (completion.chat) prompts.push_back(chat_prompt(completion));
@@ -194,12 +194,14 @@ void Completer::start(const Completion& completion,
   for (const Prompt& prompt : prompts) {
     log_.detail(fmt::format("request {}: {}", progress->number, describe(completion, prompt)));
     const std::vector<size_t> branches = boundaries(prompt);
+    const Sharing sharing{owner, message_edges(prompt.tokens, tokenizer_)};
     options.sampling.seed = completion.reply.sampling.seed;
     for (size_t left = completion.choices; left > 0; --left) {
       const auto choice =
           std::make_shared<Choice>(progress, jobs.size(), completion, convention(), prompt);
       jobs.push_back({.prompt = prompt.tokens,
                       .boundaries = branches,
+                      .sharing = sharing,
                       .reply = Reply(tokenizer_, prompt, options, context_),
                       .wants_stop = [listener] { return listener->wants_stop(); },
                       .steer = enforcer_of(completion.reasoning_budget, prompt, tokenizer_),
@@ -214,7 +216,8 @@ void Completer::start(const Completion& completion,
   }
 }
 
-void Completer::ask(const Inquiry& inquiry, std::function<std::string(const Answers&)> write,
+void Completer::ask(const Inquiry& inquiry, const std::string& owner,
+                    std::function<std::string(const Answers&)> write,
                     const std::shared_ptr<Responder>& responder) {
   const auto prompt_for = [&](const ChatRequest& request) {
     // A long state is rendered for each of up to thousands of questions.
@@ -231,6 +234,7 @@ void Completer::ask(const Inquiry& inquiry, std::function<std::string(const Answ
       make_job(inquiry, respondent, [responder, write = std::move(write)](const Answers& answers) {
         responder->send({.body = write(answers)});
       }));
+  job.sharing.owner = owner;
   job.wants_stop = [responder] { return responder->closed(); };
   job.on_error = [responder](auto message) { responder->send(error_response({500}, message)); };
   log_.detail(fmt::format("request {}: {} questions that share {} tokens", ++requests_,
@@ -257,10 +261,14 @@ Prompt Completer::chat_prompt(const Completion& completion) const {
 }
 
 Prompt Completer::raw_prompt(const TextOrTokens& input) const {
+  Prompt prompt{.raw = true};
+  if (chat_) prompt.turn_ends = chat_->turn_ends();
   if (const auto* text = std::get_if<std::string>(&input)) {
-    return {.marked = {*text}, .tokens = tokenizer_.encode_raw_prompt(*text), .raw = true};
+    prompt.marked.text = *text;
+    prompt.tokens = tokenizer_.encode_raw_prompt(*text);
+    return prompt;
   }
-  Prompt prompt{.tokens = std::get<std::vector<Token>>(input), .raw = true};
+  prompt.tokens = std::get<std::vector<Token>>(input);
   TextDecoder decoder(tokenizer_);
   for (const Token token : prompt.tokens) {
     check_token(token, "prompt");

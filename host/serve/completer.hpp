@@ -24,18 +24,20 @@ class Completer {
   // The most tokens in a prompt and its reply.
   size_t context() const { return context_; }
   size_t pool_bytes() const { return pool_bytes_; }
-  std::string_view lost_device() const { return engine_.lost_device(); }
   BatchStats stats() const { return batcher_.stats(); }
 
-  // Refuses it, or else returns at once and tells the listener of its progress.
-  void start(const Completion& completion, const std::shared_ptr<CompletionListener>& listener);
+  // Refuses it, or else returns at once and tells the listener of its progress. Requests share
+  // cached state only with those of the same `owner`.
+  void start(const Completion& completion, const std::string& owner,
+             const std::shared_ptr<CompletionListener>& listener);
   // Of a chat's prompt, however long.
   size_t count_tokens(const Completion& completion) const {
     return chat_prompt(completion).tokens.size();
   }
 
   // Refuses it, or else returns at once and sends the response that `write` makes.
-  void ask(const Inquiry& inquiry, std::function<std::string(const Answers&)> write,
+  void ask(const Inquiry& inquiry, const std::string& owner,
+           std::function<std::string(const Answers&)> write,
            const std::shared_ptr<Responder>& responder);
 
  private:
@@ -56,7 +58,6 @@ class Completer {
   std::once_flag trie_made_;
   std::shared_ptr<const TokenTrie> trie_;
   std::atomic<size_t> requests_ = 0;
-  const Engine& engine_;
   Batcher batcher_;
 };
 

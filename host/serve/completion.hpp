@@ -29,7 +29,11 @@ struct Completion {
   std::optional<Grammar> format;  // of the answer
 };
 
-enum class StopReason { end, stop_string, length, tool_calls };
+enum class StopReason { end, stop_string, length, full_context, tool_calls };
+
+inline bool is_cut_short(StopReason reason) {
+  return reason == StopReason::length || reason == StopReason::full_context;
+}
 
 // What one choice has added.
 struct Delta {

@@ -22,7 +22,7 @@ std::string joined(const Delta& delta, Kind kind) {
 Json finish_reason(const Delta& delta) {
   if (!delta.stop) return nullptr;
   if (delta.stop == StopReason::tool_calls) return "tool_calls";
-  return delta.stop == StopReason::length ? "length" : "stop";
+  return is_cut_short(*delta.stop) ? "length" : "stop";
 }
 
 Json to_json(const Usage& usage) {

@@ -1,6 +1,7 @@
 #include "host/serve/fields.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "host/jinja/json_reader.hpp"
@@ -55,7 +56,8 @@ std::vector<Field> Field::one_or_more(size_t most) const {
 
 std::vector<std::string> Field::keys(size_t most) const {
   std::vector<std::string> names;
-  if (!*this) return names;
+  // PHP and Lua write an empty object as an empty list.
+  if (!*this || (value_.is_list() && !value_.truthy())) return names;
   check_count(path_, object().size(), most);
   for (const auto& [key, value] : object()) names.emplace_back(key.text().view());
   return names;
@@ -67,11 +69,18 @@ bool Field::flag(bool fallback) const {
 }
 
 int64_t Field::integer(int64_t least, int64_t most) const {
-  if (value_.kind() != jinja::Value::Kind::kInteger || value_.integer() < least ||
-      value_.integer() > most) {
+  std::optional<int64_t> whole;
+  if (value_.kind() == jinja::Value::Kind::kInteger) {
+    whole = value_.integer();
+  } else if (value_.is_number() && !value_.is_bool()) {
+    // Clients in languages with one type of number may write 100.0.
+    const double real = value_.number();
+    if (real == std::floor(real) && std::abs(real) < 0x1p53) whole = static_cast<int64_t>(real);
+  }
+  if (!whole || *whole < least || *whole > most) {
     reject(fmt::format("a whole number from {} to {}", least, most));
   }
-  return value_.integer();
+  return *whole;
 }
 
 float Field::number() const {

@@ -90,6 +90,7 @@ Json input_of(const std::string& arguments) {
 const char* name_of(StopReason reason) {
   if (reason == StopReason::tool_calls) return "tool_use";
   if (reason == StopReason::stop_string) return "stop_sequence";
+  if (reason == StopReason::full_context) return "model_context_window_exceeded";
   return reason == StopReason::length ? "max_tokens" : "end_turn";
 }
 

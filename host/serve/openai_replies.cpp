@@ -20,7 +20,9 @@ Json to_json(const ServedModel& model, int64_t created) {
           {"created", created},
           {"owned_by", "tensai"},
           {"max_model_len", model.context},
-          {"kind", model.kind}};
+          {"kind", model.kind},
+          {"precision", model.precision},
+          {"weight_type", model.weight_type}};
 }
 
 Json usage_of(size_t tokens) { return {{"prompt_tokens", tokens}, {"total_tokens", tokens}}; }

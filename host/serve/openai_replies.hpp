@@ -25,7 +25,8 @@ struct ServedModel {
   std::string id;
   size_t context = 0;
   std::string_view kind;
-  const Tokenizer* tokenizer;
+  std::string_view precision;    // the width that it runs at
+  std::string_view weight_type;  // of most of its matrices' values
 };
 
 HttpResponse model_response(const ServedModel& model, int64_t created);

@@ -161,7 +161,7 @@ class ResponsesWriter final : public BlockWriter {
   }
 
   Json finish(const Outcome& outcome, const Usage& usage) override {
-    const bool cut_short = outcome.reason == StopReason::length;
+    const bool cut_short = is_cut_short(outcome.reason);
     if (cut_short) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
     response_["usage"] = to_json(usage);
     conclude(cut_short ? "incomplete" : "completed");

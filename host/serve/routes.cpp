@@ -45,30 +45,17 @@ void check_encoding(const HttpRequest& head) {
   refuse({415}, "the body's Content-Encoding is {:.40}: send it uncompressed", encoding);
 }
 
-// Before a stream's 200 goes out, so that a client or a proxy can turn elsewhere.
-void check_device(std::string_view loss) {
-  if (!loss.empty()) refuse({503, "device_lost"}, "{}", loss);
-}
-
 }  // namespace
 
 Routes::Routes(RouteOptions options, Served served, Log log)
     : options_(std::move(options)), served_(std::move(served)), log_(std::move(log)) {
-  if (served_.completer != nullptr) {
-    models_.push_back({served_.completer_id, served_.completer->context(), "generation",
-                       &served_.completer->tokenizer()});
+  for (const auto* slot : {&served_.generator, &served_.embedder, &served_.ranker}) {
+    if (*slot) models_.push_back(slot->get());
   }
-  const auto add = [&](const ServedEncoder& encoder, std::string_view kind) {
-    if (encoder.queue == nullptr) return;
-    const Embedder& embedder = encoder.queue->embedder();
-    models_.push_back({encoder.id, embedder.most_tokens(), kind, &embedder.tokenizer()});
-  };
-  add(served_.embedder, "embedding");
-  add(served_.ranker, "rerank");
 }
 
-Routes::Post Routes::find_post(std::string_view path) {
-  constexpr std::pair<std::string_view, Post> kPosts[] = {
+Routes::Route Routes::find_route(std::string_view path) {
+  constexpr std::pair<std::string_view, Route> kRoutes[] = {
       {"/v1/chat/completions", &Routes::chat_completions},
       {"/v1/completions", &Routes::completions},
       {"/v1/responses", &Routes::responses},
@@ -80,32 +67,37 @@ Routes::Post Routes::find_post(std::string_view path) {
       {"/v1/rerank", &Routes::rerank},
       {"/tokenize", &Routes::tokenize},
   };
-  for (const auto& [known, post] : kPosts) {
-    if (path == known) return post;
+  for (const auto& [known, route] : kRoutes) {
+    if (path == known) return route;
   }
   return nullptr;
 }
 
 std::optional<HttpResponse> Routes::get(std::string_view path) const {
-  if (path == "/v1/models") return model_list_response(models_, started_);
+  if (path == "/v1/models") {
+    std::vector<ServedModel> models(models_.size());
+    std::ranges::transform(models_, models.begin(), &ModelSlot::describe);
+    return model_list_response(models, started_);
+  }
   if (constexpr std::string_view kOne = "/v1/models/"; path.starts_with(kOne)) {
-    return model_response(model_named(unescaped(path.substr(kOne.size()))), started_);
+    return model_response(model_named(unescaped(path.substr(kOne.size()))).describe(), started_);
   }
   if (path != "/metrics") return std::nullopt;
   Metrics metrics{requests_, refusals_, embedded_tokens_};
-  if (served_.completer != nullptr) {
-    metrics.pool_bytes = served_.completer->pool_bytes();
-    metrics.batch = served_.completer->stats();
+  if (const auto service = served_.generator ? served_.generator->find() : nullptr) {
+    const Completer& completer = static_cast<GenerationService&>(*service).completer();
+    metrics.pool_bytes = completer.pool_bytes();
+    metrics.batch = completer.stats();
   }
   return metrics_response(metrics);
 }
 
 HttpResponse Routes::health() const {
-  std::string_view loss = served_.completer != nullptr ? served_.completer->lost_device() : "";
-  for (const EmbedQueue* queue : {served_.embedder.queue, served_.ranker.queue}) {
-    if (queue != nullptr && loss.empty()) loss = queue->embedder().lost_device();
+  try {
+    for (const ModelSlot* model : models_) model->acquire();
+  } catch (const ApiError& error) {
+    return error_response(error.fault(), error.what());
   }
-  if (!loss.empty()) return error_response({503, "device_lost"}, loss);
   return {.body = R"({"status":"ok"})"};
 }
 
@@ -121,7 +113,7 @@ std::optional<HttpResponse> Routes::screen(const HttpRequest& head, Headers& hea
       check_key(head, options_.access);
       response = get(head.path);
     }
-    if (!response && find_post(head.path) == nullptr) refuse_path(head.path);
+    if (!response && find_route(head.path) == nullptr) refuse_path(head.path);
     if (response ? head.method != "GET" && head.method != "HEAD" : head.method != "POST") {
       headers["Allow"] = response ? "GET, HEAD" : "POST";
       refuse({405}, "{} takes {}, not {:.20}", head.path, headers["Allow"], head.method);
@@ -136,7 +128,8 @@ std::optional<HttpResponse> Routes::screen(const HttpRequest& head, Headers& hea
 void Routes::handle(const HttpRequest& request, std::shared_ptr<Responder> responder) {
   try {
     if (responder->closed()) return;
-    (this->*find_post(request.path))(Field::parse(request.body), responder);
+    const Field body = Field::parse(request.body);
+    (this->*find_route(request.path))({body, owner_of(request, body, options_.access), responder});
   } catch (const std::exception& error) {
     responder->send(refusal(request, error));
   }
@@ -152,11 +145,11 @@ HttpResponse Routes::refusal(const HttpRequest& request, const std::exception& e
   return (is_anthropic ? messages_error_response : error_response)(fault, error.what());
 }
 
-const ServedModel& Routes::model_named(const std::string& name) const {
-  const auto found = std::ranges::find(models_, name, &ServedModel::id);
-  if (found != models_.end()) return *found;
-  check_model(name, models_.front().id);
-  return models_.front();
+const ModelSlot& Routes::model_named(const std::string& name) const {
+  const auto found = std::ranges::find(models_, name, &ModelSlot::id);
+  if (found != models_.end()) return **found;
+  check_model(name, models_.front()->id());
+  return *models_.front();
 }
 
 void Routes::check_model(const std::string& name, const std::string& id) const {
@@ -170,102 +163,109 @@ void Routes::check_model(const std::string& name, const std::string& id) const {
          id);
 }
 
-void Routes::chat_completions(const Field& body, const std::shared_ptr<Responder>& responder) {
-  complete(body, read_chat_completion, responder);
-}
-
-void Routes::completions(const Field& body, const std::shared_ptr<Responder>& responder) {
-  complete(body, read_text_completion, responder);
-}
-
-Completer& Routes::completer() const {
-  if (served_.completer == nullptr) {
-    fail("{} is an encoder, which cannot generate: use {}", models_.front().id,
-         served_.embedder.queue != nullptr ? "/v1/embeddings" : "/v1/rerank");
+std::shared_ptr<GenerationService> Routes::generator() const {
+  if (!served_.generator) {
+    fail("{} is an encoder, which cannot generate: use {}", models_.front()->id(),
+         served_.embedder ? "/v1/embeddings" : "/v1/rerank");
   }
-  check_device(served_.completer->lost_device());
-  return *served_.completer;
+  return std::static_pointer_cast<GenerationService>(served_.generator->acquire());
 }
 
-Completer& Routes::completer(const Field& body) const {
-  if (served_.completer != nullptr) check_model(body["model"].text_or(""), served_.completer_id);
-  return completer();
+std::shared_ptr<GenerationService> Routes::generator(const Field& body) const {
+  if (served_.generator) check_model(body["model"].text_or(""), served_.generator->id());
+  return generator();
 }
 
-void Routes::complete(const Field& body, Completion (*read)(const Field&, const RequestDefaults&),
-                      const std::shared_ptr<Responder>& responder) const {
-  Completer& model = completer(body);
-  const Completion completion = read(body, options_.defaults);
-  WriterOptions writer{.model = served_.completer_id,
+std::shared_ptr<EncoderService> Routes::encoder(const ModelSlot& slot, const Field& body) const {
+  check_model(body["model"].text_or(""), slot.id());
+  return std::static_pointer_cast<EncoderService>(slot.acquire());
+}
+
+void Routes::chat_completions(const Post& post) { complete(post, read_chat_completion); }
+
+void Routes::completions(const Post& post) { complete(post, read_text_completion); }
+
+void Routes::complete(const Post& post,
+                      Completion (*read)(const Field&, const RequestDefaults&)) const {
+  const auto model = generator(post.body);
+  const Completion completion = read(post.body, model->defaults());
+  WriterOptions writer{.model = served_.generator->id(),
                        .chat = completion.chat.has_value(),
                        .logprobs = completion.reply.top_logprobs.has_value(),
-                       .stream = body["stream"].flag(),
-                       .stream_usage = body["stream_options"]["include_usage"].flag()};
-  model.start(completion, make_completion_writer(std::move(writer), model.tokenizer(), responder));
+                       .stream = post.body["stream"].flag(),
+                       .stream_usage = post.body["stream_options"]["include_usage"].flag()};
+  model->completer().start(
+      completion, post.owner,
+      make_completion_writer(std::move(writer), model->tokenizer(), post.responder));
 }
 
-void Routes::responses(const Field& body, const std::shared_ptr<Responder>& responder) {
-  Completer& model = completer(body);
-  const ResponsesRequest request = read_responses_request(body, options_.defaults);
-  model.start(request.completion, make_responses_writer(request, served_.completer_id, responder));
+void Routes::responses(const Post& post) {
+  const auto model = generator(post.body);
+  const ResponsesRequest request = read_responses_request(post.body, model->defaults());
+  model->completer().start(request.completion, post.owner,
+                           make_responses_writer(request, served_.generator->id(), post.responder));
 }
 
-void Routes::count_response_tokens(const Field& body, const std::shared_ptr<Responder>& responder) {
-  const size_t count =
-      completer(body).count_tokens(read_responses_request(body, options_.defaults).completion);
-  responder->send(
+void Routes::count_response_tokens(const Post& post) {
+  const auto model = generator(post.body);
+  const size_t count = model->completer().count_tokens(
+      read_responses_request(post.body, model->defaults()).completion);
+  post.responder->send(
       {.body = fmt::format(R"({{"object":"response.input_tokens","input_tokens":{}}})", count)});
 }
 
-void Routes::messages(const Field& body, const std::shared_ptr<Responder>& responder) {
-  Completer& model = completer(body);
-  const MessagesRequest request = read_messages_request(body, options_.defaults);
+void Routes::messages(const Post& post) {
+  const auto model = generator(post.body);
+  const MessagesRequest request = read_messages_request(post.body, model->defaults());
   if (request.ends_with_assistant) {
     fail(
         "messages: the last one may be the assistant's only if it is text to continue, after "
         "another");
   }
   try {
-    model.start(request.completion, make_messages_writer(request, served_.completer_id, responder));
+    model->completer().start(
+        request.completion, post.owner,
+        make_messages_writer(request, served_.generator->id(), post.responder));
   } catch (const ContextOverflow& overflow) {
     fail("prompt is too long: {} tokens > {} maximum; shorten it, or raise -ctx", overflow.tokens,
          overflow.context - 1);
   }
 }
 
-void Routes::count_message_tokens(const Field& body, const std::shared_ptr<Responder>& responder) {
-  const size_t count =
-      completer(body).count_tokens(read_messages_request(body, options_.defaults).completion);
-  responder->send({.body = fmt::format(R"({{"input_tokens":{}}})", count)});
+void Routes::count_message_tokens(const Post& post) {
+  const auto model = generator(post.body);
+  const size_t count = model->completer().count_tokens(
+      read_messages_request(post.body, model->defaults()).completion);
+  post.responder->send({.body = fmt::format(R"({{"input_tokens":{}}})", count)});
 }
 
-void Routes::systemone(const Field& body, const std::shared_ptr<Responder>& responder) {
+void Routes::systemone(const Post& post) {
   // `model` is ignored: clients name one of the service that they were written for.
-  Completer& model = completer();
-  SystemOneRequest request = read_systemone(body, false);
-  model.ask(
-      {options_.defaults.chat.system, request.state.value_or(""), std::move(request.wordings)},
-      std::bind_front(systemone_json, std::move(request.questions)), responder);
+  const auto model = generator();
+  SystemOneRequest request = read_systemone(post.body, false);
+  model->completer().ask(
+      {model->defaults().chat.system, request.state.value_or(""), std::move(request.wordings)},
+      post.owner, std::bind_front(systemone_json, std::move(request.questions)), post.responder);
 }
 
-void Routes::embeddings(const Field& body, const std::shared_ptr<Responder>& responder) {
-  const auto& [queue, id] = served_.embedder;
-  if (queue == nullptr) fail("no model embeds here: serve with -embed MODEL");
-  check_model(body["model"].text_or(""), id);
-  encode(*queue, read_embeddings_request(body, queue->embedder(), id, options_.embeds_token_ids),
-         responder);
+void Routes::embeddings(const Post& post) {
+  if (!served_.embedder) fail("no model embeds here: serve with -embed MODEL");
+  const auto model = encoder(*served_.embedder, post.body);
+  encode(model->queue(),
+         read_embeddings_request(post.body, model->embedder(), served_.embedder->id(),
+                                 options_.embeds_token_ids),
+         post.responder);
 }
 
-void Routes::rerank(const Field& body, const std::shared_ptr<Responder>& responder) {
-  const auto& [queue, id] = served_.ranker;
-  if (queue == nullptr) fail("no model ranks here: serve with -rerank MODEL");
-  check_model(body["model"].text_or(""), id);
-  encode(*queue, read_rerank_request(body, queue->embedder(), id), responder);
+void Routes::rerank(const Post& post) {
+  if (!served_.ranker) fail("no model ranks here: serve with -rerank MODEL");
+  const auto model = encoder(*served_.ranker, post.body);
+  encode(model->queue(), read_rerank_request(post.body, model->embedder(), served_.ranker->id()),
+         post.responder);
 }
 
 void Routes::encode(EmbedQueue& queue, EncoderRequest request,
                     const std::shared_ptr<Responder>& responder) {
-  check_device(queue.embedder().lost_device());
   log_.detail(
       fmt::format("encoding {} texts of {} tokens in all", request.texts.size(), request.tokens));
   const bool accepted = queue.submit(
@@ -280,13 +280,15 @@ void Routes::encode(EmbedQueue& queue, EncoderRequest request,
   embedded_tokens_ += request.tokens;
 }
 
-void Routes::tokenize(const Field& body, const std::shared_ptr<Responder>& responder) {
-  const Tokenizer& tokenizer = *model_named(body["model"].text_or("")).tokenizer;
+void Routes::tokenize(const Post& post) {
+  const Field& body = post.body;
+  const auto model = model_named(body["model"].text_or("")).acquire();
+  const Tokenizer& tokenizer = model->tokenizer();
   const std::string text = body[body["prompt"] ? "prompt" : "content"].text();
   const std::vector<Token> tokens =
       body["parse_special"].flag() ? tokenizer.encode({text}) : tokenizer.encode_plain(text);
-  responder->send({.body = fmt::format(R"({{"tokens":[{}],"count":{}}})", fmt::join(tokens, ","),
-                                       tokens.size())});
+  post.responder->send({.body = fmt::format(R"({{"tokens":[{}],"count":{}}})",
+                                            fmt::join(tokens, ","), tokens.size())});
 }
 
 }  // namespace tensai

@@ -3,33 +3,23 @@
 #include <atomic>
 #include <ctime>
 
-#include "host/embed/embed_queue.hpp"
 #include "host/serve/access.hpp"
-#include "host/serve/completer.hpp"
 #include "host/serve/encoder_requests.hpp"
-#include "host/serve/openai_replies.hpp"
-#include "host/serve/openai_requests.hpp"
+#include "host/serve/model_slot.hpp"
 
 namespace tensai {
 
 struct RouteOptions {
   AccessOptions access;
-  RequestDefaults defaults;
   std::vector<std::string> aliases;  // further names that `model` may give; "*" is any
   bool embeds_token_ids = false;
 };
 
-struct ServedEncoder {
-  EmbedQueue* queue = nullptr;
-  std::string id;
-};
-
 // What is served. At least one of the three is there.
 struct Served {
-  Completer* completer = nullptr;
-  std::string completer_id;
-  ServedEncoder embedder;
-  ServedEncoder ranker;
+  std::unique_ptr<ModelSlot> generator;  // of a GenerationService
+  std::unique_ptr<ModelSlot> embedder;   // of an EncoderService, as is the next
+  std::unique_ptr<ModelSlot> ranker;
 };
 
 class Routes final : public HttpHandler {
@@ -40,40 +30,45 @@ class Routes final : public HttpHandler {
   void handle(const HttpRequest& request, std::shared_ptr<Responder> responder) override;
 
  private:
-  using Post = void (Routes::*)(const Field& body, const std::shared_ptr<Responder>& responder);
+  struct Post {
+    Field body;
+    std::string owner;
+    std::shared_ptr<Responder> responder;
+  };
+  using Route = void (Routes::*)(const Post&);
 
-  static Post find_post(std::string_view path);
+  static Route find_route(std::string_view path);
   // Nothing if there is no such page.
   std::optional<HttpResponse> get(std::string_view path) const;
   HttpResponse health() const;
   HttpResponse refusal(const HttpRequest& request, const std::exception& error);
   // Any of the served ones by its id, or the first by another name for it.
-  const ServedModel& model_named(const std::string& name) const;
+  const ModelSlot& model_named(const std::string& name) const;
   void check_model(const std::string& name, const std::string& id) const;
 
-  Completer& completer() const;
-  // Fails unless the body asks for it.
-  Completer& completer(const Field& body) const;
+  std::shared_ptr<GenerationService> generator() const;
+  // These fail unless the body asks for that model.
+  std::shared_ptr<GenerationService> generator(const Field& body) const;
+  std::shared_ptr<EncoderService> encoder(const ModelSlot& slot, const Field& body) const;
 
-  void chat_completions(const Field& body, const std::shared_ptr<Responder>& responder);
-  void completions(const Field& body, const std::shared_ptr<Responder>& responder);
-  void complete(const Field& body, Completion (*read)(const Field&, const RequestDefaults&),
-                const std::shared_ptr<Responder>& responder) const;
-  void responses(const Field& body, const std::shared_ptr<Responder>& responder);
-  void count_response_tokens(const Field& body, const std::shared_ptr<Responder>& responder);
-  void messages(const Field& body, const std::shared_ptr<Responder>& responder);
-  void count_message_tokens(const Field& body, const std::shared_ptr<Responder>& responder);
-  void systemone(const Field& body, const std::shared_ptr<Responder>& responder);
-  void embeddings(const Field& body, const std::shared_ptr<Responder>& responder);
-  void rerank(const Field& body, const std::shared_ptr<Responder>& responder);
+  void chat_completions(const Post& post);
+  void completions(const Post& post);
+  void complete(const Post& post, Completion (*read)(const Field&, const RequestDefaults&)) const;
+  void responses(const Post& post);
+  void count_response_tokens(const Post& post);
+  void messages(const Post& post);
+  void count_message_tokens(const Post& post);
+  void systemone(const Post& post);
+  void embeddings(const Post& post);
+  void rerank(const Post& post);
   void encode(EmbedQueue& queue, EncoderRequest request,
               const std::shared_ptr<Responder>& responder);
-  void tokenize(const Field& body, const std::shared_ptr<Responder>& responder);
+  void tokenize(const Post& post);
 
   RouteOptions options_;
   Served served_;
   Log log_;
-  std::vector<ServedModel> models_;
+  std::vector<const ModelSlot*> models_;
   int64_t started_ = std::time(nullptr);
   std::atomic<size_t> requests_ = 0;
   std::atomic<size_t> refusals_ = 0;

@@ -1,6 +1,6 @@
 #include "host/serve/serve.hpp"
 
-#include "host/hub/hub.hpp"
+#include "host/generate/supported_model.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai {
@@ -15,50 +15,43 @@ std::string id_of(const std::string& reference) {
   return path.extension() == ".gguf" ? path.stem() : path.filename();
 }
 
-// An encoder or a cross-encoder, with its thread.
-class EncoderService {
- public:
-  // Loads nothing for an empty reference.
-  EncoderService(const ServeOptions& options, const std::string& reference, bool ranks,
-                 const Log& log) {
-    if (reference.empty()) return;
-    ModelOptions model = options.model;
-    if (reference != model.reference) model.plan.context = 0;
-    model.reference = reference;
-    EmbedOptions embed = options.embed;
-    embed.ranks = ranks;
-    served_ = {&queue_.emplace(embedder_.emplace(model, embed, log),
-                               options.batch.parallel + options.queue),
-               id_of(reference)};
+ModelOptions resolved(ModelOptions model) {
+  model.reference = resolve_supported_model(model.reference, model.plugin_folders);
+  return model;
+}
+
+// Null for an empty reference.
+std::unique_ptr<ModelSlot> load_encoder(const ServeOptions& options, const std::string& reference,
+                                        bool ranks, const Log& log) {
+  if (reference.empty()) return nullptr;
+  ModelOptions model = options.model;
+  // The flags that save memory are meant for the large model, and cost a small one its accuracy.
+  if (reference != model.reference) {
+    model.plan.context = 0;
+    model.plan.requantize = false;
+    if (model.plan.width == Width::q4) model.plan.width = Width::automatic;
   }
-
-  const ServedEncoder& served() const { return served_; }
-
- private:
-  std::optional<Embedder> embedder_;
-  std::optional<EmbedQueue> queue_;
-  ServedEncoder served_;
-};
+  model.reference = reference;
+  EmbedOptions embed = options.embed;
+  embed.ranks = ranks;
+  const size_t most_jobs = options.generation.batch.parallel + options.queue;
+  const auto load = [=, model = resolved(model)] {
+    return std::make_unique<EncoderService>(model, embed, most_jobs, log);
+  };
+  return std::make_unique<ModelSlot>(id_of(reference), ranks ? "rerank" : "embedding", load, log);
+}
 
 }  // namespace
 
-void serve(ServeOptions options, const Log& log) {
-  AccessOptions& access = options.routes.access;
-  if (!access.api_key.empty()) options.http.loopback_only = false;
-  HttpServer server(options.http);
-  access.any_address = !server.on_loopback();
-  access.hosts.push_back(options.http.host);
-
+Served load_models(ServeOptions options, const Log& log) {
   const std::string id = id_of(options.model.reference);
-  ModelOptions resolved = options.model;
-  resolved.reference = resolve_model(resolved.reference);
-  std::optional<OpenedModel> model;
-  std::optional<Completer> completer;
-  if (const ModelKind kind = kind_of(resolved); kind == ModelKind::decoder) {
-    model.emplace(resolved, log);
-    options.routes.defaults.reply.sampling = options.sampling(*model);
-    options.batch.speculation = model->speculation();
-    completer.emplace(*model, options.chat_template, options.batch, options.queue);
+  const ModelOptions model = resolved(options.model);
+  Served served;
+  if (const ModelKind kind = kind_of(model); kind == ModelKind::decoder) {
+    const auto load = [=] {
+      return std::make_unique<GenerationService>(model, options.generation, options.queue, log);
+    };
+    served.generator = std::make_unique<ModelSlot>(id, "generation", load, log);
   } else {
     const bool ranks = kind == ModelKind::cross_encoder;
     std::string& role = ranks ? options.rerank_model : options.embed_model;
@@ -68,12 +61,22 @@ void serve(ServeOptions options, const Log& log) {
     }
     role = options.model.reference;
   }
-  const EncoderService embedder(options, options.embed_model, false, log);
-  const EncoderService ranker(options, options.rerank_model, true, log);
+  served.embedder = load_encoder(options, options.embed_model, false, log);
+  served.ranker = load_encoder(options, options.rerank_model, true, log);
+  return served;
+}
 
-  Routes routes(std::move(options.routes),
-                {completer ? &*completer : nullptr, id, embedder.served(), ranker.served()}, log);
-  server.run(routes, [&] { log.notice(fmt::format("serving {} at {}", id, server.url())); });
+void serve(ServeOptions options, const Log& log) {
+  AccessOptions& access = options.routes.access;
+  if (!access.api_keys.empty()) options.http.loopback_only = false;
+  HttpServer server(options.http);
+  access.any_address = !server.on_loopback();
+  access.hosts.push_back(options.http.host);
+
+  Routes routes(options.routes, load_models(options, log), log);
+  server.run(routes, [&] {
+    log.notice(fmt::format("serving {} at {}", id_of(options.model.reference), server.url()));
+  });
 }
 
 }  // namespace tensai

@@ -10,16 +10,16 @@ struct ServeOptions {
   RouteOptions routes;
 
   ModelOptions model;
-  std::optional<TemplateSource> chat_template;
-  // The sampling for a request that names none. It may come from the model.
-  std::function<SamplingOptions(const OpenedModel&)> sampling;
-  BatchOptions batch;
+  GenerationOptions generation;
   size_t queue = 256;
 
   std::string embed_model;   // empty: none, unless `model` is an encoder
   std::string rerank_model;  // empty: none, unless `model` is a cross-encoder
   EmbedOptions embed;
 };
+
+// Loads the models that the options name.
+Served load_models(ServeOptions options, const Log& log);
 
 // Takes the address, loads the models, and answers requests until a signal ends it.
 void serve(ServeOptions options, const Log& log);

@@ -13,23 +13,24 @@ namespace tensai {
 
 namespace fs = std::filesystem;
 
-AtomicFile::AtomicFile(fs::path path)
+AtomicFile::AtomicFile(fs::path path, mode_t mode)
     : path_(std::move(path)),
       partial_(path_.parent_path() /
                fmt::format("tensai-{}-{:x}{}", getpid(),
                            std::chrono::system_clock::now().time_since_epoch().count(),
                            kPartialExtension)),
       descriptor_(
-          open((path_.parent_path() / ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666)) {
+          open((path_.parent_path() / ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode)) {
   if (descriptor_ < 0 && errno == EOPNOTSUPP) {
-    descriptor_ = open(partial_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+    descriptor_ = open(partial_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
     is_partial_named_ = true;
   }
   check(descriptor_ >= 0);
 }
 
 // Since it delegates, the destructor runs if there is no room.
-AtomicFile::AtomicFile(fs::path path, size_t size) : AtomicFile(std::move(path)) {
+AtomicFile::AtomicFile(fs::path path, size_t size, mode_t mode)
+    : AtomicFile(std::move(path), mode) {
   const auto length = static_cast<off_t>(size);
   check(TEMP_FAILURE_RETRY(fallocate(descriptor_, 0, 0, length)) == 0 ||
         (errno == EOPNOTSUPP && ftruncate(descriptor_, length) == 0));

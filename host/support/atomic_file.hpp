@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <span>
 
+#include "host/support/permissions.hpp"
+
 namespace tensai {
 
 // A new file that takes its name only in `commit`. Until then the name keeps what it had, and
@@ -14,7 +16,7 @@ class AtomicFile {
   static constexpr char kPartialExtension[] = ".partial";
 
   // Starts as `size` zeros. Their room is taken at once where the file system can do that.
-  AtomicFile(std::filesystem::path path, size_t size);
+  AtomicFile(std::filesystem::path path, size_t size, mode_t mode);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
@@ -28,7 +30,7 @@ class AtomicFile {
   void commit();
 
  private:
-  explicit AtomicFile(std::filesystem::path path);
+  AtomicFile(std::filesystem::path path, mode_t mode);
   void check(bool succeeded) const;
 
   std::filesystem::path path_;

@@ -15,11 +15,14 @@
 namespace tensai {
 
 Mapping::Mapping(Mapping&& other) noexcept
-    : bytes_(std::exchange(other.bytes_, {})), stamp_(std::move(other.stamp_)) {}
+    : bytes_(std::exchange(other.bytes_, {})),
+      path_(std::move(other.path_)),
+      status_(other.status_) {}
 
 Mapping& Mapping::operator=(Mapping&& other) noexcept {
   std::swap(bytes_, other.bytes_);
-  std::swap(stamp_, other.stamp_);
+  std::swap(path_, other.path_);
+  std::swap(status_, other.status_);
   return *this;
 }
 
@@ -50,10 +53,11 @@ Mapping Mapping::of_file(const std::filesystem::path& path) {
   close(file);
   if (size == 0) return {};
   if (address == MAP_FAILED) fail("cannot map {}: {}", path.string(), std::strerror(reason));
-  return Mapping(
-      {static_cast<std::byte*>(address), size},
-      fmt::format("{} {} {}.{} {}.{};", status.st_ino, size, status.st_mtim.tv_sec,
-                  status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec));
+  Mapping mapping;
+  mapping.bytes_ = {static_cast<std::byte*>(address), size};
+  mapping.path_ = fs::absolute(path, error);
+  mapping.status_ = status;
+  return mapping;
 }
 
 Mapping Mapping::anonymous(size_t bytes) {
@@ -62,7 +66,16 @@ Mapping Mapping::anonymous(size_t bytes) {
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (address == MAP_FAILED) fail("cannot allocate {} MiB: {}", bytes >> 20, std::strerror(errno));
   madvise(address, bytes, MADV_HUGEPAGE);
-  return Mapping({static_cast<std::byte*>(address), bytes});
+  Mapping mapping;
+  mapping.bytes_ = {static_cast<std::byte*>(address), bytes};
+  return mapping;
+}
+
+std::string Mapping::stamp() const { return stamp_of(status_); }
+
+std::string stamp_of(const struct stat& status) {
+  return fmt::format("{} {} {}.{} {}.{};", status.st_ino, status.st_size, status.st_mtim.tv_sec,
+                     status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
 void release_file_pages(std::span<const std::byte> bytes) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstddef>
 #include <filesystem>
 #include <span>
@@ -25,16 +27,19 @@ class Mapping {
   size_t size() const { return bytes_.size(); }
   std::span<const std::byte> bytes() const { return bytes_; }
   std::string_view text() const { return {reinterpret_cast<const char*>(data()), size()}; }
-  // Differs for any other file, and for this one once it is changed.
-  const std::string& stamp() const { return stamp_; }
+  // Of a file: its absolute path, and its status when it was mapped.
+  const std::filesystem::path& path() const { return path_; }
+  const struct stat& status() const { return status_; }
+  std::string stamp() const;
 
  private:
-  explicit Mapping(std::span<std::byte> bytes, std::string stamp = {})
-      : bytes_(bytes), stamp_(std::move(stamp)) {}
-
   std::span<std::byte> bytes_;
-  std::string stamp_;
+  std::filesystem::path path_;
+  struct stat status_{};
 };
+
+// Differs for any other file, and for this one once it is changed.
+std::string stamp_of(const struct stat& status);
 
 // Stops counting part of a mapped file as this process's memory. It stays readable.
 void release_file_pages(std::span<const std::byte> bytes);

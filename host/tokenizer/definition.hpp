@@ -32,7 +32,8 @@ struct Definition {
 
   std::optional<Token> bos;
   std::optional<Token> eos;
-  std::vector<Token> end_tokens;
+  std::vector<Token> end_tokens;  // as declared
+  std::vector<Token> suppressed_tokens;
 
   // The id that a file gives for `field`, which must be in the vocabulary.
   Token checked_id(double id, std::string_view field) const;

@@ -162,6 +162,12 @@ class JsonReader {
   }
 
   void read(const AddedById& configured) {
+    // Later versions move steps to other keys, which would go unseen.
+    if (const auto version = optional_field<std::string>(root_, "version");
+        version && !version->starts_with("1.")) {
+      fail("version {:.20} of this format is not supported; save it with tokenizers before 1.0",
+           *version);
+    }
     const json& model = part(root_, "model");
     for (const json& step : stage("normalizer", "normalizers"))
       append(result_.normalizers, read_normalizer(step));

@@ -40,9 +40,12 @@ class GgufReader {
       fail("the tokenizer model {} is not supported; these are: gpt2, llama, gemma4, t5, bert",
            *model);
     }
-    for (const char* name : {"eot_token_id", "eom_token_id"}) {
+    result_.end_tokens = ids("eos_token_ids");
+    for (const char* name : {"eot_token_id", "eom_token_id", "fim_pad_token_id", "fim_rep_token_id",
+                             "fim_sep_token_id"}) {
       if (const auto token = id(name)) result_.end_tokens.push_back(*token);
     }
+    result_.suppressed_tokens = ids("suppress_tokens");
   }
 
  private:
@@ -56,6 +59,14 @@ class GgufReader {
     const auto value = file_.number(key(name));
     if (!value) return std::nullopt;
     return result_.checked_id(*value, key(name));
+  }
+
+  std::vector<Token> ids(std::string_view name) const {
+    std::vector<Token> tokens;
+    for (const double value : file_.numbers(key(name))) {
+      tokens.push_back(result_.checked_id(value, key(name)));
+    }
+    return tokens;
   }
 
   std::span<const double> per_token(std::string_view name) const {
@@ -133,10 +144,10 @@ class GgufReader {
   }
 
   void read_byte_level() {
-    // Files from before the key existed were split as GPT-2 is.
-    const ByteLevelRecipe recipe =
-        byte_level_recipe(file_.string(key("pre")).value_or("gpt-2"), rules_.pre_tokenizer);
     const Vocabulary& vocabulary = read_vocabulary({.byte_level = true});
+    const auto name = file_.string(key("pre"));
+    const ByteLevelRecipe recipe =
+        byte_level_recipe(name ? *name : recognize_pre_tokenizer(vocabulary), rules_.pre_tokenizer);
     if (recipe.nfc && file_.find(key("normalizer.nfc")) == nullptr)
       result_.normalizers.push_back(normal_form({.compose = true}));
     result_.pre_tokenizers = recipe.steps(flag("add_space_prefix", false));
@@ -164,7 +175,9 @@ class GgufReader {
     read_spaces(false);
     result_.model =
         bpe_from_merges(vocabulary, merges(), {.unknown = unknown(), .fuse_unknown = true});
-    read_markers({.bos = true});
+    read_markers({});
+    // Gemma 4 writes nonsense without a BOS, though published files say not to add one.
+    if (result_.bos) result_.opening = {*result_.bos};
   }
 
   void read_unigram() {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "host/support/fail.hpp"
 
@@ -61,6 +62,19 @@ std::vector<ByteLevelRecipe> byte_level_recipes(const SplitRule& own) {
   return recipes;
 }
 
+// A vocabulary is learned from words, so its tokens show how they were cut. GPT-2's pattern alone
+// keeps a space with the digits after it, and never a line end with the punctuation before it.
+bool was_split_as_gpt2(const Vocabulary& vocabulary) {
+  bool has_spaced_digit = false;
+  for (Token token = 0; vocabulary.contains(token); ++token) {
+    const std::string_view piece = vocabulary.piece(token);
+    if (vocabulary.kind(token) != Kind::ordinary || piece.size() < 2) continue;
+    if (std::ispunct(static_cast<uint8_t>(piece[0])) != 0 && piece[1] == '\n') return false;
+    has_spaced_digit |= piece[0] == ' ' && std::isdigit(static_cast<uint8_t>(piece[1])) != 0;
+  }
+  return has_spaced_digit;
+}
+
 }  // namespace
 
 std::vector<PreTokenizer> ByteLevelRecipe::steps(bool adds_space) const {
@@ -79,6 +93,16 @@ ByteLevelRecipe byte_level_recipe(std::string_view name, const SplitRule& own) {
   }
   fail("the pre-tokenizer {} (tokenizer.ggml.pre) is not supported; these are: {}", name,
        fmt::join(known, ", "));
+}
+
+std::string_view recognize_pre_tokenizer(const Vocabulary& vocabulary) {
+  if (vocabulary.find("<|begin_of_text|>") == 128000) return "llama-bpe";
+  if (vocabulary.find("<|im_start|>") == 151644) return "qwen2";
+  if (vocabulary.find("<|padding|>") == 1) return "olmo";  // GPT-NeoX's
+  if (was_split_as_gpt2(vocabulary)) return "gpt-2";
+  fail(
+      "tokenizer.ggml.pre is missing, and the vocabulary does not tell how text is split: use a "
+      "GGUF that was converted more recently");
 }
 
 bool is_known_pattern(std::string_view pattern) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "host/tokenizer/pre_tokenizers.hpp"
+#include "host/tokenizer/vocabulary.hpp"
 #include "tensai/text_rules.hpp"
 
 namespace tensai::tokenizer {
@@ -23,6 +24,10 @@ struct ByteLevelRecipe {
 
 // A family's `own` rule comes before the others. Fails for an unknown name.
 ByteLevelRecipe byte_level_recipe(std::string_view name, const SplitRule& own);
+
+// The name that a file from before `tokenizer.ggml.pre` would have had. Fails if its vocabulary
+// does not tell.
+std::string_view recognize_pre_tokenizer(const Vocabulary& vocabulary);
 
 // Whether a pattern is one of the recipes', which take time in step with the text.
 bool is_known_pattern(std::string_view pattern);

@@ -77,6 +77,7 @@ void read_special_tokens(const Checkpoint& checkpoint, const SettingsFile& token
   const auto generation = SettingsFile::read_json(checkpoint.path() / "generation_config.json");
   for (const SettingsFile* file : {&checkpoint.config(), &generation}) {
     append(definition.end_tokens, numbered_tokens(*file, "eos_token_id", definition));
+    append(definition.suppressed_tokens, numbered_tokens(*file, "suppress_tokens", definition));
   }
   // A tokenizer that names an EOS and no BOS has none, whatever the model's config says.
   if (!definition.eos && !definition.end_tokens.empty()) {
@@ -85,8 +86,10 @@ void read_special_tokens(const Checkpoint& checkpoint, const SettingsFile& token
         numbered_tokens(checkpoint.config(), "bos_token_id", definition);
     if (!definition.bos && !starts.empty()) definition.bos = starts.front();
   }
+  // Gemma 4 writes nonsense without a BOS, though its first files do not ask for one.
+  const bool needs_bos = vocabulary.find("<|turn>") != kNoToken;
   if (definition.opening.empty() && definition.bos &&
-      tokenizer_config.flag("add_bos_token").value_or(false)) {
+      (needs_bos || tokenizer_config.flag("add_bos_token").value_or(false))) {
     definition.opening = {*definition.bos};
   }
 }

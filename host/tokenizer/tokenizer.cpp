@@ -5,6 +5,7 @@
 
 #include "host/support/fail.hpp"
 #include "host/tokenizer/definition.hpp"
+#include "host/tokenizer/end_tokens.hpp"
 #include "host/tokenizer/word_cache.hpp"
 
 namespace tensai {
@@ -41,6 +42,7 @@ class Tokenizer::Pipeline : public Definition {
     if (auto step = model->harmless_split()) pre_tokenizers.push_back(*std::move(step));
 
     if (eos) end_tokens.push_back(*eos);
+    append(end_tokens, spelled_end_tokens(*vocabulary));
     std::ranges::sort(end_tokens);
     end_tokens.erase(std::ranges::unique(end_tokens).begin(), end_tokens.end());
   }
@@ -128,6 +130,7 @@ bool Tokenizer::adds_leading_space() const { return pipeline_->adds_leading_spac
 std::optional<Token> Tokenizer::bos() const { return pipeline_->bos; }
 std::optional<Token> Tokenizer::eos() const { return pipeline_->eos; }
 std::span<const Token> Tokenizer::end_tokens() const { return pipeline_->end_tokens; }
+std::span<const Token> Tokenizer::suppressed_tokens() const { return pipeline_->suppressed_tokens; }
 const TextRules& Tokenizer::rules() const { return pipeline_->rules(); }
 
 }  // namespace tensai

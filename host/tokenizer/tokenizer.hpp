@@ -40,8 +40,10 @@ class Tokenizer {
 
   std::optional<Token> bos() const;
   std::optional<Token> eos() const;
-  // Every end token that any of the model's files declares.
+  // Every end token that any of the model's files declares, or that is spelled as one.
   std::span<const Token> end_tokens() const;
+  // Those that the publisher says must never be generated.
+  std::span<const Token> suppressed_tokens() const;
   // What the model's family adds to its files.
   const TextRules& rules() const;
 

@@ -73,7 +73,7 @@ struct Convention {
   std::optional<std::string_view> between_calls;  // nothing if a reply has only one
   std::string_view after_calls;
 
-  // A prompt with this ending goes on with that addition.
+  // With thinking on, a prompt with this ending goes on with that addition.
   std::string_view prompt_ending;
   std::string_view prompt_addition;
 };

@@ -18,8 +18,8 @@ struct Convention;
 // that the model's family declares come first.
 const Convention* find_convention(std::string_view chat_template, const CallMarkers& own = {});
 
-// What the model expects after a template that ends so: Gemma 4's thought channel, after a tool
-// result.
+// What a thinking model expects after a template that ends so: Gemma 4's thought channel, after a
+// tool result.
 std::string_view prompt_addition(const Convention& convention, std::string_view ending);
 
 // Nine random letters and digits, the only form that Mistral's templates take back.

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <cstdlib>
+#include <thread>
+
 #include "host/hub/http.hpp"
 #include "host/jinja/json_reader.hpp"
 #include "host/support/fail.hpp"
@@ -15,6 +18,7 @@ using jinja::Value;
 constexpr size_t kMostCharacters = 700;
 constexpr size_t kMostResponseBytes = 1 << 20;
 constexpr std::chrono::seconds kTimeLimit{15};
+constexpr std::chrono::seconds kLongestWait{60};  // the span of the limit on requests
 constexpr std::string_view kLanguage = "{lang}";
 
 bool is_japanese(std::string_view text) {
@@ -68,13 +72,21 @@ std::string read_query(std::string_view arguments) {
   return std::string(query.text().view());
 }
 
+// Wikimedia allows a client that names no way to reach its operator ten requests a minute.
+std::string user_agent() {
+  const char* variable = std::getenv("TENSAI_CONTACT");
+  std::string contact = variable != nullptr ? variable : "";
+  std::erase_if(contact, [](uint8_t byte) { return std::iscntrl(byte) != 0; });
+  return fmt::format("tensai-host/" TENSAI_VERSION " ({})",
+                     contact.empty() ? "a local LLM runtime's look-up tool" : contact);
+}
+
 class Wiki {
  public:
   // The hub's token is not for here.
   explicit Wiki(const std::string& url)
-      : client_(
-            {.endpoint = url, .ca_bundle = HubOptions::from_environment().ca_bundle},
-            {"tensai-host/" TENSAI_VERSION " (a local LLM runtime's look-up tool)", kTimeLimit}) {}
+      : client_({.endpoint = url, .ca_bundle = HubOptions::from_environment().ca_bundle},
+                {user_agent(), kTimeLimit}) {}
 
   std::vector<std::string> search(const std::string& words) {
     return query({{"list", "search"}, {"srsearch", words}, {"srlimit", "3"}, {"srprop", ""}},
@@ -120,8 +132,13 @@ class Wiki {
       body += bytes;
       if (body.size() > kMostResponseBytes) fail("Wikipedia's response is larger than 1 MiB");
     };
-    const long status = client_.get("w/api.php", 0, receive, parameters).status;
-    if (status != 200) fail("Wikipedia answered with HTTP status {}", status);
+    const auto ask = [&] { return client_.get("w/api.php", std::nullopt, receive, parameters); };
+    Response response = ask();
+    if (response.status == 429 && response.retry_after <= kLongestWait) {
+      std::this_thread::sleep_for(std::max(response.retry_after, std::chrono::seconds(1)));
+      response = ask();
+    }
+    if (response.status != 200) fail("Wikipedia answered with HTTP status {}", response.status);
     return body;
   }
 

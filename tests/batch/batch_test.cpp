@@ -59,14 +59,15 @@ class Batching : public testing::TestWithParam<std::string> {
   }
 
   Request& add(Batch& batch, const Tokens& prompt, size_t length,
-               std::vector<size_t> boundaries = {}) {
+               const std::vector<size_t>& boundaries = {}) {
     Request& request = requests.emplace_back(
         Request{{.tokens = prompt, .raw = true},
                 {.sampling = {.temperature = 1, .seed = requests.size()}, .max_tokens = length}});
     request.options.top_logprobs = 0;
     for (const Token end : tokenizer.end_tokens()) request.options.sampling.bias[end] = -100;
     batch.add({.prompt = prompt,
-               .boundaries = std::move(boundaries),
+               .boundaries = boundaries,
+               .sharing = {owner, boundaries},
                .reply = Reply(tokenizer, request.prompt, request.options, model.plan().context),
                .wants_stop = [&] { return request.hung_up; },
                .on_token = [&](const Reply&, const ReplyText&) { ++request.tokens_seen; },
@@ -79,8 +80,9 @@ class Batching : public testing::TestWithParam<std::string> {
     while (!batch.idle()) batch.step();
   }
 
-  size_t cached_for(Batch& batch, const Tokens& prompt, std::vector<size_t> boundaries = {}) {
-    const Request& request = add(batch, prompt, 5, std::move(boundaries));
+  size_t cached_for(Batch& batch, const Tokens& prompt,
+                    const std::vector<size_t>& boundaries = {}) {
+    const Request& request = add(batch, prompt, 5, boundaries);
     finish(batch);
     return request.result->cached_tokens;
   }
@@ -97,6 +99,7 @@ class Batching : public testing::TestWithParam<std::string> {
   std::optional<OpenedModel> cramped;
   Tokenizer tokenizer = Tokenizer::load(model.checkpoint());
   std::deque<Request> requests;
+  std::string owner;  // of the requests to come
 };
 
 TEST_P(Batching, AnyTrafficGivesEachTheReplyItGetsAlone) {
@@ -109,6 +112,7 @@ TEST_P(Batching, AnyTrafficGivesEachTheReplyItGetsAlone) {
     Batch batch(engine, {.parallel = 1 + pick(5), .prefixes = pick(4)});
     for (int arrival = 0; arrival < 8; ++arrival) {
       const Tokens prompt = text(pick(140), pick(2)) + text(1 + pick(70), pick(100));
+      owner = pick(4) == 0 ? "other" : "";
       add(batch, prompt, 1 + pick(30), {pick(prompt.size())});
       for (size_t steps = pick(12); steps > 0; --steps) batch.step();
       if (pick(6) == 0) requests[pick(requests.size())].hung_up = true;
@@ -181,7 +185,7 @@ TEST_P(Batching, AStartThatTwoPromptsShareIsKeptForTheThird) {
   Batch batch(model.engine(), {});
   cached_for(batch, text(300, 1) + Tokens(150, 1));
   cached_for(batch, text(300, 1) + Tokens(150, 2));
-  EXPECT_EQ(cached_for(batch, text(300, 1) + Tokens(150, 3)), 300);
+  EXPECT_EQ(cached_for(batch, text(300, 1) + Tokens(150, 3)), 4 * TENSAI_PAGE_TOKENS);
 }
 
 TEST_P(Batching, APromptThatComesSeveralTimesAtOnceIsComputedOnce) {
@@ -190,6 +194,49 @@ TEST_P(Batching, APromptThatComesSeveralTimesAtOnceIsComputedOnce) {
   finish(batch);
   EXPECT_EQ(batch.stats().cached_tokens, 3 * 499);
   EXPECT_TRUE(all_as_alone());
+}
+
+TEST_P(Batching, OwnersShareNeitherKeptNorRunningPrompts) {
+  Batch batch(model.engine(), {});
+  for (const char* name : {"", "a", "b"}) {
+    owner = name;
+    add(batch, text(300, 1), 5, {299});
+  }
+  finish(batch);
+  EXPECT_EQ(batch.stats().cached_tokens, 0);
+  owner = "c";
+  EXPECT_EQ(cached_for(batch, text(300, 1)), 0);
+  owner = "a";
+  EXPECT_EQ(cached_for(batch, text(300, 1)), 299);
+}
+
+TEST_P(Batching, AGuessLearnsNothingFromItsFirstRightTokens) {
+  const Tokens opening = text(70, 1);
+  const Tokens secret(20, 7);
+  for (size_t right = 0; right < secret.size(); right += 3) {
+    Batch batch(model.engine(), {});
+    cached_for(batch, opening + secret, {opening.size()});
+    EXPECT_EQ(cached_for(batch, opening + Tokens(right, 7) + Tokens(9, 8)), opening.size());
+  }
+}
+
+TEST(SharedTexts, AMatchEndsAtTheLastEdgeOrPageThatItReaches) {
+  EXPECT_TRUE(rc::check([] {
+    const auto position = rc::gen::resize(100, rc::gen::inRange<size_t>(0, 300));
+    const Sharing sharing{"", *rc::gen::container<std::vector<size_t>>(3, position)};
+    const Tokens kept = text(300, 1);
+    const size_t common = *position;
+    Tokens prompt = kept;
+    ++prompt[common];
+    size_t expected = common;
+    while (expected % TENSAI_PAGE_TOKENS != 0 && std::ranges::count(sharing.edges, expected) == 0) {
+      --expected;
+    }
+    // A prompt's own edges are the guesser's choice, and so must not count.
+    const Sharing guessing{"", {common}};
+    const SharedText stored{kept, sharing};
+    RC_ASSERT(stored.reusable_by({prompt, guessing}) == expected);
+  }));
 }
 
 TEST_P(Batching, TheCacheDropsWhatWasUsedLongestAgo) {

@@ -1,4 +1,4 @@
-"""A reader of GGUF files that shares nothing with the program's."""
+"""A reader and editor of GGUF files that shares nothing with the program's."""
 
 import math
 import struct
@@ -29,6 +29,32 @@ class Tensor:
         return values.astype("<f4")
 
 
+def _encoded(kind: int, value: Any) -> bytes:
+    if kind == STRING:
+        return struct.pack(f"<Q{len(value.encode())}s", len(value.encode()), value.encode())
+    if kind == LIST:
+        head = struct.pack("<IQ", value[0][0] if value else 0, len(value))
+        return head + b"".join(_encoded(*item) for item in value)
+    return struct.pack("<" + FORMATS[kind], value)
+
+
+def _with_type(value: Any) -> tuple[int, Any]:
+    if isinstance(value, list):
+        return LIST, [_with_type(item) for item in value]
+    return {int: 5, float: 6, bool: 7, str: STRING}[type(value)], value
+
+
+def edit_gguf(source: Path, folder: Path, changes: dict[str, Any]) -> Path:
+    """A copy with other settings, less those that are None."""
+    file = GgufFile(source)
+    for key, value in changes.items():
+        if value is None:
+            del file.settings[key]
+        else:
+            file.settings[key] = _with_type(value)
+    return file.write(folder / "edited.gguf")
+
+
 class GgufFile:
     def __init__(self, path: Path) -> None:
         whole = path.read_bytes()
@@ -36,7 +62,7 @@ class GgufFile:
         _, tensors, keys = (self._read(kind) for kind in (4, 10, 10))
         # Each value comes with its type, as does each item of a list.
         self.settings = {self._read(STRING): self._typed(self._read(4)) for _ in range(keys)}
-        entries = []
+        entries, entries_start = [], 4 + self._stream.tell()
         for _ in range(tensors):
             name = self._read(STRING)
             shape = [self._read(10) for _ in range(self._read(4))]
@@ -44,6 +70,17 @@ class GgufFile:
             entries.append((name, squeezed, self._read(4), self._read(10)))
         data = memoryview(whole)[math.ceil((4 + self._stream.tell()) / 32) * 32 :]
         self.tensors = {name: Tensor(shape, kind, data[at:]) for name, shape, kind, at in entries}
+        self._kept = whole[:16], whole[entries_start : 4 + self._stream.tell()], data
+
+    def write(self, path: Path) -> Path:
+        """With `settings` as they now are, and every other byte as it was."""
+        preamble, entries, data = self._kept
+        header = preamble + _encoded(10, len(self.settings))
+        for key, (kind, value) in self.settings.items():
+            header += _encoded(STRING, key) + _encoded(4, kind) + _encoded(kind, value)
+        header += entries
+        path.write_bytes(header + bytes(-len(header) % 32) + data)
+        return path
 
     def _typed(self, kind: int) -> tuple[int, Any]:
         return kind, self._read(kind)

@@ -9,14 +9,18 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from program import LLAMA, TURN_END
+from program import FIXTURES, TURN_END
 
 VOCABULARY = 320
 NEWLINE = 198  # with which the fixtures' template ends a prompt
 
 
+def copy_fixture(name: str, folder: Path) -> Path:
+    return Path(shutil.copytree(FIXTURES / name, folder / "model"))
+
+
 def copy_llama(folder: Path) -> Path:
-    return Path(shutil.copytree(LLAMA, folder / "model"))
+    return copy_fixture("llama", folder)
 
 
 def edit_json(path: Path, **changes: object) -> None:

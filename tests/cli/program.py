@@ -14,6 +14,7 @@ LLAMA = FIXTURES / "llama"
 FAMILIES = ["gpt2", "llama", "llama3", "mistral", "qwen2", "qwen2-yarn", "qwen3", "wide"]
 # The fixtures' control tokens.
 END_OF_TEXT, TURN_START, TURN_END = 297, 298, 299
+NO_END = {"logit_bias": {END_OF_TEXT: -100, TURN_END: -100}}
 
 
 @dataclass(frozen=True)

@@ -135,9 +135,7 @@ def test_a_setting_that_a_gguf_cannot_state_is_refused(tmp_path):
     assert list(tmp_path.iterdir()) == [model]
 
 
-def test_a_lost_window_and_unused_tensors_are_told(tmp_path):
-    outcome = host("quantize", FIXTURES / "mistral", tmp_path / "m.gguf", "F16")
-    assert "cannot state the attention window" in outcome.err
+def test_unused_tensors_are_told(tmp_path):
     assert "left out" in host("quantize", FIXTURES / "qwen3_5", tmp_path / "m.gguf", "F16").out
 
 

@@ -9,18 +9,22 @@ import signal
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from models import zero_llama
-from program import FIXTURES, LLAMA, PROGRAM, host, refusal
+from gguf_file import edit_gguf
+from models import copy_llama, edit_json, zero_llama
+from program import FIXTURES, LLAMA, NO_END, PROGRAM, host, refusal
 from server import Server, wait_for
 
 GGUF = (LLAMA / "model.gguf").read_bytes()
 HALF = len(GGUF) // 2
 SHORT_RUN = ["run", "-raw", "-n", 4, "-threads", 1, "a"]
+FOLDER_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+ANY_PORT = "127.0.0.1:0"
 
 
 class HubHandler(BaseHTTPRequestHandler):
@@ -85,20 +89,29 @@ def hub(monkeypatch):
 def start(*words, **options):
     command = [PROGRAM, *map(str, words)]
     pipe = subprocess.PIPE
-    return subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, **options)
+    streams = {"stdin": subprocess.DEVNULL, "stdout": pipe, "stderr": pipe}
+    return subprocess.Popen(command, text=True, **streams, **options)
+
+
+def start_with_little_room(*words):
+    """No file can grow beyond 1000 bytes."""
+    return start(*words, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
 
 
 def with_little_room(*words):
-    """The program's complaint when no file can grow beyond 1000 bytes."""
-
-    def limit():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-
-    process = start(*words, preexec_fn=limit)
+    """The program's complaint."""
+    process = start_with_little_room(*words)
     _, message = process.communicate()
     assert process.returncode == 1
     return message
+
+
+def overwrite_unseen(path, data):
+    """In place and with its old times, as `cp -p` of a file of the same age does."""
+    old = path.stat()
+    with path.open("r+b") as file:
+        file.write(data)
+    os.utime(path, ns=(old.st_atime_ns, old.st_mtime_ns))
 
 
 def is_writing(process, folder):
@@ -179,14 +192,59 @@ def test_files_of_one_name_from_two_repositories_stay_apart(hub):
 
 
 def test_a_draft_comes_from_its_own_repository_and_a_folder_from_none(hub, tmp_path):
-    names = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-    hub.files |= {f"org/draft/{name}": (LLAMA / name).read_bytes() for name in names}
+    hub.files |= {f"org/draft/{name}": (LLAMA / name).read_bytes() for name in FOLDER_FILES}
     host(*SHORT_RUN, "-model", "org/repo/m.gguf", "-draft", "org/draft")
-    assert sorted(name for name, _ in hub.asked) == sorted(hub.files)
+    assert set(dict(hub.asked)) == set(hub.files)
+    requests = len(hub.asked)
     draft = shutil.copytree(LLAMA, tmp_path / "draft")
     (draft / "model.safetensors").unlink()
     assert str(draft) in refusal(*SHORT_RUN, "-model", "org/repo/m.gguf", "-draft", draft)
-    assert len(hub.asked) == len(hub.files)
+    assert len(hub.asked) == requests
+
+
+def publish(hub, folder, names):
+    hub.files = {f"org/repo/{name}": (folder / name).read_bytes() for name in names}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"model_type": "mamba9"}, "mamba9"),
+        ({"is_causal": False}, "both ways"),
+        ({"quantization_config": {"quant_method": "awq"}}, "awq"),
+    ],
+)
+def test_an_unsupported_config_is_refused_before_its_weights(hub, tmp_path, changes, message):
+    model = copy_llama(tmp_path)
+    edit_json(model / "config.json", **changes)
+    publish(hub, model, FOLDER_FILES)
+    for words in [*SHORT_RUN, "-model"], ["models", "pull"], ["serve", "-addr", ANY_PORT, "-model"]:
+        assert message in refusal(*words, "org/repo")
+    assert "org/repo/model.safetensors" not in dict(hub.asked)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"general.architecture": "mamba9"},
+        {"tokenizer.ggml.pre": "unheard-of"},
+        {"llama.residual_scale": 0.5},
+        {"llama.feed_forward_length": 4096},
+    ],
+)
+def test_an_unsupported_gguf_is_refused_from_its_header(hub, cache, tmp_path, changes):
+    edited = edit_gguf(LLAMA / "model.gguf", tmp_path, changes)
+    hub.files = {"org/repo/m.gguf": edited.read_bytes()}
+    expected = refusal(*SHORT_RUN, "-model", edited).split("edited.gguf")[-1]
+    hub.flowing.clear()
+    assert refusal("models", "pull", "org/repo/m.gguf").endswith(expected)
+    assert not list(cache.rglob("m.gguf*"))
+
+
+def test_offline_nothing_is_asked(hub, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert "HF_HUB_OFFLINE" in refusal(*SHORT_RUN, "-model", "org/repo/m.gguf")
+    assert hub.asked == []
 
 
 def test_a_killed_quantize_leaves_nothing(tmp_path):
@@ -232,6 +290,25 @@ def test_a_killed_repack_leaves_nothing_and_rivals_leave_one_entry(cache, tmp_pa
     assert len(os.listdir(cache / ".packed")) == 2
 
 
+def test_a_repack_that_cannot_be_written_does_not_stop_the_run(cache, tmp_path):
+    words = [*SHORT_RUN, "-model", zero_llama(tmp_path, 72_000)[0], "-q8"]
+    process = start_with_little_room(*words)
+    reply, _ = process.communicate()
+    assert (process.returncode, list(cache.rglob("*.packed"))) == (0, [cache / ".packed"])
+    assert reply == host(*words).out
+
+
+def test_a_damaged_repack_is_made_again_whatever_its_date(cache, tmp_path):
+    words = [*SHORT_RUN, "-model", zero_llama(tmp_path, 72_000)[0], "-q8", "-v"]
+    reply = host(*words).out
+    (entry,) = (cache / ".packed").glob("*.packed")
+    whole = entry.read_bytes()
+    overwrite_unseen(entry, whole[:5_000_000] + b"\x7f" * 9 + whole[5_000_009:])
+    again = host(*words)
+    assert "repack cache: wrote" in again.err and again.out == reply
+    assert entry.read_bytes() == whole
+
+
 def test_the_memory_check_counts_weights_as_wide_as_f32_makes_them(tmp_path):
     def needed(*flags):
         return host("plan", "-json", "-model", LLAMA, *flags).json["weight_bytes"]
@@ -257,24 +334,64 @@ class TestAModelInUse:
         server = Server(tmp_path, self.model)
         self.reply = self.ask(server).json["choices"]
         yield server
-        server.process.kill()
-        server.process.wait()
+        server.stop()
 
     @staticmethod
-    def ask(server):
-        time.sleep(0.11)  # the file is looked at ten times a second
-        return server.chat(max_tokens=4, temperature=0)
+    def ask(server, tokens=4):
+        return server.chat(max_tokens=tokens, temperature=0, logprobs=True, **NO_END)
+
+    def next_reply(self, server):
+        """Until there is one, every request must be refused."""
+
+        def answered():
+            response = self.ask(server)
+            if response.status == 200:
+                return response.json["choices"]
+            assert "was changed" in response.text
+
+        return wait_for(answered)
 
     def test_may_be_replaced_or_removed(self, server, tmp_path):
+        os.link(self.model, tmp_path / "another name")
+        assert self.ask(server).json["choices"] == self.reply
         Path(shutil.copy(FIXTURES / "wide/model.gguf", tmp_path)).replace(self.model)
         assert self.ask(server).json["choices"] == self.reply
         self.model.unlink()
         assert self.ask(server).json["choices"] == self.reply
 
-    def test_fails_its_requests_once_it_is_overwritten(self, server):
-        self.model.write_bytes(GGUF[:HALF] + bytes(len(GGUF) - HALF))
-        assert "modèl.gguf was changed while in use" in self.ask(server).text
-        assert "was changed" in server.request("GET", "/health").refusal(503)
+    def test_is_served_again_after_a_touch(self, server):
+        self.model.touch()
+        assert self.next_reply(server) == self.reply
+        assert server.request("GET", "/health").status == 200
+
+    def test_is_loaded_again_when_overwritten_with_its_old_date(self, server, tmp_path):
+        overwrite_unseen(self.model, GGUF[:HALF] + bytes(64) + GGUF[HALF + 64 :])
+        reply = self.next_reply(server)
+        (tmp_path / "fresh").mkdir()
+        fresh = Server(tmp_path / "fresh", self.model)
+        expected = self.ask(fresh).json["choices"]
+        fresh.stop()
+        assert reply == expected != self.reply
+
+    def test_waits_for_a_copy_to_be_whole(self, server):
+        self.model.write_bytes(GGUF[:HALF])
+        wait_for(lambda: "trying again until it loads" in server.log.read_text())
+        assert "was changed" in self.ask(server).refusal(503)
+        assert server.request("GET", "/health").status == 503
+        self.model.write_bytes(GGUF)
+        assert self.next_reply(server) == self.reply
+
+    def test_gives_no_other_reply_while_it_is_copied_over(self, server):
+        expected = self.ask(server, 200).json["choices"]
+        with ThreadPoolExecutor(4) as pool:
+            responses = [pool.submit(self.ask, server, 200) for _ in range(40)]
+            responses[3].result()
+            self.model.write_bytes(b"")
+            responses[20].result()
+            self.model.write_bytes(GGUF)
+        for response in (each.result() for each in responses):
+            assert "was changed" in response.text or response.json["choices"] == expected
+        assert self.next_reply(server) == self.reply
 
 
 def test_a_model_cut_before_its_weights_are_read_is_named(hub, tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from program import host
 
+ROOT = Path(__file__).parents[2]
 CASES = json.loads(Path(__file__).with_name("real_replies.json").read_text())
 
 
@@ -13,6 +14,15 @@ CASES = json.loads(Path(__file__).with_name("real_replies.json").read_text())
 def test_f32_matches_transformers(case):
     result = host("run", "-model", case["model"], "-f32", "-json", *case["arguments"]).json
     assert {key: result[key] for key in case["expected"]} == case["expected"]
+
+
+def test_gpt2_loses_little_to_its_default_precision():
+    """Its final norm multiplies a few channels by far more than the others."""
+    model = "openai-community/gpt2"
+    assert host("plan", "-json", "-model", model).json["width"] == "q8"
+    flags = ["-q8", "-base", model, "-ctx", 200, "-json"]
+    result = host("perplexity", "-model", model, "-file", ROOT / "LICENSE", *flags).json
+    assert result["kl"] < 0.015
 
 
 @pytest.mark.parametrize("flags", [[], ["-q4"]])

@@ -32,6 +32,28 @@ def test_a_keyword_that_is_not_enforced_is_named(tmp_path):
     assert 'even.json: "multipleOf" can\'t be enforced' in outcome.err
 
 
+WORD = {"type": "object", "properties": {"schema": {"const": "yes"}}, "required": ["schema"]}
+NAMED = {"name": "word", "strict": True, "schema": WORD}
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        WORD,
+        NAMED,
+        {"type": "json_schema", **NAMED},
+        {"type": "json_schema", "json_schema": NAMED},
+        {"response_format": {"type": "json_schema", "json_schema": NAMED}},
+        {"type": "function", "function": {"name": "word", "parameters": WORD}},
+        {"name": "word", "description": "A word", "input_schema": WORD},
+    ],
+)
+def test_a_schema_is_found_in_what_an_api_wants_around_it(tmp_path, saved):
+    (tmp_path / "word.json").write_text(json.dumps(saved))
+    outcome = host("run", "-model", LLAMA, "-schema", tmp_path / "word.json", "A word")
+    assert outcome.json == {"schema": "yes"}
+
+
 def test_a_bad_schema_is_refused_before_the_model_is_opened(tmp_path):
     (tmp_path / "bad.json").write_text('{"type": }')
     message = refusal("run", "-model", tmp_path / "none", "-schema", tmp_path / "bad.json", "Hi")

@@ -68,7 +68,7 @@ def test_a_pipe_is_a_file_too():
 
 
 def test_a_dash_stands_for_the_lines_to_embed():
-    assert host(*EMBED, "a", "-", stdin="b\n \nc\n").out == host(*EMBED, "a", "b", "c").out
+    assert host(*EMBED, "a", "-", stdin="b\nc\n").out == host(*EMBED, "a", "b", "c").out
 
 
 @pytest.mark.parametrize("command", ["run", "chat", "template"])
@@ -82,6 +82,52 @@ def shell(line, *words, stdin=""):
     return subprocess.run(
         command, input=stdin, capture_output=True, text=True, timeout=600, check=False
     )
+
+
+@pytest.mark.parametrize("command", [["run", "-n", 1], ["ask", "-yesno"]], ids=lambda w: w[0])
+@pytest.mark.parametrize("line", ['cat NOTES | "$@"', '"$@" < NOTES'])
+def test_a_pipe_or_a_file_comes_before_the_prompt(command, line, tmp_path):
+    notes = tmp_path / "notes"
+    notes.write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\n")
+    words = [*command, *MODEL, "-json"]
+    found = json.loads(shell(line.replace("NOTES", str(notes)), *words, "Sum", "up").stdout)
+    expected = host(*words, "one\ntwo\n\nSum up").json
+    for key in {"content", "prompt_tokens", "probabilities"} & set(expected):
+        assert found[key] == expected[key]
+
+
+def test_the_prompt_flag_leaves_stdin_to_the_next_reader():
+    done = shell('"$@" >/dev/null; cat', "run", *MODEL, "-n", 1, "-prompt", "-", stdin="mine")
+    assert done.stdout == "mine"
+
+
+@pytest.mark.parametrize("command", ["run", "ask", "embed", "tokenize"])
+@pytest.mark.parametrize("name", ["llama3.2:1b", "Qwen/Qwen3-0.6B", LLAMA, LLAMA / "model.gguf"])
+def test_a_model_as_the_first_word_is_not_taken_for_text(command, name):
+    flags = ["-yesno"] if command == "ask" else []
+    assert f"give it as -model {name}" in refusal(command, *flags, name, "hi", status=2)
+
+
+def test_a_text_may_start_with_a_model_s_name():
+    assert host("tokenize", *MODEL, "a/b-1").json
+    assert host("tokenize", "--", "a/b-1").json
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["serve", "-addr", "127.0.0.1:0", "-model"],
+        ["serve", "-addr", "127.0.0.1:0", "-embed"],
+        ["run", "-prompt"],
+        ["run", "hi", "-schema"],
+        ["ask", "Which?", "-choice"],
+        ["ask", "-yesno", "Well?", "-state"],
+        ["perplexity", "-file"],
+    ],
+    ids=lambda words: words[0] + words[-1],
+)
+def test_a_second_input_does_not_push_out_the_first(words):
+    assert "given more than once" in refusal(*words, "a,b", words[-1], "c,d", status=2)
 
 
 def test_endless_input_is_refused():

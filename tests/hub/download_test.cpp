@@ -16,6 +16,11 @@ using testing::IsEmpty;
 using testing::Not;
 
 constexpr char kWeights[] = "model.safetensors";
+constexpr char kWhole[] = "bytes=0-";
+
+bool starts_the_file(const MockReply& reply) {
+  return reply.headers.at("Content-Range").starts_with("bytes 0-");
+}
 
 void drop_half(MockReply& reply) { reply.cut_at = reply.body.size() / 2; }
 
@@ -23,7 +28,8 @@ void drop_half(MockReply& reply) { reply.cut_at = reply.body.size() / 2; }
 class Resume : public Hub {
  protected:
   Resume() {
-    spoil(kWeights, 2, [](MockReply& reply) { (reply.status == 200 ? drop_half : refuse)(reply); });
+    spoil(kWeights, 2,
+          [](MockReply& reply) { (starts_the_file(reply) ? drop_half : refuse)(reply); });
     EXPECT_THAT(error(), HasSubstr("HTTP 400"));
     EXPECT_FALSE(exists(folder_ / kWeights));
     hub_.fault = {};
@@ -46,7 +52,7 @@ TEST_F(Resume, StartsOverWhenTheFileHasChanged) {
   files_[kWeights] = counting(7);
   hub_.commit(files_);
   EXPECT_EQ(contents(resolve()), files_);
-  EXPECT_THAT(ranges(), ElementsAre(""));
+  EXPECT_THAT(ranges(), ElementsAre(kWhole));
 }
 
 TEST_F(Resume, TakesTheWholeFileInAnswerToARange) {
@@ -58,13 +64,13 @@ TEST_F(Resume, TakesTheWholeFileInAnswerToARange) {
 TEST_F(Resume, StartsOverWhenTheRangeIsRefused) {
   spoil(kWeights, 1, [](MockReply& reply) { reply = {.status = 416}; });
   EXPECT_EQ(contents(resolve()), files_);
-  EXPECT_THAT(ranges(), ElementsAre("bytes=50000-", ""));
+  EXPECT_THAT(ranges(), ElementsAre("bytes=50000-", kWhole));
 }
 
 TEST_F(Resume, StartsOverWhenTheKeptBytesAreDamaged) {
   write_file(folder_ / "model.safetensors.tmp", std::string(50'000, 'x'));
   EXPECT_EQ(contents(resolve()), files_);
-  EXPECT_THAT(ranges(), ElementsAre("bytes=50000-", ""));
+  EXPECT_THAT(ranges(), ElementsAre("bytes=50000-", kWhole));
 }
 
 TEST_F(Resume, OnlyRenamesAFileThatHadArrived) {
@@ -73,14 +79,13 @@ TEST_F(Resume, OnlyRenamesAFileThatHadArrived) {
   EXPECT_THAT(ranges(), IsEmpty());
 }
 
-// Small files have no SHA-256 to fall back on.
 TEST_F(Hub, NeverJoinsBytesOfAnotherRangeOrVersion) {
   for (const auto& [header, value] : {std::pair{"Content-Range", "bytes 0-6/14"},
                                       {"Content-Range", "bytes 7-13/15"},
                                       {"ETag", "\"other\""}}) {
     remove_all(folder_);
     spoil("tokenizer.json", 2, [header, value](MockReply& reply) {
-      if (reply.status == 200) return drop_half(reply);
+      if (starts_the_file(reply)) return drop_half(reply);
       reply.headers[header] = value;
       reply.body = "xxxxxxx";
     });
@@ -98,7 +103,7 @@ TEST_F(Hub, StartsOverWhenAMirrorWithoutCommitsReplacesTheFile) {
   };
   const auto downloaded = contents(resolve());
   EXPECT_EQ(downloaded, files_);
-  EXPECT_THAT(ranges(), ElementsAre("", ""));
+  EXPECT_THAT(ranges(), ElementsAre(kWhole, kWhole));
 }
 
 TEST_F(Hub, KeepsGoingWhileEachAttemptGainsGround) {
@@ -124,6 +129,15 @@ TEST_F(Hub, RefusesAWrongChecksum) {
   EXPECT_EQ(contents(resolve()), files_);
 }
 
+TEST_F(Hub, RefusesASmallFileThatIsNotItsGitObject) {
+  for (const char* name : {"config.json", "tokenizer.json", "tokenizer_config.json"}) {
+    remove_all(folder_);
+    spoil(name, 1, [](MockReply& reply) { reply.body[1] ^= 1; });
+    EXPECT_THAT(error(), AllOf(HasSubstr(name), HasSubstr("arrived damaged: its Git SHA-1")));
+    EXPECT_EQ(contents(resolve()), files_);
+  }
+}
+
 TEST_F(Hub, RefusesAnotherLengthThanAnnounced) {
   spoil("tokenizer.json", 9, [](MockReply& reply) { reply.body += "more"; });
   EXPECT_THAT(error(), HasSubstr("more than the 14 bytes"));
@@ -143,6 +157,16 @@ TEST_F(Hub, WaitsAsLongAsARateLimitAsks) {
         [](MockReply& reply) { reply = {.status = 429, .headers = {{"Retry-After", "20"}}}; });
   EXPECT_EQ(contents(resolve()), files_);
   EXPECT_THAT(pauses_, ElementsAre(20));
+}
+
+TEST_F(Hub, WaitsUntilTheHubsQuotaIsRenewed) {
+  for (const char* limit : {R"("resolvers";r=0;t=217)", R"("api";r=9;t=5, "resolvers";r=0;t=42)"}) {
+    remove_all(folder_);
+    spoil(kWeights, 1,
+          [&](MockReply& reply) { reply = {.status = 429, .headers = {{"RateLimit", limit}}}; });
+    EXPECT_EQ(contents(resolve()), files_);
+  }
+  EXPECT_THAT(pauses_, ElementsAre(217, 42));
 }
 
 TEST_F(Hub, DoesNotTakeAFailureForAnAbsentFile) {
@@ -222,7 +246,7 @@ TEST_F(Hub, KeepsWhatFittedOnAFullDisk) {
   setrlimit(RLIMIT_FSIZE, &usual);
   EXPECT_THAT(message, AllOf(HasSubstr("cannot write"), HasSubstr("model.safetensors.tmp")));
   EXPECT_EQ(contents(resolve()), files_);
-  EXPECT_THAT(ranges(), ElementsAre("", "bytes=30000-"));
+  EXPECT_THAT(ranges(), ElementsAre(kWhole, "bytes=30000-"));
 }
 
 TEST_F(Hub, SaysWhenTheCacheCannotBeMade) {
@@ -245,7 +269,7 @@ TEST_F(Hub, ASecondDownloadWaitsForTheFirst) {
   };
   EXPECT_EQ(resolve(), folder_);
   EXPECT_EQ(contents(second.get()), files_);
-  EXPECT_THAT(ranges(), ElementsAre(""));
+  EXPECT_THAT(ranges(), ElementsAre(kWhole));
 }
 
 }  // namespace

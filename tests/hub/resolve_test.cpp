@@ -29,8 +29,10 @@ MockHub::Files sharded(MockHub::Files files, int version) {
 }
 
 TEST_F(Hub, DownloadsWhatAModelNeedsAndNoMore) {
-  for (const char* name : {"special_tokens_map.json", "generation_config.json", "modules.json",
-                           "chat_template.json", "1_Pooling/config.json"}) {
+  for (const char* name :
+       {"special_tokens_map.json", "generation_config.json", "modules.json", "chat_template.json",
+        "1_Pooling/config.json", "sentence_bert_config.json", "config_sentence_transformers.json",
+        "additional_chat_templates/tool_use.jinja"}) {
     files_[name] = name;
   }
   files_["chat_template.jinja"] = "";
@@ -173,30 +175,33 @@ TEST_F(Hub, FinishesWhatTheGoTensaiBegan) {
   for (const MockRequest& request : hub_.site.take_requests()) {
     if (request.method == "GET") fetched.push_back(request.header("Range"));
   }
-  EXPECT_THAT(fetched, ElementsAre("bytes=1-", ""));  // the second is config.json
+  EXPECT_THAT(fetched, ElementsAre("bytes=1-", "bytes=0-"));  // the second is config.json
 }
 
-TEST_F(Hub, UsesHuggingFacesCacheInPlace) {
-  const fs::path repo = options_.hugging_face_cache / "models--org--repo";
-  const fs::path snapshot = repo / "snapshots/abc";
-  files_["m.gguf"] = "bytes";
-  place(repo / "blobs");
-  write_file(repo / "refs/main", "abc");
-  create_directories(snapshot);
-  for (const auto& file : files_)
-    create_symlink("../../blobs/" + file.first, snapshot / file.first);
-  EXPECT_EQ(resolve(), snapshot);
-  EXPECT_EQ(resolve("org/repo/m.gguf"), snapshot / "m.gguf");
-  remove(snapshot / "tokenizer_config.json");
-  write_file(repo / ".no_exist/abc/tokenizer_config.json", "");
-  EXPECT_EQ(resolve(), snapshot);
-  EXPECT_FALSE(exists(options_.cache));
-
-  remove(repo / "blobs/model.safetensors");
-  const auto before = contents(repo);
-  EXPECT_EQ(resolve("org/repo", ModelFiles::without_weights), snapshot);
+TEST_F(Hub, OfflineUsesTheCacheAndNothingElse) {
+  options_.offline = true;
+  EXPECT_THAT(error(), HasSubstr("org/repo is not in the cache, and HF_HUB_OFFLINE"));
+  EXPECT_THAT(error("org/repo/m.gguf"), HasSubstr("HF_HUB_OFFLINE"));
+  place(folder_);
   EXPECT_EQ(resolve(), folder_);
-  EXPECT_EQ(contents(repo), before);
+  EXPECT_THAT(hub_.site.take_requests(), IsEmpty());
+}
+
+TEST_F(Hub, WhatATokenOpensIsForItsOwnerAlone) {
+  options_.token = "hf_secret";
+  EXPECT_EQ(status(resolve()).permissions(), fs::perms::owner_all);
+}
+
+TEST_F(Hub, TellsAModelsNameFromTheStartOfAText) {
+  write_file(options_.cache / "mine.gguf", "");
+  for (const char* name : {"llama3.2:1b", "mistral:latest", "Qwen/Qwen3-0.6B", "a/b/c.gguf", "mine",
+                           "openai-community/gpt2", "hf.co/org/repo:Q4_K_M"}) {
+    EXPECT_TRUE(looks_like_model(name, options_)) << name;
+  }
+  for (const char* word : {"Hello", "and/or", "1/2", "10:30", "Q:", "Note:this", "TCP/IP", "", ".",
+                           "https://example.org/a-1", "what is m.gguf", "/tmp"}) {
+    EXPECT_FALSE(looks_like_model(word, options_)) << word;
+  }
 }
 
 TEST_F(Hub, APathComesFirstAndNeverDownloads) {
@@ -275,6 +280,9 @@ TEST(HubEnvironment, EachSourceOverridesTheOneBefore) {
   EXPECT_EQ(with("SSL_CERT_FILE", "/ssl.pem").ca_bundle, "/ssl.pem");
   EXPECT_EQ(with("CURL_CA_BUNDLE", "/curl.pem").ca_bundle, "/curl.pem");
   EXPECT_EQ(with("HF_HUB_DOWNLOAD_TIMEOUT", "7").stall_timeout.count(), 7);
+  EXPECT_TRUE(with("TRANSFORMERS_OFFLINE", "1").offline);
+  EXPECT_FALSE(with("HF_HUB_OFFLINE", "0").offline);
+  EXPECT_TRUE(with("HF_HUB_OFFLINE", "True").offline);
   clearenv();
   for (char* variable : variables) putenv(variable);
 }

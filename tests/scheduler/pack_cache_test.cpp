@@ -5,6 +5,7 @@
 #include <future>
 
 #include "tests/runtime/models.hpp"
+#include "tests/support/errors.hpp"
 #include "tests/support/files.hpp"
 
 namespace tensai::test {
@@ -95,12 +96,49 @@ TEST_F(PackCache, AnEntryOfTheWrongLengthIsReplaced) {
   }
 }
 
-TEST_F(PackCache, AnEntryThatWasWrittenToIsReplaced) {
+TEST_F(PackCache, AnEntryWithOneWrongBitIsReplacedThoughItsDateIsKept) {
   check();
-  std::string bytes = read_file(entries()[0]);
-  bytes[bytes.size() / 2] ^= 0x11;
-  write_file(entries()[0], bytes);
-  EXPECT_THAT(check(), HasSubstr("wrote"));
+  const size_t size = fs::file_size(entries()[0]);
+  for (const size_t place : {size_t{0}, size / 2, size - 1}) {
+    const auto date = fs::last_write_time(entries()[0]);
+    std::string bytes = read_file(entries()[0]);
+    bytes[place] ^= 1;
+    write_file(entries()[0], bytes);
+    fs::last_write_time(entries()[0], date);
+    EXPECT_THAT(check(), HasSubstr("wrote")) << place;
+  }
+}
+
+TEST_F(PackCache, TheChecksumCoversEveryPiece) {
+  const std::string bytes((5 << 20) + 3, 'a');
+  const PackCacheEntry entry(options_, {model_, "", ""});
+  entry.write(std::as_bytes(std::span(bytes)));
+  ThreadPool two(2);
+  EXPECT_TRUE(entry.map(bytes.size(), two));
+  for (const size_t place : {size_t{2} << 20, bytes.size() - 1}) {
+    const std::string whole = read_file(entries()[0]);
+    write_file(entries()[0], std::string(whole).replace(place, 1, "b"));
+    EXPECT_FALSE(entry.map(bytes.size(), two)) << place;
+    write_file(entries()[0], whole);
+  }
+}
+
+TEST_F(PackCache, AnEntryThatIsWrittenToInUseFailsTheStep) {
+  check();
+  LoadedModel loaded(model_, {.cache = options_}, {.threads = 1});
+  const std::vector<Token> tokens{5, 6, 7};
+  EXPECT_THAT(check(), HasSubstr("mapped")) << "which is no change";
+  all_logits(loaded.engine, tokens);
+  write_file(entries()[0], std::string(fs::file_size(entries()[0]), 'x'));
+  EXPECT_THAT(error_of([&] { all_logits(loaded.engine, tokens); }), HasSubstr("was changed"));
+}
+
+TEST_F(PackCache, OnlyItsOwnerCanReadIt) {
+  fs::create_directory(options_.folder);
+  fs::permissions(options_.folder, fs::perms::all);
+  check();
+  EXPECT_EQ(fs::status(options_.folder).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(fs::status(entries()[0]).permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }
 
 TEST_F(PackCache, AFolderThatCannotBeWrittenOnlyCostsTime) {
@@ -130,10 +168,11 @@ TEST_F(PackCache, WritersAtOnceNeverMixTheirBytes) {
   const auto race = [&](char fill) {
     const std::string bytes(1 << 18, fill);
     const PackCacheEntry entry(options_, {model_, "one variant", {fill}});
+    ThreadPool pool(1);
     size_t whole = 0;
     while (whole < 10) {
       entry.write(std::as_bytes(std::span(bytes)));
-      if (const auto mapped = entry.map(bytes.size())) {
+      if (const auto mapped = entry.map(bytes.size(), pool)) {
         EXPECT_TRUE(mapped->text().starts_with(bytes));
         ++whole;
       }
@@ -148,13 +187,14 @@ TEST_F(PackCache, TheEntryUsedLongestAgoMakesRoom) {
   const std::vector<std::byte> bytes(1000);
   options_.most_bytes = 2500;
   const auto entry = [&](const char* name) { return PackCacheEntry(options_, {model_, name, ""}); };
+  ThreadPool pool(1);
   entry("first").write(bytes);
   entry("second").write(bytes);
-  EXPECT_TRUE(entry("first").map(1000));
+  EXPECT_TRUE(entry("first").map(1000, pool));
   entry("third").write(bytes);
   entry("too large").write(std::vector<std::byte>(2500));
-  EXPECT_TRUE(entry("first").map(1000));
-  EXPECT_TRUE(entry("third").map(1000));
+  EXPECT_TRUE(entry("first").map(1000, pool));
+  EXPECT_TRUE(entry("third").map(1000, pool));
   EXPECT_THAT(entries(), SizeIs(2));
 }
 

@@ -238,8 +238,9 @@ TEST(Graph, ShapesAreChecked) {
 
 TEST(Width, FollowsTheFileAndTheFreeMemory) {
   const Checkpoint floats = Checkpoint::open(fixture("wide"));
-  EXPECT_EQ(choose_width(floats, Width::automatic, size_t{1} << 30).width, Width::q8);
-  const WidthChoice tight = choose_width(floats, Width::automatic, size_t{100} << 20);
+  const size_t int8_bytes = file_size(std::filesystem::path(fixture("wide/Q8_0.gguf")));
+  EXPECT_EQ(choose_width(floats, Width::automatic, 2 * int8_bytes).width, Width::q8);
+  const WidthChoice tight = choose_width(floats, Width::automatic, int8_bytes);
   EXPECT_EQ(tight.width, Width::q4);
   EXPECT_TRUE(tight.forced_by_memory);
   EXPECT_EQ(choose_width(Checkpoint::open(fixture("wide/Q8_0.gguf")), Width::q4, 0).width,

@@ -15,6 +15,8 @@ QUESTIONS = [
     ("仕事終わり", "いま何を飲む? 一語で答えて。", "コーヒー,ビール,紅茶"),
     ("", "Classify: 'You have won a prize'. One word.", "spam,ham"),
     ("", "Name a city in the USA.", "New York,New Orleans,New,Los Angeles"),
+    ("", "What is 5 + 5? Answer with the number only.", "1,10,100,5"),
+    ("", "Which language runs in a web browser? One word.", "Java,JavaScript"),
 ]
 STATE = "Help! My payouts have been failing for 3 days."
 LABELLED = {
@@ -36,12 +38,16 @@ def ask(reference: str) -> dict[str, Any]:
     def probabilities(state: str, question: str, options: list[str]) -> Any:
         message = {"role": "user", "content": f"{state}\n\n{question}" if state else question}
         prompt = tokenizer.apply_chat_template([message], add_generation_prompt=True)["input_ids"]
-        scores = []
+        chances = {}
         for option in options:
             ids = tokenizer(option, add_special_tokens=False)["input_ids"]
             rows = model(torch.tensor([prompt + ids])).logits[0, len(prompt) - 1 : -1]
-            scores.append(rows.double().log_softmax(-1)[range(len(ids)), ids].sum())
-        return torch.stack(scores).softmax(0).tolist()
+            chances[tuple(ids)] = rows.double().softmax(-1)[range(len(ids)), ids].prod().item()
+        # A reply counts for the longest option that it starts with.
+        for ids in sorted(chances, key=len, reverse=True):
+            longer = [other for other in chances if other != ids and other[: len(ids)] == ids]
+            chances[ids] -= sum(chances[other] for other in longer)
+        return [chance / sum(chances.values()) for chance in chances.values()]
 
     ending = "\nAnswer with the letter only."
     return {

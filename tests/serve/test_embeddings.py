@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 import openai
 import pytest
+from models import copy_fixture, edit_json
 from program import FIXTURES, LLAMA, host, refusal
 
 BERT = FIXTURES / "bert"
+TEXT_SETTINGS = json.loads(Path(__file__).with_name("text_settings.json").read_text())
 TEXTS = [f"text {number} " * (1 + number % 7) for number in range(60)]
 
 
@@ -72,8 +74,11 @@ def test_the_rotation_before_rounding_leaves_the_vectors(model):
 
 def test_lines_of_stdin_and_similarities():
     lines = embed("-model", BERT, stdin="\ufeffone\r\n\r\ntwo words")
-    assert lines == embed("-model", BERT, "one", "two words")
-    assert [line["index"] for line in lines] == [0, 1]
+    assert [line["index"] for line in lines] == [0, 2]
+    assert [lines[0], lines[1] | {"index": 1}] == embed("-model", BERT, "one", "two words")
+    mixed = embed("-model", BERT, "first", "-", "last", stdin="\na\n \nb\n")
+    assert [line["index"] for line in mixed] == [0, 2, 4, 5]
+    assert "line 3 follows a blank" in refusal("embed", "-model", BERT, "-sim", stdin="a\n\nb")
     cosine = np.dot(lines[0]["embedding"], lines[1]["embedding"])
     matrix = host("embed", "-model", BERT, "-sim", "one", "two words").out
     assert matrix == f"1.0000 {cosine:.4f}\n{cosine:.4f} 1.0000\n"
@@ -83,22 +88,62 @@ def test_a_long_text_is_refused_unless_it_may_be_cut():
     words = ["word"] * 600
     assert "line 3 has 602 tokens" in refusal("embed", stdin="a\n\n" + " ".join(words))
     cut = host("embed", "-truncate", " ".join(words))
-    assert "from 602 tokens to 512" in cut.err
-    assert [cut.json] == embed(" ".join(words[:510]))
+    assert "from 602 tokens to 256" in cut.err
+    assert [cut.json] == embed(" ".join(words[:254]))
+    assert embed("-ctx", 512, " ".join(words[:510]))[0]["tokens"] == 512
+
+
+@pytest.mark.parametrize("name", TEXT_SETTINGS)
+def test_settings_against_sentence_transformers(name, tmp_path):
+    changes, text, expected = TEXT_SETTINGS[name]
+    model = copy_fixture("bert", tmp_path)
+    for file, keys in changes.items():
+        if not (model / file).exists():
+            (model / file).write_text("{}")
+        edit_json(model / file, **keys)
+    host("quantize", model, tmp_path / "m.gguf", "F32")
+    for path in model, tmp_path / "m.gguf":
+        (found,) = vectors("-model", path, "-f32", "-truncate", text)
+        assert found == pytest.approx(expected, abs=2e-4)
+
+
+def test_a_prefix_replaces_the_default_prompt(tmp_path):
+    model = copy_fixture("bert", tmp_path)
+    prompts = {"prompts": {"query": "the question: "}, "default_prompt_name": "query"}
+    (model / "config_sentence_transformers.json").write_text(json.dumps(prompts))
+    assert embed("-model", model, "-prefix", "", "rain") == embed("-model", BERT, "rain")
+    assert embed("-model", model, "-prefix", "the ", "rain") == embed("-model", BERT, "the rain")
+
+
+def test_a_cased_vocabulary_gets_small_letters_if_the_model_asks(tmp_path):
+    model = copy_fixture("modern-bert", tmp_path)
+    assert embed("-model", model, "The É") != embed("-model", model, "the é")
+    (model / "sentence_bert_config.json").write_text('{"do_lower_case": true}')
+    assert embed("-model", model, "The É") == embed("-model", FIXTURES / "modern-bert", "the é")
+
+
+def test_q4_is_for_the_generating_model_alone(serve):
+    server = serve(LLAMA, "-q4", "-embed", BERT, "-rerank", FIXTURES / "bert-scores")
+    models = server.request("GET", "/v1/models").json["data"]
+    precisions = {model["id"]: model["precision"] for model in models}
+    assert precisions == {"llama": "q4", "bert": "q8", "bert-scores": "q8"}
+    served = create(server, model="bert", input="the rain").data[0].embedding
+    assert served == pytest.approx(vectors("-model", BERT, "the rain")[0], abs=1e-7)
 
 
 def test_poolings_that_are_missing_or_unsupported(tmp_path):
     assert "-pooling" in refusal("embed", "-model", LLAMA, "a")
     assert "mean, cls or last" in refusal("embed", "-pooling", "max", "a", status=2)
-    model = Path(shutil.copytree(BERT, tmp_path / "model"))
+    model = copy_fixture("bert", tmp_path)
     (model / "1_Pooling/config.json").write_text('{"pooling_mode_max_tokens": true}')
     assert "max_tokens is not supported" in refusal("embed", "-model", model, "a")
-    (model / "modules.json").write_text('[{"type": "sentence_transformers.models.Dense"}]')
-    assert "Dense" in refusal("embed", "-model", model, "a")
+    for module in "Dense", "LayerNorm", "WeightedLayerPooling":
+        (model / "modules.json").write_text(json.dumps([{"type": f"a.models.{module}"}]))
+        assert f"a {module} module" in refusal("embed", "-model", model, "a")
 
 
 def test_a_pooling_that_is_declared_by_name(tmp_path):
-    model = Path(shutil.copytree(BERT, tmp_path / "model"))
+    model = copy_fixture("bert", tmp_path)
     settings = model / "1_Pooling/config.json"
     settings.write_text('{"embedding_dimension": 64, "pooling_mode": "lasttoken"}')
     assert embed("-model", model, "a b") == embed("-model", BERT, "-pooling", "last", "a b")

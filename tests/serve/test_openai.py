@@ -9,11 +9,10 @@ import numpy as np
 import openai
 import pydantic
 import pytest
-from program import FIXTURES, LLAMA, TURN_END, chatml, host
+from program import FIXTURES, LLAMA, NO_END, TURN_END, chatml, host
 from scripts import REAL_MODEL, TEMPLATE
 from server import CHAT, last_prompt, user
 
-NO_END = {"logit_bias": {297: -100, TURN_END: -100}}
 
 
 class Weather(pydantic.BaseModel):

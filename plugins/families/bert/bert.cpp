@@ -51,6 +51,13 @@ void describe(Model& model) {
     model.unsupported(positions_key, type);
   }
   model.refuse_if_set({"attention.causal", "is_decoder"});
+  model.refuse_if_set({"", "add_cross_attention"});
+  // Google's training and sentence-transformers leave these, and transformers reads only the first.
+  for (const char* key : {"type_vocab_size", "directionality", "pooler_type", "pooler_fc_size",
+                          "pooler_num_attention_heads", "pooler_num_fc_layers",
+                          "pooler_size_per_head", "sbert_ce_default_activation_function"}) {
+    model.ignore_settings({{"", key}});
+  }
   const size_t layers = model.count({"block_count", "num_hidden_layers"});
   const size_t width = model.count({"embedding_length", "hidden_size"});
   const size_t heads = model.count({"attention.head_count", "num_attention_heads"});

@@ -13,7 +13,6 @@ double read_attention_scale(const Decoder& decoder) {
 }
 
 void describe(Model& model) {
-  gemma::refuse_other_attention(model, model.flag({"", "use_bidirectional_attention"}, false));
   const Decoder decoder{.model = model,
                         .usual = gemma::kDefaults,
                         .activation = gemma::read_activation(model),

@@ -26,6 +26,21 @@ Name full_layer_key(const Decoder& decoder, const Name& common, const std::strin
   return {common.gguf, has(older) ? older : common.hf};
 }
 
+// Those of experts that are turned off, and those that the tensors' shapes are checked against.
+void ignore_settled_sizes(const Decoder& decoder) {
+  for (const char* key :
+       {"num_experts", "top_k_experts", "moe_intermediate_size", "expert_intermediate_size",
+        "vocab_size_per_layer_input", "global_head_dim", "num_global_key_value_heads"}) {
+    decoder.model.ignore_settings({{"", key}});
+  }
+  for (size_t layer = 0; layer < std::min<size_t>(decoder.layers, 1024); ++layer) {
+    for (const char* padding : {"", "0"}) {
+      const Name section{"", text("per_layer_config.", padding, layer, ".")};
+      decoder.model.ignore_settings({section + "head_dim", section + "num_key_value_heads"});
+    }
+  }
+}
+
 LayerType read_sliding_type(const Decoder& decoder) {
   const Model& model = decoder.model;
   const bool unified = model.architecture().starts_with("gemma4_unified");
@@ -114,8 +129,6 @@ void note_tokenizer(const Model& model) {
 
 void describe(Model& model) {
   note_tokenizer(model);
-  gemma::refuse_other_attention(model,
-                                model.word({"", "use_bidirectional_attention"}, "") == "all");
   model.refuse_if_set({"expert_count", "enable_moe_block"});
   const Decoder decoder{.model = model,
                         .usual = gemma::kDefaults,
@@ -123,6 +136,7 @@ void describe(Model& model) {
                         .head_dim = model.count({"attention.key_length_swa", "head_dim"}, 256),
                         .activation = gemma::read_activation(model),
                         .feed_forward_norm = gemma::kFeedForwardNorm};
+  ignore_settled_sizes(decoder);
   LayerType sliding = read_sliding_type(decoder);
   LayerType full = read_full_type(decoder);
   const size_t sharing =

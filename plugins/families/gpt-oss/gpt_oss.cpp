@@ -39,6 +39,8 @@ Value mix(const Experts& experts, const Scope& layer, const Value& x) {
 }
 
 void describe(Model& model) {
+  // OpenAI's own names for settings that are stated twice.
+  model.ignore_settings({{"", "experts_per_token"}, {"", "initial_context_length"}});
   const Decoder decoder{.model = model,
                         .usual = {.head_dim = 64, .epsilon = 1e-5},
                         .attention_bias = model.flag({"", "attention_bias"}, true),

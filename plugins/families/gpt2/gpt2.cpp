@@ -21,6 +21,12 @@ Value attention(const Scope& layer, const Value& x, size_t heads, double scale) 
 }
 
 void describe(Model& model) {
+  // Of heads for other tasks, and of how transformers computes the same thing.
+  for (const char* key : {"summary_type", "summary_use_proj", "summary_activation", "n_special",
+                          "predict_special_tokens", "n_ctx", "reorder_and_upcast_attn"}) {
+    model.ignore_settings({{"", key}});
+  }
+  model.refuse_if_set({"", "add_cross_attention"});
   const size_t layers = model.count({"block_count", "n_layer"});
   const size_t width = model.count({"embedding_length", "n_embd"});
   const size_t heads = model.count({"attention.head_count", "n_head"});

@@ -9,7 +9,12 @@ using namespace tensai;
 void refuse_other_variants(const Decoder& decoder) {
   const Model& model = decoder.model;
   model.refuse_if_set({"expert_count", "num_experts"});
-  model.refuse_if_set({"", "use_sliding_window"});
+  for (const char* of_experts :
+       {"decoder_sparse_step", "mlp_only_layers", "moe_intermediate_size", "num_experts_per_tok",
+        "norm_topk_prob", "router_score_func", "router_scaling_factor", "num_dense_layers"}) {
+    model.ignore_settings({{"", of_experts}});
+  }
+  refuse_optional_window(model);
   if (const Name gate{"", "attention_gate_func"}; model.has(gate)) {
     model.unsupported(gate, model.word(gate, ""));
   }
@@ -17,7 +22,7 @@ void refuse_other_variants(const Decoder& decoder) {
   if (model.count(rotated, decoder.head_dim) != decoder.head_dim) {
     model.unsupported(rotated, "less than a head");
   }
-  if (decoder.begin_layer(0).has(kQueryNorm)) {
+  if (model.flag({"", "query_key_norm"}, false) || decoder.begin_layer(0).has(kQueryNorm)) {
     throw Error("a K2 Horizon with norms on its queries and keys is not supported");
   }
 }

@@ -49,10 +49,11 @@ struct Encoder {
     const bool reads_first_row = model.is_gguf() ? model.count_or_zero(pooling) == kGgufFirstRow
                                                  : model.word(pooling, "cls") == "cls";
     if (reads_first_row) model.note(pooling.gguf, kGgufFirstRow);
+    const Name activation_key{"classifier.activation", "classifier_activation"};
     model.ignore_gguf_tensors("cls.");
+    model.ignore_settings({activation_key});
     if (!top.has(classifier) || !reads_first_row) return;
-    const std::string function =
-        read_activation(model, {"classifier.activation", "classifier_activation"}, "gelu");
+    const std::string function = read_activation(model, activation_key, "gelu");
     const Value head = layer_norm(top, {"cls.norm", "head.norm"},
                                   unary(function, top.project({"cls", "head.dense"}, x, width)));
     model.declare({"scores", top.project(classifier, head, top.rows(classifier, width),
@@ -61,6 +62,13 @@ struct Encoder {
 };
 
 void describe(Model& model) {
+  model.refuse_if_set({"attention.causal", "is_causal"});
+  // Of training, and BERT's settings, which transformers does not read for this family.
+  for (const char* key : {"deterministic_flash_attn", "reference_compile", "repad_logits_with_grad",
+                          "sparse_prediction", "sparse_pred_ignore_index", "layer_norm_eps",
+                          "position_embedding_type"}) {
+    model.ignore_settings({{"", key}});
+  }
   const Encoder encoder{model};
   model.note("attention.layer_norm_epsilon", encoder.epsilon);
   for (const Name& scaling : {Name{"", "rope_scaling.rope_type"}, Name{"", "rope_scaling.type"}}) {

@@ -16,6 +16,8 @@ Heads project_heads(const Decoder& decoder, const Scope& layer, const Value& x) 
 }
 
 void describe(Model& model) {
+  // Phi-4-mini states these, and its code does not read them.
+  model.ignore_settings({{"", "full_attn_mod"}, {"", "interpolate_factor"}});
   const Decoder decoder{model, {.epsilon = 1e-5}};
   const size_t hidden = model.count({"feed_forward_length", "intermediate_size"});
   const size_t window = model.count_or_zero({"attention.sliding_window", "sliding_window"});

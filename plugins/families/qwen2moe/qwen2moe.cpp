@@ -6,7 +6,7 @@ namespace {
 using namespace tensai;
 
 void describe(Model& model) {
-  model.refuse_if_set({"", "use_sliding_window"});
+  refuse_optional_window(model);
   refuse_dense_layers(model);
   const Decoder decoder{.model = model, .attention_bias = model.flag({"", "qkv_bias"}, true)};
   const Experts experts{decoder, model.flag({"expert_weights_norm", "norm_topk_prob"}, false)};

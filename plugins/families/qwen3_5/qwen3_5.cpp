@@ -132,7 +132,17 @@ void note_unused_settings(const Model& model) {
   model.count(kRecurrent.period, kRecurrent.usual_period);
 }
 
+void refuse_other_variants(const Model& model) {
+  refuse_dense_layers(model);
+  for (const Name& key : {Name{"", "attn_output_gate"}, Name{"", "norm_topk_prob"}}) {
+    if (!model.flag(key, true)) model.unsupported(key, "false");
+  }
+  const Name gate{"", "output_gate_type"};
+  if (read_activation(model, gate, "silu") != "silu") model.unsupported(gate, model.word(gate, ""));
+}
+
 void describe(Model& model) {
+  refuse_other_variants(model);
   note_unused_settings(model);
   const Decoder decoder{.model = model,
                         .usual = {.head_dim = 256},
@@ -141,6 +151,8 @@ void describe(Model& model) {
                         .feed_forward_norm = {"post_attention_norm", "post_attention_layernorm"}};
   const DeltaNet delta_net{decoder};
   // Text has the same position on all three axes of the multimodal RoPE, which makes it plain.
+  model.ignore_settings({{"rope.dimension_sections", "rope_parameters.mrope_interleaved"},
+                         {"expert_weights_norm", "language_model_only"}});
   const Rope rope = read_rope(model, {.head_dim = decoder.head_dim, .default_share = 0.25});
 
   Value x = embed(decoder.table);

@@ -6,7 +6,8 @@ namespace {
 using namespace tensai;
 
 void describe(Model& model) {
-  model.refuse_if_set({"", "use_sliding_window"});
+  refuse_optional_window(model);
+  if (const Name key{"", "use_qk_norm"}; !model.flag(key, true)) model.unsupported(key, "false");
   refuse_dense_layers(model);
   const Decoder decoder{model};
   // The converter drops this setting, which every published model has on.

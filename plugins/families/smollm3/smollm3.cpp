@@ -9,12 +9,13 @@ using namespace tensai;
 const Name kRotaryLayers{"attention.rope_pattern", "no_rope_layers"};
 
 bool rotates(const Model& model, size_t layer) {
+  const size_t interval = model.count({"", "no_rope_layer_interval"}, 4);
   if (model.has(kRotaryLayers)) return model.flag_for_layer(kRotaryLayers, layer);
-  return (layer + 1) % model.count({"", "no_rope_layer_interval"}, 4) != 0;
+  return (layer + 1) % interval != 0;
 }
 
 void describe(Model& model) {
-  model.refuse_if_set({"", "use_sliding_window"});
+  refuse_optional_window(model);
   const Decoder decoder{model, {.tied = true}};
   const Rope rope =
       read_rope(model, {.head_dim = decoder.head_dim, .default_base = 2e6, .gguf_permutes = true});

@@ -113,6 +113,7 @@ struct LayerPattern {
 
   bool includes(const Model& model, size_t layer) const {
     const Name list{gguf_list, "layer_types"};
+    model.ignore_settings({period});  // which a list overrides
     if (model.is_gguf() && model.has(list) && model.numbers(list).size() > 1) {
       return model.flag_for_layer(list, layer);
     }
@@ -152,10 +153,24 @@ struct DecoderDefaults {
   bool tied = false;
 };
 
+// Fails for an embedding model that sees its text both ways through a decoder's layers.
+inline bool require_causal(const Model& model) {
+  constexpr std::string_view kBothWays = "set for attention both ways";
+  const Name causal{"attention.causal", "is_causal"};
+  if (!model.without_notes().flag(causal, true)) model.unsupported(causal, kBothWays);
+  // A flag, or a word for what is seen both ways.
+  const Name reach{"", "use_bidirectional_attention"};
+  if (model.is_word(reach) ? model.word(reach, "") != "vision" : model.flag(reach, false)) {
+    model.unsupported(reach, kBothWays);
+  }
+  return true;
+}
+
 // The settings and the ends of a pre-norm decoder whose names follow Llama's.
 struct Decoder {
   Model& model;
   DecoderDefaults usual;
+  bool causal = require_causal(model);
   Scope root = find_root(model, "embed_tokens",
                          {"model.", "model.language_model.", "language_model.model.", ""});
   size_t layers = model.count({"block_count", "num_hidden_layers"});
@@ -252,12 +267,19 @@ inline Value rotary_attention(const Heads& heads, const Rope& rope, size_t windo
 
 // The window of a layer in a Hugging Face config with `use_sliding_window`, or 0.
 inline size_t read_optional_window(const Model& model, size_t layer) {
+  model.ignore_settings({{"", "max_window_layers"}, {"", "sliding_window"}, {"", "layer_types"}});
   if (!model.flag({"", "use_sliding_window"}, false)) return 0;
   const bool slides =
       model.has({"", "layer_types"})
           ? LayerPattern{}.includes(model, layer)
           : static_cast<double>(layer) >= model.number({"", "max_window_layers"}, 28);
   return slides ? model.count({"", "sliding_window"}, 0) : 0;
+}
+
+// For a family that has those settings, but no windows.
+inline void refuse_optional_window(const Model& model) {
+  model.refuse_if_set({"", "use_sliding_window"});
+  read_optional_window(model, 0);
 }
 
 }  // namespace tensai

@@ -91,6 +91,7 @@ class Model {
   // Settings. GGUF keys go without the architecture in front, and a multimodal config's
   // `text_config` is searched before its top level. With no `otherwise`, one is required.
   bool has(const Name& key) const { return !setting(key).absent(); }
+  bool is_word(const Name& key) const { return setting(key).get<std::string>() != nullptr; }
   Numbers numbers(const Name& key) const { return get<Numbers>(key, "numbers"); }
   double number(const Name& key, std::optional<double> otherwise = {}) const {
     const double value = read_number(key, otherwise);
@@ -122,6 +123,11 @@ class Model {
 
   void refuse_if_set(const Name& key) const {
     if (const double value = number(key, 0); value != 0) unsupported(key, text("set to ", value));
+  }
+  // A model with a setting that nobody asked for is refused, if its name suggests that it changes
+  // the results. This is for those that do not. An object's key stands for all within it.
+  void ignore_settings(std::initializer_list<Name> keys) const {
+    for (const Name& key : keys) setting(key);
   }
   [[noreturn]] void reject(const Name& key, std::string_view expected) const {
     throw Error(text("the setting ", spelling(key), " must be ", expected));
@@ -290,13 +296,14 @@ struct FamilyKind {
   using Service = tensai_builder_interface;
   static constexpr const char* kServiceId = TENSAI_BUILDER_ID;
   static constexpr const char* kId = TENSAI_FAMILY_ID;
-  static constexpr tensai_family_interface kInterface{sizeof(tensai_family_interface),
-                                                      [](const tensai_model* source) {
-                                                        return guarded([&] {
-                                                          Model model(*source);
-                                                          Describe(model);
-                                                        });
-                                                      }};
+  static constexpr tensai_family_interface kInterface{
+      sizeof(tensai_family_interface), [](const tensai_model* source) {
+        return guarded([&] {
+          Model model(*source);
+          Describe(model);
+          model.declare({"accounts_for_settings", true});
+        });
+      }};
 };
 
 }  // namespace detail

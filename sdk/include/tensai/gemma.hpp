@@ -10,16 +10,8 @@ inline const DecoderDefaults kDefaults{
 inline const Name kFeedForwardNorm{"ffn_norm", "pre_feedforward_layernorm"};
 
 inline std::string read_activation(const Model& model) {
+  model.ignore_settings({{"", "hidden_act"}});  // as transformers does
   return tensai::read_activation(model, {"", "hidden_activation"}, "gelu_pytorch_tanh");
-}
-
-// Embedding models of these families see their text both ways. Images alone do so under "vision".
-inline void refuse_other_attention(const Model& model, bool hf_sees_both_ways) {
-  const Name key{"attention.causal", "use_bidirectional_attention"};
-  if (model.is_gguf() ? !model.flag(key, true) : hf_sees_both_ways) {
-    model.unsupported(key, "set for attention both ways");
-  }
-  model.refuse_if_set({"attn_logit_softcapping", "attn_logit_softcapping"});
 }
 
 // The rest of a layer after its attention. Both branches are normalized at both ends.

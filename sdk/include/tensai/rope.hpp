@@ -57,13 +57,31 @@ struct RopeReader {
                              options.default_base);
 
   Name parameter(const char* gguf, const char* hf, const std::string& older) const {
+    model.ignore_settings({{"", older}});  // which the newer key overrides
     return {gguf + gguf_suffix, model.has({"", parameters + hf}) ? parameters + hf : older};
   }
   Name key(const char* gguf, const char* hf) const {
     return Name{"rope.scaling.", older_scaling ? "rope_scaling." : parameters} +
            Name{sliding ? "" : gguf, hf};
   }
-  double factor() const { return model.number(key("factor", "factor")); }
+  // The first GGUFs have another key for it.
+  Name factor_key() const {
+    const Name usual = key("factor", "factor");
+    const Name oldest{sliding ? "" : "rope.scale_linear"};
+    return model.has(oldest) && !model.has(usual) ? oldest : usual;
+  }
+  double factor() const { return model.number(factor_key()); }
+  // Settings that only some scalings use, and that files state without those too.
+  void ignore_idle_settings() const {
+    const Name original = key("original_context_length", "original_max_position_embeddings");
+    model.ignore_settings(
+        {original, {"", "original_max_position_embeddings"}, key("finetuned", "finetuned")});
+    // Configs that were saved for several versions of transformers have both sections.
+    for (const char* name : {"rope_type", "type", "factor", "original_max_position_embeddings",
+                             "low_freq_factor", "high_freq_factor", "beta_fast", "beta_slow"}) {
+      if (older_scaling) model.ignore_settings({{"", parameters + name}});
+    }
+  }
   size_t full_length() const { return model.count({"context_length", "max_position_embeddings"}); }
   double original_length() const {
     const Name outer{"", "original_max_position_embeddings"};
@@ -163,6 +181,10 @@ struct RopeReader {
     for (const Name& variant : {key("yarn_log_multiplier", "mscale"), key("", "mscale_all_dim")}) {
       if (model.has(variant)) model.unsupported(variant, "set");
     }
+    if (const Name mix = key("yarn_ext_factor", "extrapolation_factor");
+        model.number(mix, 1) != 1) {
+      model.unsupported(mix, "not 1");
+    }
     const auto pairs = static_cast<double>(rope.frequencies.size());
     const auto pair_making = [&](double turns) {
       return pairs * std::log(original_length() / (2 * std::numbers::pi * turns)) / std::log(base);
@@ -181,10 +203,22 @@ struct RopeReader {
     high = std::min(high, 2 * pairs - 1);
     const double span = high == low ? 0.001 : high - low;
     stretch(rope, factor(), [&](size_t i) { return (static_cast<double>(i) - low) / span; });
-    rope.magnitude = stated(key("yarn_attn_factor", "attention_factor"),
-                            1 + 0.1 * std::log(std::max(factor(), 1.0)));
+    rope.magnitude = yarn_magnitude();
     note_scaling("yarn");
     note_original_length();
+  }
+
+  // A config's `attention_factor` replaces the usual magnitude, and its `attn_factor` multiplies
+  // it.
+  double yarn_magnitude() const {
+    const double usual = 1 + 0.1 * std::log(std::max(factor(), 1.0));
+    const Name replacement = key("yarn_attn_factor", "attention_factor");
+    double magnitude = model.number(replacement, usual);
+    // The converter files both under one key. The published multipliers cancel the usual magnitude.
+    if (model.is_gguf() && std::abs(magnitude * usual - 1) < 1e-4) magnitude *= usual;
+    magnitude *= model.number(key("", "attn_factor"), 1);
+    if (model.has(replacement) || magnitude != usual) noting.note(replacement.gguf, magnitude);
+    return magnitude;
   }
 };
 
@@ -200,13 +234,22 @@ inline Rope read_rope(const Model& model, const RopeOptions& options) {
   if (options.hf_needs_type && !model.is_gguf() && !model.has(type_key)) {
     model.reject(type_key, "stated");
   }
-  const std::string type = model.word(type_key, "default");
+  reader.ignore_idle_settings();
+  // In a GGUF, a factor without a type is linear.
+  const bool has_factor = reader.model.number(reader.factor_key(), 0) != 0;
+  const std::string type =
+      model.word(type_key, has_factor && model.is_gguf() ? "linear" : "default");
+  if (!model.has(type_key) && has_factor && !model.is_gguf() && !reader.is_long_rope()) {
+    model.reject(type_key, "stated beside a factor");
+  }
   if (type == "proportional") return reader.proportional();
 
   Rope rope = reader.plain(reader.share());
   if (type == "longrope" || reader.is_long_rope()) {
     reader.long_rope(rope);
-  } else if (type == "linear") {
+    return rope;
+  }
+  if (type == "linear") {
     detail::stretch(rope, reader.factor(), [](size_t) { return 1.0; });
     reader.note_scaling(type);
   } else if (type == "llama3") {
@@ -216,6 +259,7 @@ inline Rope read_rope(const Model& model, const RopeOptions& options) {
   } else if (type != "default" && type != "none") {
     model.unsupported(type_key, type);
   }
+  rope.magnitude *= reader.model.number(reader.key("attn_factor", ""), 1);
   return rope;
 }
 

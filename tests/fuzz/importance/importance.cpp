@@ -21,7 +21,7 @@ std::vector<std::string> seeds() {
   std::vector<double> squares(2 * kWidth);
   std::iota(squares.begin(), squares.end(), 0);
   const ImportanceMatrix matrix{.sums = {{"w", {squares, {3, 0}}}}, .text_name = "a.txt"};
-  matrix.write(folder() / "seed.gguf");
+  matrix.write(folder() / "seed.gguf", {});
   return {test::read_file(folder() / "seed.gguf")};
 }
 

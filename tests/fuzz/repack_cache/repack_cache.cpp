@@ -102,12 +102,8 @@ void exercise(std::string_view input) {
   if (keeps_date) fs::last_write_time(subject.entry, subject.date);
 
   const std::vector<float> logits = subject.start();
-  const bool looks_whole =
-      keeps_date && damaged.size() == size &&
-      damaged.ends_with(subject.bytes.substr(subject.bytes.rfind("tensai packed weights")));
-  require(subject.was_mapped == looks_whole, "an entry is used only if it looks whole");
-  require(logits == subject.logits || (looks_whole && damaged != subject.bytes),
-          "only damage that leaves no trace changes the logits");
+  require(subject.was_mapped == (damaged == subject.bytes), "an entry is used only if it is whole");
+  require(logits == subject.logits, "no damage changes the logits");
 }
 
 }  // namespace tensai::fuzz

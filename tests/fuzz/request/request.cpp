@@ -2,42 +2,33 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
-#include "host/serve/routes.hpp"
+#include "host/serve/serve.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/files.hpp"
 
 namespace tensai::fuzz {
 namespace {
 
-ModelOptions tiny(const std::string& family) {
-  return {.reference = test::source_path("fixtures/families/" + family),
-          .plugin_folders = {TENSAI_PLUGIN_FOLDER},
-          .plan = {.width = Width::native},
-          .engine = {.threads = 1, .state_bytes = 16 << 20}};
+Served tiny_models() {
+  const auto fixture = [](const char* name) {
+    return test::source_path(text("fixtures/families/", name));
+  };
+  ServeOptions options;
+  options.model = {.reference = fixture("llama"),
+                   .plugin_folders = {TENSAI_PLUGIN_FOLDER},
+                   .plan = {.width = Width::native, .context = 640},
+                   .engine = {.threads = 1, .state_bytes = 16 << 20}};
+  options.generation.chat_template = {"tools.jinja",
+                                      {test::read_file(test::source_path("serve/tools.jinja"))}};
+  options.generation.defaults.reply.sampling.seed = 1;
+  options.generation.defaults.reply.max_tokens = 3;
+  options.generation.batch.parallel = 4;
+  options.queue = 8;
+  options.embed_model = fixture("bert");
+  options.rerank_model = fixture("bert-scores");
+  options.embed.truncate = true;
+  return load_models(options, {});
 }
-
-struct Site {
-  static ModelOptions chat_model() {
-    ModelOptions options = tiny("llama");
-    options.plan.context = 640;
-    return options;
-  }
-
-  OpenedModel model{chat_model(), {}};
-  Completer completer{
-      model,
-      TemplateSource{"tools.jinja", {test::read_file(test::source_path("serve/tools.jinja"))}},
-      {.parallel = 4},
-      8};
-  Embedder embedder{tiny("bert"), {}, {}};
-  Embedder ranker{tiny("bert-scores"), {.truncate = true, .ranks = true}, {}};
-  EmbedQueue embeddings{embedder, 2};
-  EmbedQueue rankings{ranker, 2};
-  Routes routes{
-      {.defaults = {.reply = {.sampling = {.seed = 1}, .max_tokens = 3}}, .embeds_token_ids = true},
-      {&completer, "llama", {&embeddings, "bert"}, {&rankings, "ranker"}},
-      {}};
-};
 
 // Keeps what it is sent, and hangs up on a request that takes many steps.
 struct Client final : Responder {
@@ -67,15 +58,15 @@ struct Client final : Responder {
 
 // Returns once the routes have let go of the client.
 Client post(const HttpRequest& request) {
-  static Site site;
+  static Routes routes({.embeds_token_ids = true}, tiny_models(), {});
   Client client;
   Headers headers;
-  if (auto response = site.routes.screen(request, headers)) {
+  if (auto response = routes.screen(request, headers)) {
     client.send(std::move(*response));
     return client;
   }
   const auto released = std::make_shared<std::promise<void>>();
-  site.routes.handle(request, {&client, [released](Responder*) { released->set_value(); }});
+  routes.handle(request, {&client, [released](Responder*) { released->set_value(); }});
   released->get_future().wait();
   return client;
 }

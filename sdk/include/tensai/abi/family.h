@@ -38,7 +38,8 @@ typedef struct tensai_builder_interface {
   tensai_status (*read_tensor)(tensai_builder* builder, tensai_name name, tensai_argument* out);
   // Checks the node against its op's rule. Weights and states are declared by ops too.
   tensai_status (*add_node)(tensai_builder* builder, const tensai_node* node, tensai_value* result);
-  // States a fact about the model, such as "logits" or "context_length".
+  // States a fact about the model, such as "logits" or "context_length". With
+  // "accounts_for_settings", the family has asked for every setting that it obeys or may ignore.
   tensai_status (*declare)(tensai_builder* builder, const tensai_argument* fact);
 } tensai_builder_interface;
 

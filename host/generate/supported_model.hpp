@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string_view>
+
+namespace tensai {
+
+// As `resolve_model`, but a model that would not load is refused before its weights are downloaded.
+// `first_folders` are searched first for plugins.
+std::filesystem::path resolve_supported_model(std::string_view reference,
+                                              std::span<const std::filesystem::path> first_folders);
+
+}  // namespace tensai
