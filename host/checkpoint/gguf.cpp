@@ -241,6 +241,7 @@ std::string part_suffix(int64_t index, int64_t count) {
 }  // namespace
 
 std::optional<size_t> gguf_header_size(std::string_view start) {
+  if (std::string_view("GGUF").starts_with(start)) return std::nullopt;
   try {
     GgufFile file;
     return read_header(start, file);

@@ -34,7 +34,7 @@ def test_a_template_that_rewrites_the_past_still_reuses_the_cache(tmp_path, fami
     template = tmp_path / "t.jinja"
     template.write_text("{% for m in messages if m.role == 'user' %}{{ m.content }}{% endfor %}:")
     flags = ["-model", FIXTURES / family, "-chat-template", template, "-n", 150, "-presence", 2]
-    first, second = "a cold day in May " * 12, "stays"
+    first, second = "the rain in Spain " * 12, "stays"
     outcome = host("chat", *flags, "-v", stdin=f"{first}\n{second}\n")
     if family == "mistral":
         assert "; 150 tokens at" in outcome.err.split(first + second)[0]

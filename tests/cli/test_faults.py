@@ -49,19 +49,20 @@ class HubHandler(BaseHTTPRequestHandler):
         self.do_HEAD()
         self.server.asked.append((self.name, len(self.rest)))
         with suppress(ConnectionError):
-            self.wfile.write(self.rest[:HALF])
+            self.wfile.write(self.rest[: self.server.pause])
             self.server.flowing.wait()
-            self.wfile.write(self.rest[HALF:])
+            self.wfile.write(self.rest[self.server.pause :])
 
 
 class Hub(ThreadingHTTPServer):
-    """Serves `files`, by org/repo/name. A reply stops after HALF bytes until `flowing` is set."""
+    """Serves `files`, by org/repo/name. A reply stops after `pause` bytes until `flowing`."""
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), HubHandler)
         self.files = {"org/repo/m.gguf": GGUF}
         self.asked: list[tuple[str, int]] = []
         self.claimed_size = 0
+        self.pause = HALF
         self.flowing = threading.Event()
         self.flowing.set()
 
@@ -234,7 +235,8 @@ def test_an_unsupported_config_is_refused_before_its_weights(hub, tmp_path, chan
 )
 def test_an_unsupported_gguf_is_refused_from_its_header(hub, cache, tmp_path, changes):
     edited = edit_gguf(LLAMA / "model.gguf", tmp_path, changes)
-    hub.files = {"org/repo/m.gguf": edited.read_bytes()}
+    hub.files = {"org/repo/m.gguf": edited.read_bytes() + bytes(4 << 20)}
+    hub.pause = 1 << 20
     expected = refusal(*SHORT_RUN, "-model", edited).split("edited.gguf")[-1]
     hub.flowing.clear()
     assert refusal("models", "pull", "org/repo/m.gguf").endswith(expected)
@@ -348,6 +350,7 @@ class TestAModelInUse:
             if response.status == 200:
                 return response.json["choices"]
             assert "was changed" in response.text
+            return None
 
         return wait_for(answered)
 

@@ -20,8 +20,8 @@ def test_gpt2_loses_little_to_its_default_precision():
     """Its final norm multiplies a few channels by far more than the others."""
     model = "openai-community/gpt2"
     assert host("plan", "-json", "-model", model).json["width"] == "q8"
-    flags = ["-q8", "-base", model, "-ctx", 200, "-json"]
-    result = host("perplexity", "-model", model, "-file", ROOT / "LICENSE", *flags).json
+    flags = ["-q8", "-base", model, "-ctx", 256, "-chunks", 3, "-json"]
+    result = host("perplexity", "-model", model, "-file", ROOT / "README.md", *flags).json
     assert result["kl"] < 0.015
 
 

@@ -131,7 +131,7 @@ def test_a_window_that_a_gguf_cannot_state_is_not_converted(tmp_path):
 
 
 def ids_of(model, text):
-    return host("tokenize", "-json", "-model", model, "--", text).json["tokens"]
+    return host("tokenize", "-model", model, "--", text).json
 
 
 def test_a_missing_pre_tokenizer_is_recognized_or_refused(tmp_path):

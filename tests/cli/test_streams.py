@@ -110,7 +110,7 @@ def test_a_model_as_the_first_word_is_not_taken_for_text(command, name):
 
 def test_a_text_may_start_with_a_model_s_name():
     assert host("tokenize", *MODEL, "a/b-1").json
-    assert host("tokenize", "--", "a/b-1").json
+    assert host("embed", "--", "a/b-1").json["tokens"] == 7
 
 
 @pytest.mark.parametrize(

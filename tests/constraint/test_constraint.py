@@ -18,7 +18,7 @@ TITLES = ["Person", "Tree", "Shelter", "Event"]
 # Ends strings and lists soon enough for a test, and brings up escapes often.
 FAVOURED = {'"': 3, "\\": 2, "u": 2, "d": 2, "]": 2, "}": 2, "<": 3, "\n</": 4, ":": 2, ">": 2}
 MARKERS = ["<|tool_call>", "<tool_call|>", '<|"|>', "[TOOL_CALLS]", "<|channel|>", "<|message|>"]
-MARKERS += ["<|start|>", "<|end|>", "<|constrain|>"]
+MARKERS += ["<|start|>", "<|end|>", "<|constrain|>", "<|return|>"]
 WORDS = ["<think>", "</think>", "<tool_call>", "</tool_call>", '":"', '"}', '",', "é😀", "\n</"]
 
 

@@ -63,7 +63,7 @@ TEST_F(Generating, TheTokenThatClosesATurnEndsAReplyEvenIfUndeclared) {
   };
   EXPECT_EQ(finish_with("{% for m in messages %}{{ m.content }}<|im_start|>{% endfor %}"),
             Finish::end_token);
-  EXPECT_EQ(finish_with("{% for m in messages %}<|im_start|>{{ m.content }}{% endfor %}"),
+  EXPECT_EQ(finish_with("{% for m in messages %}<|im_start|>{{ m.content }}.{% endfor %}"),
             Finish::not_yet);
 }
 

@@ -31,7 +31,8 @@ def vector_with(changes: dict[str, dict[str, Any]]) -> list[float]:
         for name, keys in [(POOLING, {"word_embedding_dimension": 64}), *changes.items()]:
             old = json.loads((folder / name).read_text()) if (folder / name).exists() else {}
             (folder / name).write_text(json.dumps(old | keys))
-        vector = SentenceTransformer(str(folder)).encode(TEXT, normalize_embeddings=True)
+        model = SentenceTransformer(str(folder), model_kwargs={"dtype": "float32"})
+        vector = model.encode(TEXT, normalize_embeddings=True)
     return [round(value, 4) for value in vector.tolist()]
 
 

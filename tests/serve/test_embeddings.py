@@ -1,7 +1,6 @@
 """The `embed` command, /v1/embeddings and /v1/rerank."""
 
 import json
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 

@@ -14,7 +14,6 @@ from scripts import REAL_MODEL, TEMPLATE
 from server import CHAT, last_prompt, user
 
 
-
 class Weather(pydantic.BaseModel):
     city: Literal["Oslo", "Nice"]
     days: Literal[1, 2]

@@ -381,6 +381,7 @@ TEST(Folder, AnyFieldOfTheWrongTypeIsAnErrorOrHarmless) {
 Gguf tiny_gguf(const std::map<std::string, std::string>& changes) {
   std::map<std::string, std::string> values = changes;
   values.insert({{"model", gguf_text("gpt2")},
+                 {"pre", gguf_text("gpt-2")},
                  {"tokens", gguf_texts({"a", "aa", "<1>", "<2>", "<3>", "[PAD5]"})},
                  {"token_type", gguf_integers({1, 1, 3, 3, 4, 5})},
                  {"merges", gguf_texts({"a a"})}});

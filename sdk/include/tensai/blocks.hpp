@@ -255,6 +255,7 @@ struct Decoder {
     model.declare({"hidden", normed});
     model.declare({"logits", logits});
     model.declare({"context_length", context});
+    model.ignore_settings({{"", "hidden_act"}});  // unread if the family names its own activation
   }
 };
 

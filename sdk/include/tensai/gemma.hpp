@@ -10,7 +10,6 @@ inline const DecoderDefaults kDefaults{
 inline const Name kFeedForwardNorm{"ffn_norm", "pre_feedforward_layernorm"};
 
 inline std::string read_activation(const Model& model) {
-  model.ignore_settings({{"", "hidden_act"}});  // as transformers does
   return tensai::read_activation(model, {"", "hidden_activation"}, "gelu_pytorch_tanh");
 }
 
