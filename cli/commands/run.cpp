@@ -30,15 +30,7 @@ std::string prompt_text(const Arguments& arguments) {
 std::optional<Grammar> user_grammar(const Arguments& arguments) {
   if (!arguments.has(kSchema)) return std::nullopt;
   const std::string path = arguments.only(kSchema);
-  const std::string schema = read_text(path);
-  try {
-    return Grammar::from_schema(schema, {.origin = path, .strict = true});
-  } catch (const Error& error) {
-    // This fails too unless the fault was only a keyword that can't be enforced.
-    Grammar relaxed = Grammar::from_schema(schema, {.origin = path});
-    make_log(arguments).notice(fmt::format("{}; the answer may not meet it", error.what()));
-    return relaxed;
-  }
+  return Grammar::from_schema(read_text(path), {.origin = path});
 }
 
 Json to_json(const DialogueTurn& turn, bool shows_reasoning) {
@@ -89,11 +81,15 @@ void run(const Arguments& arguments) {
   Listener listener;
   if (!json) listener.on_text = [&](const ReplyText& piece) { printer.add(piece); };
   DialogueTurn turn;
+  std::string miss;
   if (tools.empty()) {
     const Prompt prompt = raw ? prompter.raw(text) : prompter.chat(make_request(chat, text));
     if (grammar) reply.constraint = {*grammar, make_token_trie(prompter.tokenizer())};
     turn.rounds.push_back(generate(model, prompter.tokenizer(), prompt, reply, listener));
     turn.text = turn.rounds.back().reply.text();
+    if (grammar && turn.rounds.back().reply.finish() == Finish::end_token) {
+      miss = grammar->find_miss(turn.text.answer);
+    }
   } else {
     turn = Dialogue(model, prompter, chat, reply, tools).say(text, listener);
   }
@@ -103,6 +99,7 @@ void run(const Arguments& arguments) {
     printer.end_line();
   }
   report(turn, model.log());
+  if (!miss.empty()) throw Error(miss);
 }
 
 const bool kAdded = add_command(

@@ -130,7 +130,8 @@ void Batch::start(Task& task) {
     if (other.sequence) live.push_back({other.text(), *other.sequence});
   }
   // Before a reply the last token is always computed, for its logits.
-  const size_t most = task.tokens.size() - (task.job.reply ? 1 : 0);
+  const size_t most =
+      task.scores_prompt() ? task.scored : task.tokens.size() - (task.job.reply ? 1 : 0);
   auto [sequence, common] = cache_.find(task.text(), most, live, engine_.start());
   if (common >= sequence.size() + kWorthSharing) task.job.boundaries.push_back(common);
   if (!task.cached_tokens) {
@@ -149,6 +150,10 @@ Batch::Step Batch::plan() {
       task.sequence->forget_history();
       std::ranges::copy(task.job.scoring->plan(*task.sequence, count),
                         std::back_inserter(step.feeds));
+    } else if (task.scores_prompt()) {
+      step.feeds.push_back({.sequence = &*task.sequence,
+                            .tokens = std::span(task.tokens).subspan(task.sequence->size(), count),
+                            .outputs = static_cast<uint32_t>(count)});
     } else {
       step.feeds.push_back({.sequence = &*task.sequence,
                             .tokens = std::span(task.tokens).subspan(task.sequence->size(), count),
@@ -193,6 +198,8 @@ size_t Batch::readable(const Task& task) const {
   }
   if (task.frugal) return std::min<size_t>(task.unread(), TENSAI_PAGE_TOKENS);
   size_t end = task.tokens.size();
+  // Each of its rows then has logits, which are large.
+  if (task.scores_prompt()) end = std::min(end, task.sequence->size() + kRowsBesideReplies);
   for (const size_t boundary : task.job.boundaries) {
     if (forgets_ && boundary > task.sequence->size()) end = std::min(end, boundary);
   }
@@ -215,7 +222,15 @@ void Batch::run(const Step& step) {
     if (!task.frugal && std::ranges::count(task.job.boundaries, task.sequence->size()) != 0) {
       task.sequence->checkpoint();
     }
-    if (feed.outputs != 0) take(task, own[0]);
+    for (size_t row = 0; row < feed.outputs; ++row) {
+      const size_t position = task.sequence->size() - feed.outputs + row;
+      if (task.scores_prompt() && position == task.scored) {
+        task.job.on_prompt_logits(own[row]);
+        ++task.scored;
+      } else if (row + 1 == feed.outputs && task.unread() == 0 && !task.finished()) {
+        take(task, own[row]);
+      }
+    }
   }
 }
 

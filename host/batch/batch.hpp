@@ -67,12 +67,16 @@ class Batch {
     bool stopped = false;
     std::optional<std::string> error;
     Drafter drafter;
+    size_t scored = 0;  // rows that `on_prompt_logits` has had
 
+    bool scores_prompt() const { return job.on_prompt_logits && scored + 1 < job.prompt.size(); }
     SharedText text() const { return {tokens, job.sharing}; }
     size_t unread() const { return tokens.size() - sequence->size(); }
     bool replying() const { return unread() == 1 && job.reply && !job.reply->tokens().empty(); }
     bool on_forks() const { return job.scoring && unread() == 0; }
-    bool finished() const { return job.reply ? job.reply->finished() : job.scoring->finished(); }
+    bool finished() const {
+      return job.reply ? job.reply->finished() && !scores_prompt() : job.scoring->finished();
+    }
   };
 
   struct Step {

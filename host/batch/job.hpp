@@ -23,6 +23,8 @@ struct Job {
 
   // Asked before each step, also while the job waits.
   std::function<bool()> wants_stop = [] { return false; };
+  // Gets the logits after each of the prompt's tokens but the last, once and in order.
+  std::function<void(std::span<const float>)> on_prompt_logits;
   // May change the logits from which the next token is chosen.
   std::function<void(const Reply&, std::span<float>)> steer;
   // After each token, with the text that it made certain.

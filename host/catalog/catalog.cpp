@@ -57,9 +57,13 @@ std::vector<std::string> abilities_of(Checkpoint checkpoint, Registry& registry)
   const StoredTemplates templates = stored_chat_templates(checkpoint);
   const std::string standard = templates.standard.value_or("");
   std::vector<std::string> abilities;
-  if (find_convention(templates.tool_use.value_or(standard), own.tool_calls) != nullptr)
-    abilities.emplace_back("tools");
-  if (ReasoningSplitter::is_opened_in(standard, &own.reasoning)) abilities.emplace_back("think");
+  const std::string for_tools = templates.tool_use.value_or(standard);
+  const ChatTemplate chat_template(for_tools, {.origin = "its chat template"});
+  if (find_convention(chat_template, for_tools, own.tool_calls)) abilities.emplace_back("tools");
+  if (ReasoningSplitter::is_opened_in(standard, own.reasoning) ||
+      !find_reasoning_markers(chat_template).opener.empty()) {
+    abilities.emplace_back("think");
+  }
   if (declares_pooling(checkpoint)) abilities.emplace_back("embed");
   return abilities;
 }

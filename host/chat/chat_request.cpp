@@ -141,6 +141,7 @@ Conversation conversation_of(const std::vector<ChatMessage>& messages,
   for (const ChatTool& tool : extras.tools) tools.emplace_back(tool_of(tool));
   if (!tools.empty()) conversation.tools = std::move(tools);
   if (enable_thinking) conversation.variables.set("enable_thinking", *enable_thinking);
+  conversation.variables.set("add_generation_prompt", extras.asks_for_reply);
   if (!extras.reasoning_effort.empty()) {
     conversation.variables.set("reasoning_effort", given(extras.reasoning_effort));
   }

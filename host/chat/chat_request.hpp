@@ -1,10 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "host/support/marked_text.hpp"
 
 namespace tensai {
 
@@ -13,6 +17,9 @@ struct ChatCall {
   std::string name;
   std::string arguments;  // as the model wrote them
 };
+
+// Writes calls as the model does.
+using SpellCalls = std::function<MarkedText(std::span<const ChatCall>)>;
 
 struct ChatMessage {
   std::string role;  // system, developer, user, assistant or tool
@@ -31,6 +38,7 @@ struct ChatTool {
 struct ChatExtras {
   std::vector<ChatTool> tools;
   std::string reasoning_effort;  // empty: as the template chooses
+  bool asks_for_reply = true;    // or else the text ends with the last message
 };
 
 // Arguments that are no JSON object stand under this key in one, so that a dialogue can go on after

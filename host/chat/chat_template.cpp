@@ -15,13 +15,13 @@ class ChatTemplate::Renderer {
   Renderer(std::string_view source, ChatTemplateOptions options)
       : options_(std::move(options)), template_(source, options_.origin) {}
 
-  MarkedText render(Conversation conversation) const {
+  MarkedText render(Conversation conversation, const SpellCalls& spell) const {
     // One reading of the clock, so that probes can be compared with each other.
     const std::time_t now = options_.now.value_or(std::time(nullptr));
     const RenderFunction render = [&](const Conversation& attempted) {
       return template_.render(inputs(attempted), now, options_.budget);
     };
-    adapt_shapes(conversation, render);
+    adapt_shapes(conversation, render, spell);
     return render_with_repairs(conversation, render);
   }
 
@@ -55,8 +55,8 @@ class ChatTemplate::Renderer {
 ChatTemplate::ChatTemplate(std::string_view source, ChatTemplateOptions options)
     : renderer_(std::make_shared<const Renderer>(source, std::move(options))) {}
 
-MarkedText ChatTemplate::render(const ChatRequest& request) const {
-  return renderer_->render(request.conversation());
+MarkedText ChatTemplate::render(const ChatRequest& request, const SpellCalls& spell) const {
+  return renderer_->render(request.conversation(), spell);
 }
 
 }  // namespace tensai

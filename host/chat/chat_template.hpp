@@ -27,8 +27,9 @@ class ChatTemplate {
   ChatTemplate(std::string_view source, ChatTemplateOptions options);
 
   // The exact prompt: nothing is added to what the template prints, not even a BOS. Throws an Error
-  // with the template's own message if it rejects the request.
-  MarkedText render(const ChatRequest& request) const;
+  // with the template's own message if it rejects the request. With `spell`, no call or result is
+  // lost: those that the template would drop are put into the turns' text.
+  MarkedText render(const ChatRequest& request, const SpellCalls& spell = {}) const;
 
  private:
   class Renderer;

@@ -55,6 +55,18 @@ Turn turn_of(const Message& message) {
 Probe::Probe(const RenderFunction& render, const Dict& variables)
     : render_(render), variables_(variables) {}
 
+bool Probe::accepts_variables() const { return !prompt_for({said_by("user")}).empty(); }
+
+bool Probe::shows_calls(size_t count) {
+  Message message = sample(Turn::kCall);
+  std::vector<Value> calls(count, message["tool_calls"].list().items()[0]);
+  const Dict last = calls.back().dict();
+  calls.back() = with_function(last, with(function_of(last), "name", Text("probed_name")));
+  message.set("tool_calls", std::move(calls));
+  return has(prompt_around(message), "probed_name") ||
+         has(prompt_for({said_by("user"), message}, false), "probed_name");
+}
+
 ArgumentsForm Probe::arguments_form() {
   if (arguments_form_) return *arguments_form_;
   const std::string from_string = prompt_around(call_with(Text(kArguments)));

@@ -18,7 +18,10 @@ class Probe {
   // `variables` are those of the request at hand, since they can change the answers.
   Probe(const RenderFunction& render, const jinja::Dict& variables);
 
+  bool accepts_variables() const;
   ArgumentsForm arguments_form();
+  // Of one message that has so many.
+  bool shows_calls(size_t count);
   bool shows_content(Turn turn);
   bool shows_text_parts(Turn turn);
   bool shows_answer_with_empty_calls();

@@ -154,6 +154,14 @@ void fold_remarks_into_results(Conversation& conversation) {
   conversation.messages = std::move(folded);
 }
 
+// A chat may open with the assistant's greeting, where some templates want the user first.
+void let_the_user_open(Conversation& conversation) {
+  std::vector<Message>& messages = conversation.messages;
+  const auto first = std::ranges::find_if_not(messages, is_instruction);
+  if (first == messages.end() || role_of(*first) != "assistant") return;
+  set_role(*messages.insert(first, with({}, "content", Text())), "user");
+}
+
 // From the mildest to the most intrusive.
 constexpr Repair kRepairs[] = {
     drop_unset_fields,
@@ -165,6 +173,7 @@ constexpr Repair kRepairs[] = {
     drop_copied_reasoning,
     give_late_instructions_to_user,
     merge_neighbours,
+    let_the_user_open,
     fold_instructions_into_first_question,
     fold_remarks_into_results,
 };

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "host/chat/call_history.hpp"
 #include "host/chat/probe.hpp"
 #include "host/chat/repairs.hpp"
 #include "host/jinja/printing.hpp"
@@ -102,10 +103,31 @@ void adapt_instructions(Conversation& conversation, Probe& probe) {
   if (probe.drops_opening(opening())) fold_instructions_into_first_question(conversation);
 }
 
+// Among equally near ones, the greater. If the template takes none, it gets none.
+void adapt_effort(Dict& variables, const Probe& probe) {
+  constexpr std::string_view kKey = "reasoning_effort";
+  constexpr std::string_view kEfforts[] = {"minimal", "low", "medium", "high", "xhigh", "max"};
+  if (!variables[kKey].is_text() || probe.accepts_variables()) return;
+  const Dict given = variables;
+  const auto asked = std::ranges::find(kEfforts, given[kKey].text().view()) - kEfforts;
+  for (ptrdiff_t distance = 1; distance < std::ssize(kEfforts); ++distance) {
+    for (const ptrdiff_t index : {asked + distance, asked - distance}) {
+      if (index < 0 || std::max(index, asked) >= std::ssize(kEfforts)) continue;
+      variables.set(kKey, Text(kEfforts[index]));
+      if (probe.accepts_variables()) return;
+    }
+  }
+  variables = without(given, kKey);
+  if (!probe.accepts_variables()) variables = given;
+}
+
 }  // namespace
 
-void adapt_shapes(Conversation& conversation, const RenderFunction& render) {
+void adapt_shapes(Conversation& conversation, const RenderFunction& render,
+                  const SpellCalls& spell) {
   Probe probe(render, conversation.variables);
+  adapt_effort(conversation.variables, probe);
+  if (spell) keep_calls_and_results(conversation.messages, probe, spell);
   adapt_content(conversation.messages, probe);
   adapt_instructions(conversation, probe);
   adapt_reasoning(conversation.messages, probe);

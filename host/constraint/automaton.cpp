@@ -166,6 +166,9 @@ bool Automaton::expand(Frame frame) {
       frame.count = one_more(frame.count, node.count);
       enter(node.parts[0], intern(frame));
       return node.is_run;  // it takes no input, but room() looks for it
+    case Kind::list:
+      expand_list(frame);
+      return false;
     case Kind::text:
       if (Place{frame.place} == Place::between && frame.count >= node.count.min) {
         pending_.push_back(frame.below);
@@ -174,6 +177,30 @@ bool Automaton::expand(Frame frame) {
     default:
       return true;
   }
+}
+
+void Automaton::expand_list(Frame frame) {
+  const GrammarNode& node = rules_[frame.rule];
+  const uint32_t required = node.count.min;
+  const size_t other = node.parts.size() - 2;
+  const bool follows_item = std::exchange(frame.place, 1) != 0;
+  bool may_go_on = false;
+  const auto offer = [&](size_t item, uint32_t position, uint32_t taken) {
+    if (!satisfiable_[node.parts[item]]) return;
+    may_go_on = true;
+    if (follows_item) return;
+    enter(node.parts[item], intern(Frame{frame.rule, frame.below, position, taken, 1}));
+  };
+  if (frame.position < required) offer(frame.position, frame.position + 1, frame.count);
+  for (size_t item = required; item < other; ++item) {
+    const uint32_t bit = 1U << (item - required);
+    if ((frame.count & bit) == 0) offer(item, frame.position, frame.count | bit);
+  }
+  if (frame.position == required) offer(other, frame.position, frame.count);
+  if (!follows_item) return;
+  if (frame.position == required) pending_.push_back(frame.below);
+  frame.place = 0;
+  if (may_go_on) enter(node.parts.back(), intern(frame));
 }
 
 void Automaton::enter(Rule rule, Stack below) {

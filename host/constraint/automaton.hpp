@@ -57,9 +57,9 @@ class Automaton {
   struct Frame {
     Rule rule = kNever;
     Stack below = kFinished;
-    uint32_t position = 0;  // in a sequence, a literal, or a text's terminator
-    uint32_t count = 0;     // repeats or characters
-    uint8_t place = 0;      // within a text's character
+    uint32_t position = 0;  // in a sequence, a literal, a text's terminator or required items
+    uint32_t count = 0;     // repeats or characters; for a list, a bit for each optional item taken
+    uint8_t place = 0;      // within a text's character; for a list, 1 right after an item
 
     bool operator==(const Frame&) const = default;
   };
@@ -76,6 +76,7 @@ class Automaton {
   // The state for `pending_`, once each stack has something to match on top.
   State settle();
   bool expand(Frame frame);
+  void expand_list(Frame frame);
   void enter(Rule rule, Stack below);
 
   Rules rules_;

@@ -316,16 +316,30 @@ class Compiler {
     const bool names_fit = declared.empty() && !notation.bare_keys;
     if (limits_names && !names_fit) cannot_enforce("propertyNames", " here");
 
-    // Unless it is asked to, a model adds no keys of its own to those that the schema lists.
-    if (additional.empty() && !demands.values("properties").empty()) {
-      return spelling(notation).object(std::move(declared));
+    Spelling& spelled = spelling(notation);
+    std::vector<Rule> others;
+    for (const auto* patterns : demands.values("patternProperties", kObjectType)) {
+      for (const auto& pattern : patterns->items()) {
+        const auto key =
+            notation.bare_keys ? std::nullopt : pattern_rule(rules_, pattern.key(), notation, {});
+        const Rule value =
+            rule_for({schema_.with({}, pattern.value()), &of_members(notation)}, property_);
+        others.push_back(spelled.member(key ? key->rule : spelled.key_other_than(declared), value));
+      }
     }
-    const Rule value = rule_for({schema_.with_all(additional), &of_members(notation)}, property_);
-    if (value == kNever) return spelling(notation).object(std::move(declared));
-    static constexpr Notation kKey{.quote = ""};
-    const Rule key = limits_names && names_fit ? rule_for({names, &kKey, kStringType}, property_)
-                                               : spelling(notation).key_other_than(declared);
-    return spelling(notation).object(std::move(declared), key, value);
+    // Unless it is asked to, a model adds no keys of its own to those that the schema lists.
+    const bool is_open =
+        !additional.empty() || (others.empty() && demands.values("properties").empty());
+    const Rule value =
+        is_open ? rule_for({schema_.with_all(additional), &of_members(notation)}, property_)
+                : kNever;
+    if (value != kNever) {
+      static constexpr Notation kKey{.quote = ""};
+      const Rule key = limits_names && names_fit ? rule_for({names, &kKey, kStringType}, property_)
+                                                 : spelled.key_other_than(declared);
+      others.push_back(spelled.member(key, value));
+    }
+    return spelled.object(std::move(declared), rules_.choice(std::move(others)));
   }
 
   Rules& rules_;
@@ -362,7 +376,9 @@ Grammar Grammar::json_object() { return from_schema(R"({"type": "object"})"); }
 Grammar Grammar::from_schema(std::string_view json, const SchemaOptions& options) {
   Rules rules;
   rules.answer = compile_schema(rules, json, options);
-  return Grammar(std::move(rules));
+  Grammar grammar(std::move(rules));
+  grammar.schema_ = std::make_shared<const std::string>(json);
+  return grammar;
 }
 
 }  // namespace tensai

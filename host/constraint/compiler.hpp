@@ -8,7 +8,7 @@
 namespace tensai {
 
 // Adds a rule for values of these types that meet a JSON Schema. Where the schema leaves a choice
-// that a writer has no use for, such as the order of keys, the rule takes one.
+// that a writer has no use for, such as the order of required keys, the rule takes one.
 Rule compile_schema(Rules& rules, std::string_view json, const SchemaOptions& options,
                     const Notation& notation = kJson, Types types = kAnyType);
 

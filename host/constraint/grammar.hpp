@@ -10,7 +10,7 @@ class Rules;
 
 struct SchemaOptions {
   std::string origin = "the schema";  // names it in errors
-  // Whether a keyword that can't be enforced is an error. If not, it is ignored.
+  // Whether a keyword that can't be enforced is an error. If not, it is left to `find_miss`.
   bool strict = false;
 };
 
@@ -24,8 +24,11 @@ class Grammar {
   explicit Grammar(Rules rules);
 
   const Rules& rules() const { return *rules_; }
+  // How a finished answer fails the schema that this was made from. Empty if it meets it.
+  std::string find_miss(std::string_view answer) const;
 
  private:
+  std::shared_ptr<const std::string> schema_;
   std::shared_ptr<const Rules> rules_;
 };
 

@@ -4,6 +4,9 @@
 
 namespace tensai {
 
+// In markup, it stands for a word of the model's choice, such as a call's id.
+inline constexpr char kAnyWord = '\2';
+
 // How values are spelled. The defaults are JSON's, and the strings are read as by Rules::markup.
 struct Notation {
   std::string_view quote = "\"";

@@ -205,7 +205,7 @@ std::optional<std::string> format_pattern(std::string_view format) {
   const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
   const std::string host = R"(([a-z\d]{1,20}(-[a-z\d]{1,20}){0,2}\.){1,3}[a-z]{2,12})";
   const std::string hex = R"([\da-fA-F])";
-  const std::string part = R"([\w.~!$&'()*+,;=:@/-])";
+  const std::string escaped = R"(([\w.~!$&'()*+,;=:@/-]|%)" + hex + "{2})";
   const std::pair<std::string_view, std::string> formats[] = {
       {"date", date},
       {"time", time},
@@ -216,7 +216,10 @@ std::optional<std::string> format_pattern(std::string_view format) {
       {"ipv4", octet + R"((\.)" + octet + "){3}"},
       {"hostname", host},
       {"email", R"([\w+-]{1,20}(\.[\w+-]{1,20}){0,2}@)" + host},
-      {"uri", "https?://" + host + "(/" + part + R"({0,500})?(\?)" + part + "{1,500})?"},
+      // At most the 2,083 characters that pydantic allows.
+      {"uri", R"([a-z][a-z\d+.-]{0,15}:(//([\w.-]{1,100}(:\d{1,5})?)?(/)" + escaped +
+                  R"({0,330})?|[\w.~+-])" + escaped + R"({0,330})(\?)" + escaped + "{1,280})?(#" +
+                  escaped + "{1,40})?"},
   };
   for (const auto& [name, pattern] : formats) {
     if (name == format) return "^" + pattern + "$";

@@ -59,6 +59,15 @@ Rule Rules::run(Rule character, Count count) {
   return rule;
 }
 
+Rule Rules::list(std::vector<Rule> required, const std::vector<Rule>& optional, Rule other,
+                 Rule separator) {
+  if (std::ranges::count(required, kNever) != 0) return kNever;
+  const auto count = static_cast<uint32_t>(required.size());
+  required.insert(required.end(), optional.begin(), optional.end());
+  required.insert(required.end(), {other, separator});
+  return add({.kind = Kind::list, .parts = std::move(required), .count = {count}});
+}
+
 Rule Rules::literal(std::string_view text) {
   return text.empty() ? kEmpty : add({.kind = Kind::literal, .text = std::string(text)});
 }
@@ -94,11 +103,16 @@ Rule Rules::byte(const ByteSet& bytes) {
 }
 
 Rule Rules::markup(std::string_view text) {
+  if (const size_t hole = text.find(kAnyWord); hole != std::string_view::npos) {
+    const Rule symbol = byte(byte_range('a', 'z') | byte_range('A', 'Z') | byte_range('0', '9'));
+    return sequence(
+        {markup(text.substr(0, hole)), repeat(symbol, {1, 32}), markup(text.substr(hole + 1))});
+  }
   std::vector<Rule> parts;
   while (true) {
-    const size_t open = text.find_first_of("<[");
-    const size_t close = text.find_first_of(">]", open);
+    const size_t close = text.find_first_of(">]", text.find_first_of("<["));
     if (close == std::string_view::npos) break;
+    const size_t open = text.find_last_of("<[", close);
     parts.push_back(literal(text.substr(0, open)));
     parts.push_back(marker(text.substr(open, close + 1 - open)));
     text.remove_prefix(close + 1);
@@ -143,12 +157,17 @@ std::vector<bool> Rules::satisfiable(Rule first) const {
   };
   for (size_t index = 0; index < count; ++index) {
     const GrammarNode& node = nodes_[first + index];
-    if (node.kind == Kind::sequence) lacking[index] = node.parts.size();
+    std::span<const Rule> parts = node.parts;
+    if (node.kind == Kind::sequence) lacking[index] = parts.size();
+    if (node.kind == Kind::list) {
+      parts = parts.first(node.count.min > 0 ? node.count.min : parts.size() - 1);
+      lacking[index] = std::max(node.count.min, 1U);
+    }
     if (node.kind == Kind::choice || (node.kind == Kind::repeat && node.count.min > 0)) {
       lacking[index] = 1;
     }
     if (lacking[index] == 0) proven.push_back(index);
-    for (const Rule part : node.parts) {
+    for (const Rule part : parts) {
       if (part >= first) {
         users[part - first].push_back(index);
       } else if (part != kNever) {

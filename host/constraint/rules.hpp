@@ -26,13 +26,14 @@ struct Count {
 };
 
 struct GrammarNode {
-  enum class Kind { choice, sequence, repeat, literal, marker, byte, text };
+  enum class Kind { choice, sequence, repeat, list, literal, marker, byte, text };
 
   Kind kind;
+  // A list's are its required items, its optional ones, the one that may repeat and the separator.
   std::vector<Rule> parts;
   std::string text;  // a literal's or a marker's, or a text's terminator
   ByteSet bytes;
-  Count count;           // of a repeat's part, or of a text's characters
+  Count count;           // of a repeat's part, a text's characters or a list's required items
   bool is_run = false;   // a repeat whose part is one character, many times
   bool escapes = false;  // in a text
 };
@@ -52,6 +53,11 @@ class Rules {
   Rule repeat(Rule part, Count count = {});
   // The same for a part that matches exactly one character, which masks can make use of.
   Rule run(Rule character, Count count);
+  // One item or more, with the separator between them: the required ones in their order, each
+  // optional one once anywhere, and `other` any number of times after the required ones.
+  Rule list(std::vector<Rule> required, const std::vector<Rule>& optional, Rule other,
+            Rule separator);
+  static constexpr int kMostUnordered = 32;  // optional items of a list
   Rule literal(std::string_view text);
   Rule one_of(std::vector<std::string> texts);
   Rule byte(const ByteSet& bytes);

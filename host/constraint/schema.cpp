@@ -36,19 +36,6 @@ void check_limits(std::string_view json) {
   }
 }
 
-Types named_type(const SchemaJson& name) {
-  constexpr std::pair<const char*, Types> kNames[] = {
-      {"null", kNullType},       {"boolean", kBooleanType},
-      {"integer", kIntegerType}, {"number", kIntegerType | kFractionType},
-      {"string", kStringType},   {"array", kArrayType},
-      {"object", kObjectType}};
-  for (const auto& [known, types] : kNames) {
-    if (name.is_string() && name.get_ref<const std::string&>() == known) return types;
-  }
-  fail("\"type\" is {:.60}, but must be null, boolean, integer, number, string, array or object",
-       name.dump());
-}
-
 // Such a schema adds nothing of its own, and leaving it out lets its users share their rules.
 bool only_points_on(const SchemaJson& schema) {
   constexpr std::string_view kNeutral[] = {"$ref",  "allOf",       "anyOf",
@@ -135,7 +122,43 @@ size_t steps_for(const SchemaJson& value) {
   return value.is_array() ? value.size() : value.size() / 4;
 }
 
+void gather_names(const SchemaJson& part, std::map<std::string, const SchemaJson*>& named) {
+  if (!part.is_structured()) return;
+  for (const std::string keyword : {"$id", "id", "$anchor", "$dynamicAnchor"}) {
+    const auto name = part.find(keyword);
+    if (name == part.end() || !name->is_string()) continue;
+    std::string text = (keyword.ends_with("id") ? "" : "#") + name->get<std::string>();
+    if (text.ends_with('#')) text.pop_back();
+    named.emplace(text, &part);
+  }
+  for (const SchemaJson& inner : part) gather_names(inner, named);
+}
+
 }  // namespace
+
+Types named_type(const SchemaJson& name) {
+  constexpr std::pair<const char*, Types> kNames[] = {
+      {"null", kNullType},       {"boolean", kBooleanType},
+      {"integer", kIntegerType}, {"number", kIntegerType | kFractionType},
+      {"string", kStringType},   {"array", kArrayType},
+      {"object", kObjectType}};
+  for (const auto& [known, types] : kNames) {
+    if (name.is_string() && name.get_ref<const std::string&>() == known) return types;
+  }
+  fail("\"type\" is {:.60}, but must be null, boolean, integer, number, string, array or object",
+       name.dump());
+}
+
+// Before 2020, a tuple's places were a list under "items" and the rest was "additionalItems".
+const SchemaJson* item_schema(const SchemaJson& schema, size_t index) {
+  const bool is_old = schema.contains("items") && schema.at("items").is_array();
+  const auto places = schema.find(is_old ? "items" : "prefixItems");
+  const auto rest = schema.find(is_old ? "additionalItems" : "items");
+  if (places != schema.end() && places->is_array() && index < places->size()) {
+    return &(*places)[index];
+  }
+  return rest != schema.end() ? &*rest : nullptr;
+}
 
 Types type_of(const SchemaJson& value) {
   if (value.is_number()) {
@@ -191,6 +214,8 @@ Schema::Schema(std::string_view json, Effort& effort) : effort_(effort) {
   } catch (const SchemaJson::exception& error) {
     fail("it is not JSON: {:.200}", json_problem(error));
   }
+  named_.emplace("", root_.get());
+  gather_names(*root_, named_);
 }
 
 Schema::~Schema() = default;
@@ -198,9 +223,12 @@ Schema::~Schema() = default;
 const SchemaJson& Schema::resolve(const SchemaJson& reference) const {
   const auto& text = reference.get_ref<const std::string&>();
   effort_.spend(kMaxKeys / 16 * std::ranges::count(text, '/'));
+  if (const auto whole = named_.find(text); whole != named_.end()) return *whole->second;
+  const size_t hash = std::min(text.find('#'), text.size());
   try {
-    if (text.starts_with('#'))
-      return root_->at(SchemaJson::json_pointer(percent_decoded(text).substr(1)));
+    if (const auto base = named_.find(text.substr(0, hash)); base != named_.end()) {
+      return base->second->at(SchemaJson::json_pointer(percent_decoded(text.substr(hash + 1))));
+    }
   } catch (const SchemaJson::exception&) {
     fail("\"$ref\" is {:.200}, which the schema does not have", reference.dump());
   }
@@ -240,32 +268,36 @@ Demands Schema::with_all(const std::vector<const SchemaJson*>& schemas) const {
   return demands;
 }
 
+std::vector<const SchemaJson*> Schema::property_schemas(const SchemaJson& schema,
+                                                        const std::string& name) const {
+  std::vector<const SchemaJson*> found;
+  for (const SchemaJson* declared : alone(schema).values("properties", kObjectType)) {
+    if (declared->contains(name)) found.push_back(&declared->at(name));
+  }
+  for (const SchemaJson* patterns : alone(schema).values("patternProperties", kObjectType)) {
+    for (const auto& pattern : patterns->items()) {
+      if (matches(pattern.key(), name)) found.push_back(&pattern.value());
+    }
+  }
+  if (found.empty() && schema.contains("additionalProperties")) {
+    found.push_back(&schema.at("additionalProperties"));
+  }
+  return found;
+}
+
 Demands Schema::property(const Demands& object, const std::string& name) const {
   std::vector<const SchemaJson*> found;
   for (const SchemaJson* schema : object.schemas) {
-    const auto declared = alone(*schema).values("properties", kObjectType);
-    if (!declared.empty() && declared[0]->contains(name)) {
-      found.push_back(&declared[0]->at(name));
-    } else if (schema->contains("additionalProperties")) {
-      found.push_back(&schema->at("additionalProperties"));
-    }
+    std::ranges::copy(property_schemas(*schema, name), std::back_inserter(found));
   }
   return with_all(found);
 }
 
-// Before 2020, a tuple's places were a list under "items" and the rest was "additionalItems".
 Demands Schema::item(const Demands& array, size_t index) const {
   std::vector<const SchemaJson*> found;
   for (const SchemaJson* schema : array.schemas) {
     effort_.spend(4 * steps_for(*schema));
-    const bool is_old = schema->contains("items") && schema->at("items").is_array();
-    const auto places = schema->find(is_old ? "items" : "prefixItems");
-    const auto rest = schema->find(is_old ? "additionalItems" : "items");
-    if (places != schema->end() && index < places->size()) {
-      found.push_back(&(*places)[index]);
-    } else if (rest != schema->end()) {
-      found.push_back(&*rest);
-    }
+    if (const SchemaJson* item = item_schema(*schema, index)) found.push_back(item);
   }
   return with_all(found);
 }

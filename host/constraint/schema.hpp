@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "host/constraint/effort.hpp"
+#include "host/constraint/searcher.hpp"
 
 namespace tensai {
 
@@ -26,6 +26,10 @@ constexpr Types kObjectType = 64;
 constexpr Types kAnyType = 127;
 
 Types type_of(const SchemaJson& value);
+// Of a name under "type".
+Types named_type(const SchemaJson& name);
+// What one schema asks of an array's item. Null if nothing.
+const SchemaJson* item_schema(const SchemaJson& schema, size_t index);
 
 // All that applies to one value, with $ref and allOf followed.
 struct Demands {
@@ -52,6 +56,16 @@ class Schema {
   Schema(std::string_view json, Effort& effort);
   ~Schema();
 
+  const SchemaJson& json() const { return *root_; }
+  Effort& effort() const { return effort_; }
+  const SchemaJson& resolve(const SchemaJson& reference) const;
+  bool matches(const std::string& pattern, std::string_view text) const {
+    return searcher_.finds(pattern, text, effort_);
+  }
+  // What one schema asks of the member with this name.
+  std::vector<const SchemaJson*> property_schemas(const SchemaJson& schema,
+                                                  const std::string& name) const;
+
   Demands root() const { return with({}, *root_); }
   Demands with(Demands demands, const SchemaJson& schema) const;
   Demands with_all(const std::vector<const SchemaJson*>& schemas) const;
@@ -64,11 +78,12 @@ class Schema {
  private:
   Demands alone(const SchemaJson& schema) const { return {{&schema}, {}, false, &effort_}; }
   bool constants_differ(const Demands& first, const Demands& second) const;
-  const SchemaJson& resolve(const SchemaJson& reference) const;
   Types types(const Demands& demands, int depth);
 
   std::unique_ptr<const SchemaJson> root_;
   std::map<const SchemaJson*, Types> choice_types_;
+  std::map<std::string, const SchemaJson*> named_;  // by `$id`, and by `#` and an anchor
+  mutable Searcher searcher_;
   Effort& effort_;
 };
 

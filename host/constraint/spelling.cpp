@@ -80,24 +80,44 @@ Rule Spelling::member(Rule key, Rule value) {
       {key_open_, key, key_close_, value, rules_.markup(notation_.member_close)});
 }
 
-Rule Spelling::object(std::vector<Member> members, Rule other_key, Rule other_value) {
+Rule Spelling::named(const Member& listed) {
+  return member(rules_.literal(notation_.bare_keys ? listed.name : json_escape(listed.name)),
+                listed.value);
+}
+
+Rule Spelling::object(std::vector<Member> members, Rule other) {
   if (notation_.sorted_keys) {
     std::ranges::sort(members, {},
                       [](const Member& one) { return std::pair(lowercase(one.name), one.name); });
   }
+  std::vector<Rule> required;
+  std::vector<Rule> optional;
+  const auto optionals = std::ranges::count(members, false, &Member::required);
+  Rule inside = kNever;
+  if (optionals > Rules::kMostUnordered || (optionals == 0 && other == kNever)) {
+    inside = in_order(std::move(members), other);
+  } else {
+    for (const Member& listed : members) {
+      (listed.required ? required : optional).push_back(named(listed));
+    }
+    inside = rules_.sequence({rules_.list(required, optional, other, comma_), space_});
+    if (required.empty()) inside = rules_.optional(inside);
+  }
+  return rules_.sequence({rules_.markup(notation_.object_open), space_, inside,
+                          rules_.markup(notation_.object_close)});
+}
+
+Rule Spelling::in_order(std::vector<Member> members, Rule other) {
   // From the last member back: what follows if a member has been written, and if none has.
-  const Rule other = member(other_key, other_value);
   Rule later = rules_.sequence({rules_.repeat(rules_.sequence({comma_, other})), space_});
   Rule first = rules_.optional(rules_.sequence({other, later}));
   for (; !members.empty(); members.pop_back()) {
-    const auto& [name, value, required] = members.back();
-    const Rule key = rules_.literal(notation_.bare_keys ? name : json_escape(name));
-    const Rule from_here = rules_.sequence({member(key, value), later});
+    const bool required = members.back().required;
+    const Rule from_here = rules_.sequence({named(members.back()), later});
     first = rules_.choice({from_here, required ? kNever : first});
     later = rules_.choice({rules_.sequence({comma_, from_here}), required ? kNever : later});
   }
-  return rules_.sequence(
-      {rules_.markup(notation_.object_open), space_, first, rules_.markup(notation_.object_close)});
+  return first;
 }
 
 Rule Spelling::key_other_than(const std::vector<Member>& members) {

@@ -27,13 +27,15 @@ class Spelling {
   Rule strings(std::vector<std::string> texts);
   // Items by position, the last of which stands for all the rest.
   Rule array(const std::vector<Rule>& items, Count count);
-  // The members in order, then any number with `other_key` and `other_value`.
-  Rule object(std::vector<Member> members, Rule other_key = kNever, Rule other_value = kNever);
+  Rule member(Rule key, Rule value);
+  // The required members in their order, the optional ones anywhere, and any number of `other`.
+  Rule object(std::vector<Member> members, Rule other = kNever);
   // The inside of a key that is none of the members'.
   Rule key_other_than(const std::vector<Member>& members);
 
  private:
-  Rule member(Rule key, Rule value);
+  Rule named(const Member& listed);
+  Rule in_order(std::vector<Member> members, Rule other);
   Rule diverging_key(const std::vector<std::string_view>& names, size_t depth, Rule tail);
 
   Rules& rules_;

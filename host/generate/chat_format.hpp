@@ -31,14 +31,19 @@ class ChatFormat {
   Prompt prompt(const ChatRequest& request, const Tokenizer& tokenizer) const;
   // The control tokens with which the template ends the model's turn.
   const std::vector<Token>& turn_ends() const { return turn_ends_; }
-  // Null if the template has no tools in a known form.
-  const Convention* convention() const { return convention_; }
+  // Null if the template has no tools in a known form. It lives as long as this and its copies.
+  const Convention* convention() const;
 
  private:
+  struct Calls;
+
+  const ChatTemplate& template_for(const ChatRequest& request) const;
+
   std::optional<ChatTemplate> standard_;
   std::optional<ChatTemplate> tool_use_;
   std::vector<Token> turn_ends_;
-  const Convention* convention_;
+  ReasoningMarkers reasoning_;
+  std::shared_ptr<Calls> calls_;
 };
 
 }  // namespace tensai

@@ -7,7 +7,6 @@
 
 #include "host/generate/footprint.hpp"
 #include "host/support/fail.hpp"
-#include "host/tools/convention.hpp"
 
 namespace tensai {
 namespace {
@@ -111,6 +110,7 @@ Generated Dialogue::reply_to(const Prompt& prompt, const Listener& listener, Cha
   const auto on_text = [&](const ReplyText& piece) {
     listener.on_text(gather(parser.push(piece.reasoning, piece.answer), message));
   };
+  reply.end_when([&] { return parser.is_over(); });
   Generated generated =
       generate(model_, sequence_, prompt, std::move(reply), {on_text, listener.wants_stop});
   const bool complete = generated.reply.finish() == Finish::end_token;
@@ -118,7 +118,8 @@ Generated Dialogue::reply_to(const Prompt& prompt, const Listener& listener, Cha
       parser.finish(complete ? CallParser::Ending::complete : CallParser::Ending::cut_short);
   // A call that was cut before its name would pass for text.
   for (ReplyEvent& event : rest) {
-    if (!complete) event.text = event.text.substr(0, event.text.find(convention.marker));
+    if (complete || convention.marker().empty()) break;
+    event.text = event.text.substr(0, event.text.find(convention.marker()));
   }
   listener.on_text(gather(rest, message));
   return generated;

@@ -5,6 +5,7 @@
 
 #include "host/support/marked_text.hpp"
 #include "host/support/token.hpp"
+#include "tensai/text_rules.hpp"
 
 namespace tensai {
 
@@ -17,6 +18,7 @@ struct Prompt {
   size_t lasting_tokens = 0;
   // With which the chat template ends a turn. They end the reply as the tokenizer's end tokens do.
   std::vector<Token> turn_ends;
+  ReasoningMarkers reasoning;  // the family's or the template's, known besides the usual ones
 };
 
 // What a template wrote after the last text of the request. It ends with the generation prompt.

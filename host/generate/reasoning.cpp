@@ -20,16 +20,17 @@ struct ReasoningSplitter::Marker {
   State next;
   std::string_view closer;  // of the reasoning that it opens
 
-  static std::vector<Marker> all(const ReasoningMarkers* own) {
+  static std::vector<Marker> all(const ReasoningMarkers& own) {
     std::vector<Marker> markers{
         Marker{"<think>", State::reasoning, "</think>"},
+        Marker{"[THINK]", State::reasoning, "[/THINK]"},
         Marker{"<|channel>thought", State::reasoning, "<channel|>"},
         Marker{kHarmonyAnalysis, State::reasoning, kHarmonyEnd},
         Marker{kHarmonyStart, State::undecided},
         Marker{kHarmonyFinal, State::answer},
     };
-    if (own != nullptr && !own->opener.empty()) {
-      markers.insert(markers.begin(), {own->opener, State::reasoning, own->closer});
+    if (!own.opener.empty()) {
+      markers.insert(markers.begin(), {own.opener, State::reasoning, own.closer});
     }
     return markers;
   }
@@ -50,15 +51,19 @@ std::string_view without_final_space(std::string_view text) {
 
 }  // namespace
 
-bool ReasoningSplitter::is_opened_in(std::string_view chat_template, const ReasoningMarkers* own) {
+std::string_view reasoning_opener_after(std::string_view ending) {
+  return ending.ends_with("<tool_response|>") ? "<|channel>thought\n" : "";
+}
+
+bool ReasoningSplitter::is_opened_in(std::string_view chat_template, const ReasoningMarkers& own) {
   return std::ranges::any_of(Marker::all(own), [&](const Marker& marker) {
     return marker.next == State::reasoning && chat_template.find(marker.text) != kNowhere;
   });
 }
 
 ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, IsToken is_token,
-                                     const ReasoningMarkers* own)
-    : is_token_(std::move(is_token)), own_(own) {
+                                     ReasoningMarkers own)
+    : is_token_(std::move(is_token)), own_(std::move(own)) {
   const std::string_view ending = without_final_space(template_ending(prompt));
   for (const Marker& marker : Marker::all(own_)) {
     if (ending.ends_with(marker.text)) enter(marker);
@@ -68,13 +73,13 @@ ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, IsToken is_token,
   preamble_ = preamble_after(ending);
 }
 
-ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, const Tokenizer& tokenizer)
+ReasoningSplitter::ReasoningSplitter(const Prompt& prompt, const Tokenizer& tokenizer)
     : ReasoningSplitter(
-          prompt,
+          prompt.marked,
           [tokenizer](std::string_view marker) {
             return tokenizer.encode({std::string(marker)}).size() == 1;
           },
-          &tokenizer.rules().reasoning) {}
+          prompt.reasoning) {}
 
 std::string ReasoningSplitter::empty_preamble() const {
   std::string text = preamble_.opener;
@@ -118,11 +123,11 @@ ReplyText ReasoningSplitter::finish() {
 
 // A template may open the family's tag with a suffix for the effort: <think_fast> for <think>.
 void ReasoningSplitter::enter_variant(std::string_view ending) {
-  if (own_ == nullptr || !own_->opener.ends_with('>') || !own_->closer.ends_with('>')) return;
-  const std::string stem = own_->opener.substr(0, own_->opener.size() - 1);
+  if (!own_.opener.ends_with('>') || !own_.closer.ends_with('>')) return;
+  const std::string stem = own_.opener.substr(0, own_.opener.size() - 1);
   const size_t start = ending.rfind(stem + '_');
   if (start == kNowhere || ending.find('>', start) != ending.size() - 1) return;
-  std::string closer = own_->closer.substr(0, own_->closer.size() - 1);
+  std::string closer = own_.closer.substr(0, own_.closer.size() - 1);
   closer += ending.substr(start + stem.size());
   enter({ending.substr(start), State::reasoning, closer});
 }

@@ -5,8 +5,7 @@
 #include <string_view>
 
 #include "host/constraint/constraint.hpp"
-#include "host/support/marked_text.hpp"
-#include "tensai/text_rules.hpp"
+#include "host/generate/prompt.hpp"
 
 namespace tensai {
 
@@ -23,6 +22,10 @@ struct ReplyText {
   }
 };
 
+// What a thinking model expects after a template that ends so. Gemma 4's first templates leave out
+// its thought channel after a tool's result.
+std::string_view reasoning_opener_after(std::string_view ending);
+
 // Parts a reply's reasoning from its answer as the text arrives, for think tags, Gemma 4's thought
 // channel and harmony's analysis channel. The markers and the white space around them are dropped.
 // Reasoning only comes first, so a marker within the answer is text.
@@ -32,14 +35,12 @@ class ReasoningSplitter {
   // reasoning, and the same letters spelled out in it do not.
   using IsToken = std::function<bool(std::string_view marker)>;
 
-  // The prompt may have opened the reasoning, or closed it. The family's own markers must outlive
-  // the splitter.
-  ReasoningSplitter(const MarkedText& prompt, IsToken is_token,
-                    const ReasoningMarkers* own = nullptr);
-  ReasoningSplitter(const MarkedText& prompt, const Tokenizer& tokenizer);
+  // The prompt may have opened the reasoning, or closed it.
+  ReasoningSplitter(const MarkedText& prompt, IsToken is_token, ReasoningMarkers own = {});
+  ReasoningSplitter(const Prompt& prompt, const Tokenizer& tokenizer);
 
   // Whether a chat template spells a marker that opens reasoning.
-  static bool is_opened_in(std::string_view chat_template, const ReasoningMarkers* own = nullptr);
+  static bool is_opened_in(std::string_view chat_template, const ReasoningMarkers& own);
 
   // Takes one token's text. Holds back only what may still turn out to be dropped.
   ReplyText push(std::string_view piece);
@@ -65,7 +66,7 @@ class ReasoningSplitter {
   bool read_reasoning(std::string_view piece, std::string& reasoning);
 
   IsToken is_token_;
-  const ReasoningMarkers* own_;
+  ReasoningMarkers own_;
   Preamble preamble_;
   State state_ = State::undecided;
   std::string space_;  // that came before held_, and is dropped if a marker follows

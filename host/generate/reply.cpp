@@ -20,6 +20,12 @@ size_t room_after(const Prompt& prompt, size_t context) {
   return context - prompt.tokens.size();
 }
 
+void forbid(std::span<const Token> tokens, std::span<float> logits) {
+  for (const Token token : tokens) {
+    if (token < std::ssize(logits)) logits[token] = -std::numeric_limits<float>::infinity();
+  }
+}
+
 }  // namespace
 
 Reply::Reply(const Tokenizer& tokenizer, const Prompt& prompt, const ReplyOptions& options,
@@ -31,24 +37,25 @@ Reply::Reply(const Tokenizer& tokenizer, const Prompt& prompt, const ReplyOption
       stop_(options.stop),
       top_logprobs_(options.top_logprobs),
       end_tokens_(prompt.turn_ends),
+      min_tokens_(options.constraint ? 0 : options.min_tokens),
       max_tokens_(options.max_tokens),
       room_(room_after(prompt, context)),
       finish_(max_tokens_ == 0 ? Finish::max_tokens : Finish::not_yet) {
   std::ranges::copy(tokenizer.end_tokens(), std::back_inserter(end_tokens_));
-  if (!prompt.raw) splitter_.emplace(prompt.marked, tokenizer);
+  if (!prompt.raw) splitter_.emplace(prompt, tokenizer);
 }
 
 ReplyText Reply::take(std::span<float> logits) {
   assert(!finished());
+  if (is_over_ && is_over_()) return record(end(Finish::end_token));
   std::vector<float> untouched;
   if (top_logprobs_) untouched.assign(logits.begin(), logits.end());
   if (constraint_ && !matcher_) {
     matcher_.emplace(*constraint_, splitter_ ? splitter_->preamble() : Preamble{});
   }
   if (matcher_) matcher_->mask(logits, end_tokens_);
-  for (const Token token : tokenizer_.suppressed_tokens()) {
-    if (token < std::ssize(logits)) logits[token] = -std::numeric_limits<float>::infinity();
-  }
+  forbid(tokenizer_.suppressed_tokens(), logits);
+  if (!may_end()) forbid(end_tokens_, logits);
   const Token token = sampler_.sample(logits);
   if (std::ranges::count(end_tokens_, token) != 0) {
     return record(end(Finish::end_token));

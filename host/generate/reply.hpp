@@ -17,7 +17,8 @@ namespace tensai {
 struct ReplyOptions {
   SamplingOptions sampling;
   size_t max_tokens = SIZE_MAX;
-  std::vector<std::string> stop;         // each ends the answer, but not the reasoning
+  size_t min_tokens = 0;          // before which no end token comes, unless there is a constraint
+  std::vector<std::string> stop;  // each ends the answer, but not the reasoning
   std::optional<size_t> top_logprobs;    // nothing: no log probabilities at all
   std::optional<Constraint> constraint;  // holds the answer, but not the reasoning
 };
@@ -35,6 +36,8 @@ class Reply {
   // Chooses the next token, overwriting `logits`, and returns the whole characters that are now
   // certain. Only for an unfinished reply.
   ReplyText take(std::span<float> logits);
+  // Once `is_over` holds, the next `take` finishes the reply as an end token does.
+  void end_when(std::function<bool()> is_over) { is_over_ = std::move(is_over); }
   // Finishes the reply, and returns what was held back.
   ReplyText cancel() { return record(end(Finish::cancelled)); }
 
@@ -45,7 +48,9 @@ class Reply {
   // How many of the largest logits `take` needs, or 0 for all.
   size_t decisive_logits() const {
     const size_t needed = constraint_ || top_logprobs_ ? 0 : sampler_.decisive_logits();
-    return needed == 0 ? 0 : needed + tokenizer_.suppressed_tokens().size();
+    const size_t masked =
+        tokenizer_.suppressed_tokens().size() + (may_end() ? 0 : end_tokens_.size());
+    return needed == 0 ? 0 : needed + masked;
   }
   // Without the end token.
   std::span<const Token> tokens() const { return tokens_; }
@@ -59,6 +64,7 @@ class Reply {
   uint64_t seed() const { return sampler_.seed(); }
 
  private:
+  bool may_end() const { return tokens_.size() >= min_tokens_; }
   ReplyText split(std::string piece);
   ReplyText end(Finish finish);
   ReplyText record(ReplyText piece);
@@ -70,8 +76,10 @@ class Reply {
   std::optional<Constraint> constraint_;
   std::optional<Matcher> matcher_;  // from the first token on: it has its own copy of the grammar
   StopStrings stop_;
+  std::function<bool()> is_over_;
   std::optional<size_t> top_logprobs_;
   std::vector<Token> end_tokens_;
+  size_t min_tokens_;
   size_t max_tokens_;
   size_t room_;
   Finish finish_;

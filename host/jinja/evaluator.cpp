@@ -49,9 +49,13 @@ class Evaluator {
 
     std::string_view type_name() const override { return "macro"; }
 
-    Value call(const Arguments& arguments) override {
+    Value call(const Arguments& arguments) override { return call_for({}, arguments); }
+
+    Value call_for(const Value& caller, const Arguments& arguments) {
       if (home_.expired()) fail("a macro is called after the end of the block that defines it");
-      return evaluator_.expand(definition_, *home_.lock(), arguments);
+      Scope scope{.parent = *home_.lock()};
+      if (!caller.is_undefined()) scope.variables.set("caller", caller);
+      return evaluator_.expand(definition_, scope, arguments);
     }
 
    private:
@@ -76,15 +80,26 @@ class Evaluator {
       case kFor:
         return repeat(statement, scope, out);
       case kMacro:
-        if (!scope.handle) scope.handle = std::make_shared<const Scope*>(&scope);
-        assign(*statement.target, make_object<Macro>(*this, statement, scope.handle), scope);
+        assign(*statement.target, make_macro(statement, scope), scope);
         break;
+      case kCall: {
+        const Value callee = evaluate(statement.value->operands[0], scope);
+        if (callee.as<Macro>() == nullptr) callee.fail_expecting("a macro");
+        const Arguments arguments = arguments_of(*statement.value, scope);
+        out += callee.as<Macro>()->call_for(make_macro(statement, scope), arguments).text();
+        break;
+      }
       case kBreak:
         return Flow::kBreak;
       case kContinue:
         return Flow::kContinue;
     }
     return Flow::kOnward;
+  }
+
+  Value make_macro(const Statement& definition, Scope& scope) {
+    if (!scope.handle) scope.handle = std::make_shared<const Scope*>(&scope);
+    return make_object<Macro>(*this, definition, scope.handle);
   }
 
   Flow print_or_set(const Statement& statement, Scope& scope, Text& out) {
@@ -145,12 +160,11 @@ class Evaluator {
     return completed_a_round ? Flow::kOnward : execute(statement.otherwise, inner, out);
   }
 
-  Value expand(const Statement& macro, const Scope* home, const Arguments& arguments) {
+  Value expand(const Statement& macro, Scope& scope, const Arguments& arguments) {
     std::vector<std::string_view> names;
     names.reserve(macro.parameters.size());
     for (const Text& parameter : macro.parameters) names.push_back(parameter.view());
     const std::vector<const Value*> given = arguments.match(names);
-    Scope scope{.parent = home};
     for (size_t i = 0; i < given.size(); ++i) {
       Value value = Undefined{macro.parameters[i]};
       if (given[i] != nullptr) {
@@ -219,13 +233,31 @@ class Evaluator {
     return true;
   }
 
-  Value call(const Expression& node, const Value& subject, const Scope& scope) {
+  Arguments arguments_of(const Expression& node, const Scope& scope) {
     const auto given = std::span(node.operands).subspan(1);
     const size_t unnamed = given.size() - node.keywords.size();
-    Arguments arguments{.positional = evaluate_all(given.first(unnamed), scope)};
-    for (size_t i = 0; i < node.keywords.size(); ++i) {
-      arguments.keywords.set(node.keywords[i], evaluate(given[unnamed + i], scope));
+    Arguments arguments;
+    for (size_t i = 0; i < given.size(); ++i) {
+      const bool spreads = given[i]->kind == Expression::Kind::kSpread;
+      const Value value = evaluate(spreads ? given[i]->operands[0] : given[i], scope);
+      if (i < unnamed && spreads) {
+        const Items items = elements(value);
+        Sandbox::step(items.size());
+        arguments.positional.insert(arguments.positional.end(), items.begin(), items.end());
+      } else if (i < unnamed) {
+        arguments.positional.push_back(value);
+      } else if (spreads) {
+        Sandbox::step(value.dict().size());
+        for (const auto& [key, member] : value.dict()) arguments.keywords.set(key.text(), member);
+      } else {
+        arguments.keywords.set(node.keywords[i - unnamed], value);
+      }
     }
+    return arguments;
+  }
+
+  Value call(const Expression& node, const Value& subject, const Scope& scope) {
+    const Arguments arguments = arguments_of(node, scope);
     line_ = node.line;
     if (node.kind == Expression::Kind::kCall) return subject.object().call(arguments);
     if (node.kind == Expression::Kind::kTest)

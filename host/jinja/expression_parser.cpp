@@ -204,6 +204,13 @@ const Expression* ExpressionParser::subscript(const Expression* subject) {
 
 const Expression* ExpressionParser::with_arguments(Expression* call) {
   while (!tokens_.at(")")) {
+    const bool spreads_pairs = tokens_.accept("**");
+    if (spreads_pairs || (call->keywords.empty() && tokens_.accept("*"))) {
+      if (spreads_pairs) call->keywords.emplace_back();
+      call->operands.push_back(make(Kind::kSpread, {expression()}));
+      if (!tokens_.accept(",")) break;
+      continue;
+    }
     if (tokens_.at("=", 1)) {
       call->keywords.push_back(tokens_.expect_name());
       tokens_.next();

@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "host/jinja/access.hpp"
 #include "host/jinja/builtins.hpp"
@@ -8,6 +10,7 @@
 #include "host/jinja/printing.hpp"
 #include "host/jinja/sandbox.hpp"
 #include "host/jinja/strings.hpp"
+#include "host/jinja/unicode.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai::jinja {
@@ -80,12 +83,12 @@ Value from_json(const Value& value, const Arguments& arguments) {
 }
 
 template <class Number>
-std::optional<Number> parse(const Text& text) {
+std::optional<Number> parse(const Text& text, auto... base) {
   Sandbox::scan(text.size());
   std::string_view digits = strip(text, nullptr, Ends::kBoth).view();
   if (digits.starts_with('+')) digits.remove_prefix(1);
   Number number{};
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number, base...);
   if (error != std::errc() || end != digits.end()) return std::nullopt;
   return number;
 }
@@ -103,16 +106,49 @@ Value to_float(const Value& value, const Arguments& arguments) {
 }
 
 Value to_integer(const Value& value, const Arguments& arguments) {
-  const auto [fallback] = arguments.bind({{"default", 0}});
+  const auto [fallback, given_base] = arguments.bind({{"default", 0}, {"base", 10}});
+  const auto base = static_cast<int>(std::clamp<int64_t>(given_base.integer(), 2, 36));
   if (value.is_integer()) return value.integer();
   if (value.as<LargeInteger>() != nullptr) return value;
   if (value.is_text()) {
-    if (const std::optional<int64_t> integer = parse<int64_t>(value.text())) return *integer;
+    const char* prefix = base == 16 ? "0x" : base == 8 ? "0o" : base == 2 ? "0b" : nullptr;
+    const bool has_prefix = prefix != nullptr && value.text().view().starts_with(prefix);
+    if (const auto integer = parse<int64_t>(value.text().from(has_prefix ? 2 : 0), base)) {
+      return *integer;
+    }
   }
   const std::optional<double> number = as_float(value);
   if (!number || std::isnan(*number)) return fallback;
   if (std::abs(*number) >= 0x1p63) fail("{} does not fit in a 64-bit integer", *number);
   return static_cast<int64_t>(*number);
+}
+
+Value count_words(const Value& value, const Arguments& arguments) {
+  arguments.expect_none();
+  const Text text = to_text(value);
+  Sandbox::scan(text.size());
+  size_t words = 0;
+  bool was_in_word = false;
+  for (Character next; next.end < text.size();) {
+    next = character_at(text.view(), next.end);
+    const bool is_in_word = is_word_character(next.code);
+    if (!std::exchange(was_in_word, is_in_word) && is_in_word) ++words;
+  }
+  return words;
+}
+
+Value truncate(const Value& value, const Arguments& arguments) {
+  const auto [length, cuts_words, end, leeway] =
+      arguments.bind({{"length", 255}, {"killwords", false}, {"end", Text("...")}, {"leeway", 5}});
+  const auto size = [](const Value& text) {
+    Sandbox::scan(text.text().size());
+    return static_cast<int64_t>(count_characters(text.text().view()));
+  };
+  if (length.integer() < size(end) || leeway.integer() < 0) fail("cannot truncate to that length");
+  if (size(value) - leeway.integer() <= length.integer()) return value;
+  Text kept = slice(value, nullptr, length.integer() - size(end), nullptr).text();
+  if (!cuts_words.truthy()) kept = split_from_end(kept, Text(" "), 1).front().text();
+  return kept += end.text();
 }
 
 Value absolute(const Value& value, const Arguments& arguments) {
@@ -134,6 +170,8 @@ constexpr Builtin kFilters[] = {
     {"title", recase<Case::kTitleAfterSpace>},
     {"replace", replace_text},
     {"indent", indent},
+    {"truncate", truncate},
+    {"wordcount", count_words},
     {"from_json", from_json},
     {"int", to_integer},
     {"float", to_float},

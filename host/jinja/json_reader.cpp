@@ -67,13 +67,37 @@ class Builder {
   Value result_;
 };
 
+// 1 if the text starts with the escape of a surrogate pair's first half, 2 for its second, else 0.
+int surrogate_half(std::string_view text) {
+  if (text.size() < 6 || !(text.starts_with("\\ud") || text.starts_with("\\uD"))) return 0;
+  const size_t digit = std::string_view("89abABcdefCDEF").find(text[3]);
+  return digit == std::string_view::npos ? 0 : digit < 6 ? 1 : 2;
+}
+
+// JavaScript cuts strings within an emoji, and writes the half that is left. Empty if there is
+// none.
+std::string with_halves_replaced(std::string_view json) {
+  std::string mended;
+  for (size_t at = 0; (at = json.find('\\', at)) != std::string_view::npos; at += 2) {
+    const int half = surrogate_half(json.substr(at));
+    if (half == 1 && surrogate_half(json.substr(at + 6)) == 2) {
+      at += 6;
+    } else if (half != 0) {
+      if (mended.empty()) mended = json;
+      mended.replace(at + 2, 4, "fffd");
+    }
+  }
+  return mended;
+}
+
 }  // namespace
 
 Value read_json(std::string_view json, Source source) {
   check_text_size(json.size());
   Sandbox::step(json.size());
   Builder builder(source);
-  nlohmann::json::sax_parse(json, &builder);
+  const std::string mended = with_halves_replaced(json);
+  nlohmann::json::sax_parse(mended.empty() ? json : mended, &builder);
   return builder.result();
 }
 

@@ -33,9 +33,10 @@ Value recase(const Value& self, const Arguments& arguments) {
   return change_case(self.text(), Target);
 }
 
+template <auto Split>
 Value split_text(const Value& self, const Arguments& arguments) {
   const auto [separator, limit] = arguments.bind({{"sep", nullptr}, {"maxsplit", -1}});
-  return split(self.text(), separator, limit.integer());
+  return Split(self.text(), separator, limit.integer());
 }
 
 Value lines(const Value& self, const Arguments& arguments) {
@@ -73,7 +74,8 @@ constexpr Builtin kTextMethods[] = {
     {"lower", recase<Case::kLower>},
     {"capitalize", recase<Case::kCapitalized>},
     {"title", recase<Case::kTitleAfterUncased>},
-    {"split", split_text},
+    {"split", split_text<split>},
+    {"rsplit", split_text<split_from_end>},
     {"splitlines", lines},
     {"replace", replace_text},
     {"find", find_text},

@@ -44,6 +44,7 @@ class Parser {
     if (tokens_.accept("for")) return for_statement();
     if (tokens_.accept("set")) return set_statement();
     if (tokens_.accept("macro")) return macro_statement();
+    if (tokens_.accept("call")) return call_statement();
     if (tokens_.accept("filter")) return captured(expressions_.filter(capture()), "endfilter");
     // Hugging Face's marker for the assistant's text, which only matters in training.
     if (tokens_.accept("generation")) return captured(capture(), "endgeneration");
@@ -94,17 +95,35 @@ class Parser {
   Statement macro_statement() {
     Statement result{.kind = Kind::kMacro, .target = expressions_.variable()};
     tokens_.expect("(");
+    read_parameters(result);
+    read_macro_body(result, "endmacro");
+    return result;
+  }
+
+  Statement call_statement() {
+    Statement result{.kind = Kind::kCall};
+    if (tokens_.accept("(")) read_parameters(result);
+    result.value = expressions_.expression();
+    if (result.value->kind != Expression::Kind::kCall)
+      tokens_.fail_expecting("a macro's arguments");
+    read_macro_body(result, "endcall");
+    return result;
+  }
+
+  void read_parameters(Statement& macro) {
     while (!tokens_.at(")")) {
-      result.parameters.push_back(tokens_.expect_name());
-      result.defaults.push_back(tokens_.accept("=") ? expressions_.expression() : nullptr);
+      macro.parameters.push_back(tokens_.expect_name());
+      macro.defaults.push_back(tokens_.accept("=") ? expressions_.expression() : nullptr);
       if (!tokens_.accept(",")) break;
     }
     tokens_.expect(")");
+  }
+
+  void read_macro_body(Statement& macro, std::string_view closer) {
     const bool was_in_loop = std::exchange(in_loop_, false);
-    result.body = body({"endmacro"});
+    macro.body = body({closer});
     in_loop_ = was_in_loop;
     tokens_.next();
-    return result;
   }
 
   const Expression* capture() { return expressions_.make(Expression::Kind::kCapture); }

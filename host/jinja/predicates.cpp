@@ -3,6 +3,8 @@
 #include "host/jinja/access.hpp"
 #include "host/jinja/builtins.hpp"
 #include "host/jinja/operators.hpp"
+#include "host/jinja/printing.hpp"
+#include "host/jinja/strings.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai::jinja {
@@ -22,7 +24,17 @@ bool is_same(Subject left, Subject right) {
   return left.is_dict() ? &left.dict() == &right.dict() : equal(left, right);
 }
 
+// It has a letter with case, and none of the other case.
+template <Case Own, Case Other>
+bool is_in_case(Subject value) {
+  const Text text = to_text(value);
+  return change_case(text, Own).view() == text.view() &&
+         change_case(text, Other).view() != text.view();
+}
+
 constexpr std::pair<std::string_view, bool (*)(Subject)> kProperties[] = {
+    {"lower", is_in_case<Case::kLower, Case::kUpper>},
+    {"upper", is_in_case<Case::kUpper, Case::kLower>},
     {"defined", [](Subject value) { return !value.is_undefined(); }},
     {"undefined", [](Subject value) { return value.is_undefined(); }},
     {"none", [](Subject value) { return value.is_none(); }},

@@ -1,5 +1,7 @@
 #include "host/jinja/strings.hpp"
 
+#include <algorithm>
+
 #include <charconv>
 #include <cstring>
 
@@ -124,6 +126,19 @@ std::vector<Value> split(const Text& text, const Value& separator, int64_t limit
   if (separator.is_none()) return split_at_space(text, limit);
   if (separator.text().empty()) fail("cannot split at an empty separator");
   return split_at(text, separator.text().view(), limit);
+}
+
+std::vector<Value> split_from_end(const Text& text, const Value& separator, int64_t limit) {
+  const auto reversed = [](const Text& forwards) {
+    std::vector<Value> parts = characters(forwards);
+    std::ranges::reverse(parts);
+    return join(parts, Text());
+  };
+  std::vector<Value> parts =
+      split(reversed(text), separator.is_none() ? separator : reversed(separator.text()), limit);
+  std::ranges::reverse(parts);
+  for (Value& part : parts) part = reversed(part.text());
+  return parts;
 }
 
 std::vector<Value> split_lines(const Text& text) {

@@ -15,6 +15,8 @@ Text strip(const Text& text, const Value& set, Ends ends);
 
 // At runs of white space if `separator` is none. A negative `limit` on the cuts means no limit.
 std::vector<Value> split(const Text& text, const Value& separator, int64_t limit);
+// The same, with the cuts counted from the end.
+std::vector<Value> split_from_end(const Text& text, const Value& separator, int64_t limit);
 std::vector<Value> split_lines(const Text& text);
 Text join(std::span<const Value> parts, const Text& separator);
 Text replace(const Text& text, const Text& old_text, const Text& new_text, int64_t limit);

@@ -29,6 +29,7 @@ struct Expression {
     kArithmetic,   // left, right
     kComparison,   // two or more, as in a < b < c
     kConditional,  // condition, if true, if false
+    kSpread,       // a list or a mapping, whose parts are arguments: *items or **pairs
     kCapture,      // none: the text that the enclosing statement's body printed
   };
 
@@ -51,6 +52,7 @@ struct Statement {
     kIf,     // the body of the first of `branches` whose condition holds or is null
     kFor,    // body for target in value if condition, else otherwise
     kMacro,  // target(parameters = defaults) prints body
+    kCall,   // prints value, whose macro has caller(parameters = defaults), which prints body
     kBreak,
     kContinue,
   };

@@ -85,6 +85,11 @@ bool is_space(int32_t code) {
          property.bidi_class == UTF8PROC_BIDI_CLASS_S;
 }
 
+bool is_word_character(int32_t code) {
+  const char group = utf8proc_category_string(code)[0];
+  return code == '_' || group == 'L' || group == 'N';
+}
+
 bool is_printable(int32_t code) {
   const char group = *utf8proc_category_string(code);
   return code == ' ' || (group != 'C' && group != 'Z');

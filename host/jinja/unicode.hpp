@@ -24,6 +24,7 @@ bool is_valid_utf8(std::string_view text);
 std::string encode_utf8(int32_t code);
 
 bool is_space(int32_t code);
+bool is_word_character(int32_t code);
 bool is_printable(int32_t code);
 bool has_case(int32_t code);
 // Case mappings may give several characters, and lowering depends on the neighbours.

@@ -32,7 +32,7 @@ class BlockWriter : public CompletionListener, public std::enable_shared_from_th
   void on_delta(Delta delta) final {
     const std::scoped_lock lock(mutex_);
     for (const ReplyEvent& event : delta.events) add(event);
-    if (delta.stop) ending_ = {*delta.stop, delta.stop_string};
+    if (delta.stop) ending_ = {*delta.stop, delta.stop_string, delta.schema_miss};
   }
 
   void on_done(const Usage& usage) final {
@@ -63,6 +63,7 @@ class BlockWriter : public CompletionListener, public std::enable_shared_from_th
   struct Outcome {
     StopReason reason = StopReason::end;
     std::string stop_string;
+    std::string schema_miss;
   };
 
   void emit(std::string_view type, const Json& fields) const {

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "host/chat/conversation.hpp"
 #include "host/generate/answer_start.hpp"
 #include "host/generate/describe.hpp"
+#include "host/generate/infill.hpp"
 #include "host/generate/prompter.hpp"
 #include "host/serve/api_error.hpp"
 #include "host/support/fail.hpp"
@@ -35,26 +37,38 @@ class Choice {
       : progress_(std::move(progress)),
         index_(index),
         most_calls_(completion.calls.parallel ? SIZE_MAX : 1),
-        echo_(completion.echo ? prompt.marked.text : "") {
+        echo_(completion.echo ? prompt.marked.text : ""),
+        format_(completion.format) {
     if (!completion.tools.empty()) parser_.emplace(*convention, completion.tools);
+    if (completion.echo && completion.reply.top_logprobs && !prompt.tokens.empty()) {
+      prompt_ = prompt.tokens;
+      prompt_logprobs_.push_back({{prompt_[0], NAN}});
+    }
   }
 
+  void score_prompt(size_t top_count, std::span<const float> logits) {
+    prompt_logprobs_.push_back(
+        log_probabilities(logits, prompt_.at(prompt_logprobs_.size()), top_count));
+  }
+
+  bool is_over() const { return parser_ && parser_->is_over(); }
+
   void add(const Reply& reply, const ReplyText& piece) {
-    Delta delta{index_, events_of(piece)};
+    Delta delta{index_, events_of(piece), std::exchange(prompt_logprobs_, {})};
     // The token that closes the reasoning is part of it.
     const bool reasoned = std::exchange(reasoning_, reply.in_reasoning());
     if ((reasoned || reasoning_) && reply.finish() != Finish::end_token) {
       ++progress_->usage.reasoning_tokens;
     }
     const auto fresh = reply.logprobs().subspan(logprobs_sent_);
-    delta.logprobs.assign(fresh.begin(), fresh.end());
+    std::ranges::copy(fresh, std::back_inserter(delta.logprobs));
     logprobs_sent_ += fresh.size();
     pass_on(std::move(delta));
   }
 
   void finish(const Generated& generated) {
     const Finish finish = generated.reply.finish();
-    Delta delta{index_, events_of({})};
+    Delta delta{index_, events_of({}), std::exchange(prompt_logprobs_, {})};
     delta.stop = finish == Finish::end_token      ? StopReason::end
                  : finish == Finish::stop_string  ? StopReason::stop_string
                  : finish == Finish::full_context ? StopReason::full_context
@@ -65,7 +79,15 @@ class Choice {
       std::ranges::move(
           parser_->finish(complete ? CallParser::Ending::complete : CallParser::Ending::cut_short),
           std::back_inserter(delta.events));
-      if (complete && parser_->calls() != 0) delta.stop = StopReason::tool_calls;
+      // Clients run a finished call, and some first drop the part of it that is open.
+      if (parser_->has_unfinished_call() && !is_cut_short(*delta.stop)) {
+        delta.stop = StopReason::length;
+      } else if (complete && parser_->calls() != 0) {
+        delta.stop = StopReason::tool_calls;
+      }
+    }
+    if (format_ && delta.stop == StopReason::end) {
+      delta.schema_miss = format_->find_miss(generated.reply.text().answer);
     }
     pass_on(std::move(delta));
 
@@ -101,6 +123,9 @@ class Choice {
   size_t index_;
   size_t most_calls_;
   std::string echo_;
+  std::optional<Grammar> format_;
+  std::vector<Token> prompt_;              // if it is scored
+  std::vector<Logprobs> prompt_logprobs_;  // until they are sent
   std::optional<CallParser> parser_;
   size_t logprobs_sent_ = 0;
   bool reasoning_ = false;
@@ -143,7 +168,7 @@ std::optional<Grammar> grammar_of(const Completion& completion, const Convention
 decltype(Job::steer) enforcer_of(std::optional<size_t> budget, const Prompt& prompt,
                                  const Tokenizer& tokenizer) {
   if (!budget) return {};
-  const std::string marker(ReasoningSplitter(prompt.marked, tokenizer).preamble().closer);
+  const std::string marker(ReasoningSplitter(prompt, tokenizer).preamble().closer);
   if (marker.empty()) return {};
   return [budget = *budget, closer = tokenizer.encode({marker})](const Reply& reply,
                                                                  std::span<float> logits) {
@@ -178,7 +203,8 @@ void Completer::start(const Completion& completion, const std::string& owner,
                       const std::shared_ptr<CompletionListener>& listener) {
   std::vector<Prompt> prompts;
   if (completion.chat) prompts.push_back(chat_prompt(completion));
-  for (const TextOrTokens& input : completion.prompts) prompts.push_back(raw_prompt(input));
+  for (const TextOrTokens& input : completion.prompts)
+    prompts.push_back(raw_prompt(input, completion.suffix));
   size_t prompt_tokens = 0;
   for (const Prompt& prompt : prompts) {
     prompt_tokens += prompt.tokens.size();
@@ -197,8 +223,8 @@ void Completer::start(const Completion& completion, const std::string& owner,
     const Sharing sharing{owner, message_edges(prompt.tokens, tokenizer_)};
     options.sampling.seed = completion.reply.sampling.seed;
     for (size_t left = completion.choices; left > 0; --left) {
-      const auto choice =
-          std::make_shared<Choice>(progress, jobs.size(), completion, convention(), prompt);
+      const auto choice = std::make_shared<Choice>(progress, jobs.size(), completion,
+                                                   convention(completion), prompt);
       jobs.push_back({.prompt = prompt.tokens,
                       .boundaries = branches,
                       .sharing = sharing,
@@ -208,6 +234,11 @@ void Completer::start(const Completion& completion, const std::string& owner,
                       .on_token = std::bind_front(&Choice::add, choice),
                       .on_done = std::bind_front(&Choice::finish, choice),
                       .on_error = std::bind_front(&CompletionListener::on_error, listener)});
+      if (completion.echo && options.top_logprobs) {
+        jobs.back().on_prompt_logits =
+            std::bind_front(&Choice::score_prompt, choice, *options.top_logprobs);
+      }
+      jobs.back().reply->end_when(std::bind_front(&Choice::is_over, choice));
       if (options.sampling.seed) ++*options.sampling.seed;
     }
   }
@@ -260,12 +291,15 @@ Prompt Completer::chat_prompt(const Completion& completion) const {
   return with_answer_started(std::move(prompt), completion.answer_start, tokenizer_);
 }
 
-Prompt Completer::raw_prompt(const TextOrTokens& input) const {
+Prompt Completer::raw_prompt(const TextOrTokens& input,
+                             const std::optional<std::string>& suffix) const {
   Prompt prompt{.raw = true};
   if (chat_) prompt.turn_ends = chat_->turn_ends();
   if (const auto* text = std::get_if<std::string>(&input)) {
-    prompt.marked.text = *text;
-    prompt.tokens = tokenizer_.encode_raw_prompt(*text);
+    prompt.marked = suffix ? infill_prompt(*text, *suffix, tokenizer_) : MarkedText{*text};
+    prompt.tokens = tokenizer_.encode_raw_prompt(suffix ? "" : *text);
+    if (suffix)
+      std::ranges::copy(tokenizer_.encode(prompt.marked), std::back_inserter(prompt.tokens));
     return prompt;
   }
   prompt.tokens = std::get<std::vector<Token>>(input);
@@ -297,7 +331,7 @@ std::vector<size_t> Completer::boundaries(const Prompt& prompt) const {
 ReplyOptions Completer::reply_options(const Completion& completion) {
   ReplyOptions options = completion.reply;
   for (const auto& [token, bias] : options.sampling.bias) check_token(token, "logit_bias");
-  if (const auto grammar = grammar_of(completion, convention())) {
+  if (const auto grammar = grammar_of(completion, convention(completion))) {
     std::call_once(trie_made_, [&] { trie_ = make_token_trie(tokenizer_); });
     options.constraint = Constraint{*grammar, trie_};
   }

@@ -41,10 +41,12 @@ class Completer {
            const std::shared_ptr<Responder>& responder);
 
  private:
-  const Convention* convention() const { return chat_ ? chat_->convention() : nullptr; }
+  const Convention* convention(const Completion& completion) const {
+    return completion.tools.empty() ? nullptr : chat().convention();
+  }
   const ChatFormat& chat() const;
   Prompt chat_prompt(const Completion& completion) const;
-  Prompt raw_prompt(const TextOrTokens& input) const;
+  Prompt raw_prompt(const TextOrTokens& input, const std::optional<std::string>& suffix) const;
   void check_token(Token token, const char* field) const;
   std::vector<size_t> boundaries(const Prompt& prompt) const;
   ReplyOptions reply_options(const Completion& completion);

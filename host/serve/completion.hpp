@@ -19,6 +19,7 @@ struct Completion {
   std::string answer_start;                // of the chat's reply, which goes on from there
   std::optional<size_t> reasoning_budget;  // in tokens
   std::vector<TextOrTokens> prompts;       // to continue, if there is no chat
+  std::optional<std::string> suffix;       // that follows each of those, and the reply
   bool echo = false;                       // whether each reply starts with its prompt
   size_t choices = 1;                      // for each prompt
   ReplyOptions reply;
@@ -39,9 +40,10 @@ inline bool is_cut_short(StopReason reason) {
 struct Delta {
   size_t choice = 0;
   std::vector<ReplyEvent> events;
-  std::vector<Logprobs> logprobs;
+  std::vector<Logprobs> logprobs;  // a prompt's first token has NaN
   std::optional<StopReason> stop;  // on its last
   std::string stop_string;
+  std::string schema_miss;  // of a finished answer: see Grammar::find_miss
 };
 
 struct Usage {

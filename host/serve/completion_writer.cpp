@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <ctime>
 
 #include "host/serve/api_error.hpp"
@@ -66,6 +67,7 @@ class CompletionWriter final : public CompletionListener {
     std::ranges::move(delta.events, std::back_inserter(whole.events));
     std::ranges::move(delta.logprobs, std::back_inserter(whole.logprobs));
     whole.stop = delta.stop;
+    whole.schema_miss = std::move(delta.schema_miss);
   }
 
   void on_done(const Usage& usage) override {
@@ -122,6 +124,7 @@ class CompletionWriter final : public CompletionListener {
                          : options_.chat ? chat_logprobs(delta)
                                          : text_logprobs(delta);
     choice["finish_reason"] = finish_reason(delta);
+    if (!delta.schema_miss.empty()) choice["schema_error"] = delta.schema_miss;
     return choice;
   }
 
@@ -180,8 +183,9 @@ class CompletionWriter final : public CompletionListener {
     for (const Logprobs& position : delta.logprobs) {
       const std::string_view piece = tokenizer_.piece(position.chosen.token);
       tokens.push_back(piece);
-      values.push_back(finite(position.chosen));
-      Json& top = tops.emplace_back(Json::object());
+      const bool is_scored = !std::isnan(position.chosen.value);
+      values.push_back(is_scored ? Json(finite(position.chosen)) : Json());
+      Json& top = tops.emplace_back(is_scored ? Json::object() : Json());
       for (const Logprob& other : position.top) top[tokenizer_.piece(other.token)] = finite(other);
       offsets.push_back(offsets_[delta.choice]);
       offsets_[delta.choice] +=

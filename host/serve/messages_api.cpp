@@ -15,12 +15,12 @@ void read_system(const Field& system, Transcript& transcript) {
 }
 
 void read_result(const Field& block, Transcript& transcript) {
-  const std::string text = block["content"] ? read_text_parts(block["content"], {"text"}) : "";
+  const std::string text = block["content"] ? text_of_parts(block["content"]) : "";
   transcript.add_result(block["tool_use_id"].text(),
                         block["is_error"].flag() ? "Error: " + text : text);
 }
 
-void read_message(const Field& message, Transcript& transcript) {
+void read_message(const Field& message, bool is_last, Transcript& transcript) {
   const Field role = message["role"];
   const Field content = message["content"];
   if (!content.value().is_list()) {
@@ -31,17 +31,16 @@ void read_message(const Field& message, Transcript& transcript) {
   std::optional<std::string> text;
   for (const Field& block : content.items(SIZE_MAX)) {
     const std::string type = block["type"].text();
-    if (type == "text") {
-      if (text) *text += '\n';
-      (text ? *text : text.emplace()) += block["text"].text();
-    } else if (type == "tool_result" && !by_assistant) {
+    if (type == "tool_result" && !by_assistant) {
       read_result(block, transcript);
     } else if (type == "tool_use" && by_assistant) {
       transcript.add_call({block["id"].text(), block["name"].text(), block["input"].json()});
     } else if (type == "thinking" && by_assistant) {
       transcript.add_reasoning(block["thinking"].text());
     } else if (type != "redacted_thinking") {
-      block["type"].reject(by_assistant ? "text, thinking or tool_use" : "text or tool_result");
+      if (is_last) refuse_media(block);
+      if (text) *text += '\n';
+      (text ? *text : text.emplace()) += text_of_part(block);
     }
   }
   if (text) transcript.add_text(role, *text);
@@ -144,9 +143,9 @@ class MessagesWriter final : public BlockWriter {
   }
 
   Json finish(const Outcome& outcome, const Usage& usage) override {
-    const Json stop{
-        {"stop_reason", name_of(outcome.reason)},
-        {"stop_sequence", outcome.stop_string.empty() ? Json() : Json(outcome.stop_string)}};
+    Json stop{{"stop_reason", name_of(outcome.reason)},
+              {"stop_sequence", outcome.stop_string.empty() ? Json() : Json(outcome.stop_string)}};
+    if (!outcome.schema_miss.empty()) stop["schema_error"] = outcome.schema_miss;
     message_.update(stop);
     message_["usage"] = to_json(usage);
     emit("message_delta", {{"delta", stop}, {"usage", message_["usage"]}});
@@ -171,7 +170,9 @@ MessagesRequest read_messages_request(const Field& body, const RequestDefaults& 
   read_system(body["system"], transcript);
   const std::vector<Field> messages = body["messages"].items(SIZE_MAX);
   if (messages.empty()) body["messages"].reject("at least one message");
-  for (const Field& message : messages) read_message(message, transcript);
+  for (const Field& message : messages) {
+    read_message(message, &message == &messages.back(), transcript);
+  }
   Completion& completion = request.completion;
   completion.answer_start = transcript.take_answer_start();
   request.ends_with_assistant = transcript.ends_with_assistant();

@@ -63,6 +63,21 @@ HttpResponse model_list_response(std::span<const ServedModel> models, int64_t cr
   return {.body = dump({{"object", "list"}, {"data", data}})};
 }
 
+// llama.cpp's clients read the first key, and vLLM's the second.
+HttpResponse detokenized_response(std::span<const Token> tokens, const Tokenizer& tokenizer) {
+  TextDecoder decoder(tokenizer);
+  std::string text;
+  for (const Token token : tokens) {
+    if (std::cmp_greater_equal(token, tokenizer.size())) {
+      refuse({.param = "tokens"}, "tokens: {} is outside the vocabulary of {}", token,
+             tokenizer.size());
+    }
+    text += decoder.push(token);
+  }
+  text += decoder.finish();
+  return {.body = dump({{"content", text}, {"prompt", text}})};
+}
+
 // Without the JSON library, which would widen each float to twice the digits.
 HttpResponse embeddings_response(std::span<const Embedding> vectors, std::string_view model,
                                  size_t tokens, bool base64) {

@@ -32,6 +32,9 @@ struct ServedModel {
 HttpResponse model_response(const ServedModel& model, int64_t created);
 HttpResponse model_list_response(std::span<const ServedModel> models, int64_t created);
 
+// Fails for a token outside the vocabulary.
+HttpResponse detokenized_response(std::span<const Token> tokens, const Tokenizer& tokenizer);
+
 HttpResponse embeddings_response(std::span<const Embedding> vectors, std::string_view model,
                                  size_t tokens, bool base64);
 

@@ -2,10 +2,13 @@
 
 #include <charconv>
 #include <limits>
+#include <set>
 
 #include "host/chat/conversation.hpp"
 #include "host/jinja/printing.hpp"
 #include "host/serve/api_error.hpp"
+#include "host/serve/content_parts.hpp"
+#include "host/serve/unsupported_fields.hpp"
 
 namespace tensai {
 namespace {
@@ -62,16 +65,31 @@ SamplingOptions read_sampling(const Field& body, SamplingOptions options) {
 
 Completion read_common(const Field& body, const ReplyOptions& reply) {
   Completion completion =
-      read_reply_fields(body, reply, {"max_tokens", "max_completion_tokens"}, "stop");
+      read_reply_fields(body, reply, {"n_predict", "max_tokens", "max_completion_tokens"}, "stop");
   if (const Field count = body["n"]) completion.choices = count.integer(1, kMostChoices);
   return completion;
 }
 
 std::optional<Grammar> read_response_format(const Field& body) {
-  return read_format(body["response_format"], body["response_format"]["json_schema"]);
+  // llama.cpp's clients may give the schema at the top, or right in the format.
+  if (const Field schema = body["json_schema"])
+    return Grammar::from_schema(schema.json(), {"json_schema"});
+  const Field format = body["response_format"];
+  return read_format(format, format["schema"] ? format : format["json_schema"]);
 }
 
-void read_tools(const Field& body, Completion& completion) {
+// Returns those that the template is shown.
+std::vector<jinja::Value> read_tools(const Field& body, Completion& completion) {
+  Field choice = body["tool_choice"];
+  std::optional<std::set<std::string>> allowed;
+  if (choice.value().is_dict() && choice["allowed_tools"]) {
+    allowed.emplace();
+    for (const Field& tool : choice["allowed_tools"]["tools"].items(kMostTools)) {
+      allowed->insert(tool["function"]["name"].text());
+    }
+    choice = choice["allowed_tools"]["mode"];
+  }
+  std::vector<jinja::Value> shown;
   if (const Field old = body["functions"]; old.value().truthy()) {
     old.reject("nothing: send them as tools");
   }
@@ -80,41 +98,76 @@ void read_tools(const Field& body, Completion& completion) {
     const Field function = item["function"];
     Tool tool{.name = function["name"].text(), .strict = function["strict"].flag()};
     if (const Field parameters = function["parameters"]) tool.parameters = parameters.json();
+    if (allowed && !allowed->contains(tool.name)) continue;
     completion.tools.push_back(std::move(tool));
+    shown.push_back(item.value());
   }
   completion.calls.parallel = body["parallel_tool_calls"].flag(true);
 
-  const Field choice = body["tool_choice"];
   if (choice.value().is_dict()) completion.calls.name = choice["function"]["name"].text();
   const std::string mode = !choice ? "auto" : completion.calls.name ? "required" : choice.text();
   if (mode == "none") {
     completion.tools.clear();
+    shown.clear();
   } else if (mode == "required") {
     if (completion.tools.empty()) body["tools"].reject("at least one tool, for this tool_choice");
     completion.must_call = true;
   } else if (mode != "auto") {
     choice.reject("auto, none, required or an object that names a function");
   }
+  return shown;
+}
+
+// With text in place of any other parts of its content.
+jinja::Value as_text(const Field& message, bool is_last) {
+  if (!message["content"].value().is_list()) return message.value();
+  std::vector<jinja::Value> parts;
+  for (const Field& part : message["content"].items(SIZE_MAX)) {
+    if (is_last && message["role"].text() == "user") refuse_media(part);
+    parts.push_back(part["type"].text() == "text" ? part.value()
+                                                  : with(with({}, "type", jinja::Text("text")),
+                                                         "text", jinja::Text(text_of_part(part))));
+  }
+  return with(message.value().dict(), "content", std::move(parts));
+}
+
+// Takes the last message out of the chat, as the start of the answer.
+void read_continuation(const Field& body, std::vector<Field>& messages, Completion& completion) {
+  const Field wish = body["continue_final_message"];
+  if (!wish.flag()) return;
+  if (messages.size() < 2 || messages.back()["role"].text() != "assistant" ||
+      messages.back()["tool_calls"].value().truthy() || completion.format || completion.must_call) {
+    wish.reject("false, unless the last message is the assistant's text and the answer is free");
+  }
+  if (const Field text = messages.back()["content"]) completion.answer_start = text_of_parts(text);
+  messages.pop_back();
 }
 
 // What the template is shown: the server's defaults where the request is silent, and no tools
 // unless they may be called.
-ChatRequest read_chat(const Field& body, const ChatOptions& defaults, bool shows_tools) {
-  jinja::Dict shown = shows_tools ? body.value().dict() : without(body.value().dict(), "tools");
+ChatRequest read_chat(const Field& body, const ChatOptions& defaults, Completion& completion) {
+  jinja::Dict shown = without(body.value().dict(), "tools");
+  if (auto tools = read_tools(body, completion); !tools.empty())
+    shown.set("tools", std::move(tools));
+  if (body["continue_final_message"].flag()) shown.set("add_generation_prompt", true);
   const Field extras = body["chat_template_kwargs"];
   if (defaults.think && !extras["enable_thinking"] &&
       body["reasoning_effort"].text_or("") != "none") {
     shown.set("chat_template_kwargs", with(extras ? extras.value().dict() : jinja::Dict(),
                                            "enable_thinking", *defaults.think));
   }
-  const std::vector<Field> messages = body["messages"].items(SIZE_MAX);
+  if (!body["messages"]) body["messages"].reject("a list");
+  std::vector<Field> messages = body["messages"].items(SIZE_MAX);
+  read_continuation(body, messages, completion);
   const std::string role = messages.empty() ? "system" : messages.front()["role"].text();
+  std::vector<jinja::Value> all;
   if (!defaults.system.empty() && role != "system" && role != "developer") {
-    std::vector<jinja::Value> all{
-        with(with({}, "role", jinja::Text("system")), "content", jinja::Text(defaults.system))};
-    for (const Field& message : messages) all.push_back(message.value());
-    shown.set("messages", std::move(all));
+    all.emplace_back(
+        with(with({}, "role", jinja::Text("system")), "content", jinja::Text(defaults.system)));
   }
+  for (const Field& message : messages)
+    all.push_back(as_text(message, &message == &messages.back()));
+  shown.set("messages", std::move(all));
   return ChatRequest::parse(jinja::to_json(shown).view());
 }
 
@@ -126,9 +179,8 @@ Completion read_chat_completion(const Field& body, const RequestDefaults& defaul
     const Field top = body["top_logprobs"];
     completion.reply.top_logprobs = top ? top.integer(0, kMostTopLogprobs) : 0;
   }
-  read_tools(body, completion);
-  completion.chat = read_chat(body, defaults.chat, !completion.tools.empty());
   completion.format = read_response_format(body);
+  completion.chat = read_chat(body, defaults.chat, completion);
   return completion;
 }
 
@@ -137,11 +189,14 @@ Completion read_text_completion(const Field& body, const RequestDefaults& defaul
   completion.prompts = read_inputs(body["prompt"], kMostChoices / completion.choices);
   completion.echo = body["echo"].flag();
   if (const Field top = body["logprobs"]) {
-    if (completion.echo) top.reject("nothing with echo, since the prompt is not scored");
     completion.reply.top_logprobs = top.integer(0, kMostTopLogprobs);
   }
   if (const Field suffix = body["suffix"]; suffix && !suffix.text().empty()) {
-    suffix.reject("nothing: put the model's own fill-in-the-middle tokens into the prompt");
+    const auto is_text = [](const TextOrTokens& prompt) { return prompt.index() == 0; };
+    if (completion.echo || !std::ranges::all_of(completion.prompts, is_text)) {
+      suffix.reject("nothing beside echo or a prompt of token ids");
+    }
+    completion.suffix = suffix.text();
   }
   if (const Field best = body["best_of"];
       best && std::cmp_greater(best.integer(1, kMostChoices), completion.choices)) {
@@ -153,9 +208,13 @@ Completion read_text_completion(const Field& body, const RequestDefaults& defaul
 
 Completion read_reply_fields(const Field& body, ReplyOptions reply,
                              std::initializer_list<const char*> limit_keys, const char* stop_key) {
+  refuse_unsupported_fields(body);
   reply.sampling = read_sampling(body, reply.sampling);
+  if (const Field least = body["min_tokens"]) reply.min_tokens = least.integer(0, kLargestInteger);
+  if (body["ignore_eos"].flag()) reply.min_tokens = SIZE_MAX;
   for (const char* key : limit_keys) {
-    if (const Field most = body[key]) reply.max_tokens = most.integer(0, kLargestInteger);
+    // -1 is no limit, and becomes the largest size.
+    if (const Field most = body[key]) reply.max_tokens = most.integer(-1, kLargestInteger);
   }
   for (const Field& field : body[stop_key].one_or_more(kMostStops)) {
     std::string stop = field.text();
@@ -169,8 +228,9 @@ std::optional<Grammar> read_format(const Field& format, const Field& details) {
   if (!format) return std::nullopt;
   const std::string type = format["type"].text();
   if (type == "text") return std::nullopt;
-  if (type == "json_object") return Grammar::json_object();
-  if (type != "json_schema") format["type"].reject("text, json_object or json_schema");
+  if (type == "json_object" && !details["schema"]) return Grammar::json_object();
+  if (type != "json_schema" && type != "json_object")
+    format["type"].reject("text, json_object or json_schema");
   const Field schema = details["schema"];
   return Grammar::from_schema(schema.json(), {schema.path(), details["strict"].flag()});
 }

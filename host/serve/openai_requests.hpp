@@ -1,4 +1,4 @@
-// Reads the bodies of OpenAI's API. Unknown keys are ignored.
+// Reads the bodies of OpenAI's API. A key that no known server has is ignored.
 #pragma once
 
 #include "host/generate/dialogue.hpp"

@@ -9,6 +9,7 @@
 namespace tensai {
 namespace {
 
+constexpr char kSearch[] = "tool_search";
 constexpr std::string_view kCustomParameters =
     R"({"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]})";
 
@@ -59,6 +60,11 @@ class ResponsesReader {
   // Tools of other types are hosted by OpenAI, and are left out.
   void read_tool(const Field& tool, const Namespace& space) {
     const std::string type = tool["type"].text();
+    if (type == kSearch && tool["execution"].text_or("") == "client") {
+      transcript_.add_tool(tool, {type, tool["description"].text_or(""),
+                                  tool["parameters"] ? tool["parameters"].json() : ""});
+      request_.tools[type] = {.name = type, .searches = true};
+    }
     if (type != "namespace" && type != "function" && type != "custom") return;
     const std::string name = tool["name"].text();
     std::string description = tool["description"].text_or("");
@@ -68,6 +74,7 @@ class ResponsesReader {
       for (const Field& member : tool["tools"].items(kMostTools)) read_tool(member, own);
       return;
     }
+    if (is_found_ && request_.tools.contains(flat_name(space.name, name))) return;
     if (description.empty()) description = space.description;
     std::string parameters = tool["parameters"] ? tool["parameters"].json() : "";
     if (type == "custom") {
@@ -114,18 +121,20 @@ class ResponsesReader {
       transcript_.add_question(input.text());
       return;
     }
-    for (const Field& item : input.items(SIZE_MAX)) read_item(item);
+    const std::vector<Field> items = input.items(SIZE_MAX);
+    for (const Field& item : items) read_item(item);
+    if (items.empty() || !items.back()["content"].value().is_list()) return;
+    for (const Field& part : items.back()["content"].items(SIZE_MAX)) refuse_media(part);
   }
 
   void read_item(const Field& item) {
     const std::string type = item["type"].text_or("message");
     if (type == "message") {
-      transcript_.add_text(item["role"],
-                           read_text_parts(item["content"], {"input_text", "output_text"}));
+      transcript_.add_text(item["role"], text_of_parts(item["content"]));
     } else if (type == "reasoning") {
       const Field parts = item[item["content"].value().truthy() ? "content" : "summary"];
       if (!parts) return;
-      transcript_.add_reasoning(read_text_parts(parts, {"reasoning_text", "summary_text", "text"}));
+      transcript_.add_reasoning(text_of_parts(parts));
     } else if (type == "function_call") {
       transcript_.add_call({item["call_id"].text(), flat_name(item), item["arguments"].text()});
     } else if (type == "custom_tool_call") {
@@ -134,15 +143,31 @@ class ResponsesReader {
       transcript_.add_call(
           {item["call_id"].text(), flat_name(item), std::string(arguments.view())});
     } else if (type == "function_call_output" || type == "custom_tool_call_output") {
-      transcript_.add_result(item["call_id"].text(),
-                             read_text_parts(item["output"], {"input_text"}));
-    } else if (type == "additional_tools") {
-      for (const Field& tool : item["tools"].items(kMostTools)) read_tool(tool, {});
+      transcript_.add_result(item["call_id"].text(), text_of_parts(item["output"]));
+    } else if (type == "tool_search_call" && item["call_id"]) {
+      transcript_.add_call({item["call_id"].text(), kSearch, item["arguments"].json()});
+    } else if (type == "additional_tools" || type == "tool_search_output") {
+      read_found_tools(item);
+    } else if (type == "item_reference") {
+      item["type"].reject("the item itself, since this server stores nothing");
     } else {
-      item["type"].reject("message, reasoning, or the call or output of a function or custom tool");
+      transcript_.add_question(text_of_part(item));
     }
   }
 
+  void read_found_tools(const Field& item) {
+    is_found_ = item["type"].text() == "tool_search_output";
+    std::string names;
+    for (const Field& tool : item["tools"].items(kMostTools)) {
+      read_tool(tool, {});
+      names += ' ' + tool["name"].text_or("");
+    }
+    if (is_found_ && item["call_id"]) {
+      transcript_.add_result(item["call_id"].text(), "These can now be called:" + names);
+    }
+  }
+
+  bool is_found_ = false;  // the tools being read come from a search, which may repeat one
   ResponsesRequest request_;
   Transcript transcript_;
 };

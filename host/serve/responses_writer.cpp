@@ -86,6 +86,10 @@ class ResponsesWriter final : public BlockWriter {
     return block.kind == Kind::call && tool_of(block).custom;
   }
 
+  bool is_search(const Block& block) const {
+    return block.kind == Kind::call && tool_of(block).searches;
+  }
+
   std::string id_of(const Block& block) const {
     if (block.kind == Kind::call) return (is_custom(block) ? "ctc_" : "fc_") + block.id;
     return (block.kind == Kind::content ? "msg_" : "rs_") + block.id;
@@ -110,6 +114,12 @@ class ResponsesWriter final : public BlockWriter {
       item.update({{"type", "message"}, {"role", "assistant"}, {"content", Json::array()}});
     } else if (block.kind == Kind::reasoning) {
       item.update({{"type", "reasoning"}, {"summary", Json::array()}, {"content", Json::array()}});
+    } else if (is_search(block)) {
+      const Json arguments = Json::parse(block.text, nullptr, false);
+      item.update({{"type", "tool_search_call"},
+                   {"call_id", "call_" + block.id},
+                   {"execution", "client"},
+                   {"arguments", arguments.is_object() ? arguments : Json::object()}});
     } else {
       const ToolIdentity tool = tool_of(block);
       item.update({{"type", tool.custom ? "custom_tool_call" : "function_call"},
@@ -137,7 +147,8 @@ class ResponsesWriter final : public BlockWriter {
   }
 
   void extend(const Block& block, const std::string& text) override {
-    if (!is_custom(block)) tell_of(block, stem_of(block) + ".delta", {{"delta", text}});
+    if (is_custom(block) || is_search(block)) return;
+    tell_of(block, stem_of(block) + ".delta", {{"delta", text}});
   }
 
   void close(const Block& block, bool cut_short) override {
@@ -146,9 +157,9 @@ class ResponsesWriter final : public BlockWriter {
     if (is_custom(block)) {
       tell_of(block, stem + ".delta", {{"delta", item["input"]}});
       tell_of(block, stem + ".done", {{"input", item["input"]}});
-    } else if (block.kind == Kind::call) {
+    } else if (item["type"] == "function_call") {
       tell_of(block, stem + ".done", {{"name", item["name"]}, {"arguments", block.text}});
-    } else {
+    } else if (block.kind != Kind::call) {
       item["content"].push_back(part_of(block));
       tell_of(block, stem + ".done", {{"text", block.text}});
       tell_of(block, "content_part.done", {{"part", part_of(block)}});
@@ -163,6 +174,7 @@ class ResponsesWriter final : public BlockWriter {
   Json finish(const Outcome& outcome, const Usage& usage) override {
     const bool cut_short = is_cut_short(outcome.reason);
     if (cut_short) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
+    if (!outcome.schema_miss.empty()) response_["schema_error"] = outcome.schema_miss;
     response_["usage"] = to_json(usage);
     conclude(cut_short ? "incomplete" : "completed");
     return std::move(response_);

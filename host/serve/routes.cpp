@@ -35,6 +35,8 @@ std::string unescaped(std::string_view path) {
       path.starts_with("/api/")
           ? "Ollama's API is not served, so set the client to OpenAI's, with this server's URL and "
             "/v1"
+      : path.starts_with("/v1/") && !path.starts_with("/v1/v1/")
+          ? "that part of the API is not served"
           : "give OpenAI's clients this server's URL with /v1, and Anthropic's without";
   refuse({404, "unknown_url"}, "there is nothing at {:.200}: {}", path, advice);
 }
@@ -65,7 +67,9 @@ Routes::Route Routes::find_route(std::string_view path) {
       {"/v1/systemone", &Routes::systemone},
       {"/v1/embeddings", &Routes::embeddings},
       {"/v1/rerank", &Routes::rerank},
+      {"/v2/rerank", &Routes::rerank},
       {"/tokenize", &Routes::tokenize},
+      {"/detokenize", &Routes::detokenize},
   };
   for (const auto& [known, route] : kRoutes) {
     if (path == known) return route;
@@ -289,6 +293,11 @@ void Routes::tokenize(const Post& post) {
       body["parse_special"].flag() ? tokenizer.encode({text}) : tokenizer.encode_plain(text);
   post.responder->send({.body = fmt::format(R"({{"tokens":[{}],"count":{}}})",
                                             fmt::join(tokens, ","), tokens.size())});
+}
+
+void Routes::detokenize(const Post& post) {
+  const auto model = model_named(post.body["model"].text_or("")).acquire();
+  post.responder->send(detokenized_response(post.body["tokens"].tokens(), model->tokenizer()));
 }
 
 }  // namespace tensai

@@ -64,6 +64,7 @@ class Routes final : public HttpHandler {
   void encode(EmbedQueue& queue, EncoderRequest request,
               const std::shared_ptr<Responder>& responder);
   void tokenize(const Post& post);
+  void detokenize(const Post& post);
 
   RouteOptions options_;
   Served served_;

@@ -1,7 +1,5 @@
 #include "host/serve/transcript.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "host/serve/api_error.hpp"
@@ -94,20 +92,6 @@ void Transcript::finish(Completion& completion, const Field& origin, const ChatO
 ChatMessage& Transcript::assistant() {
   if (!ends_with_assistant()) messages_.push_back({"assistant"});
   return messages_.back();
-}
-
-std::string read_text_parts(const Field& content, std::initializer_list<std::string_view> types) {
-  if (content.value().is_text()) return content.text();
-  if (!content.value().is_list()) content.reject("a string or a list");
-  std::string text;
-  for (const Field& part : content.items(SIZE_MAX)) {
-    if (std::ranges::count(types, part["type"].text()) == 0) {
-      part["type"].reject(
-          fmt::format("{}, since only text is supported", fmt::join(types, " or ")));
-    }
-    append(text, "\n", part["text"].text());
-  }
-  return text;
 }
 
 }  // namespace tensai

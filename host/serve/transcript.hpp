@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/serve/content_parts.hpp"
 #include "host/serve/openai_requests.hpp"
 
 namespace tensai {
@@ -39,8 +40,5 @@ class Transcript {
   std::vector<Tool> tools_;
   size_t tool_bytes_ = 0;
 };
-
-// A string, or the parts' texts on separate lines. Each part must be of one of these types.
-std::string read_text_parts(const Field& content, std::initializer_list<std::string_view> types);
 
 }  // namespace tensai

@@ -1,1 +1,1 @@
-tensai_add_library(tools PUBLIC tensai_constraint PRIVATE nlohmann_json::nlohmann_json)
+tensai_add_library(tools PUBLIC tensai_chat tensai_constraint PRIVATE nlohmann_json::nlohmann_json)

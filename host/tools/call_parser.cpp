@@ -1,13 +1,91 @@
 #include <algorithm>
+#include <random>
 #include <utility>
 
-#include "host/tools/json_call.hpp"
+#include "host/tools/call_reader.hpp"
+#include "host/tools/pattern.hpp"
+#include "host/tools/quoting.hpp"
 
 namespace tensai {
+namespace {
 
 using Kind = ReplyEvent::Kind;
+using Shape = Convention::Shape;
 
 constexpr size_t kMaxFalseStart = 4096;
+
+// A way in which a call may start.
+struct Start {
+  enum class Where {
+    anywhere,
+    first,  // at the start of the answer, or after a call
+    alone,  // the same, but only in an answer that is nothing but calls
+  };
+
+  std::string pattern;
+  Where where;
+  bool marked = false;       // it shows by itself that this is a call
+  bool starts_head = false;  // as every call after the first does
+  bool is_object = false;
+};
+
+// The convention's own way, and each that leaves out the first of its markers.
+std::vector<Start> starts_of(const Convention& convention) {
+  using enum Start::Where;
+  if (convention.shape == Shape::addressed) {
+    return {{"<|channel|>", anywhere, true}, {"<|start|>", anywhere}, {"to=functions.", first}};
+  }
+  const bool is_object = convention.shape == Shape::object;
+  std::string whole = convention.open + convention.head;
+  if (is_object) whole.resize(whole.rfind('{'));
+  const bool has_marker = !convention.marker().empty();
+  const size_t lead = std::min(whole.find_first_of(kHoles), whole.size());
+  const size_t head = std::min(whole.find_first_not_of(kWhiteSpace, convention.open.size()), lead);
+  std::vector<Start> starts{{std::string(trimmed(whole)), has_marker ? anywhere : first, has_marker,
+                             head == 0, is_object}};
+  size_t at = 0;
+  for (const std::string_view atom : atoms_of(std::string_view(whole).substr(0, lead))) {
+    at += atom.size();
+    const bool at_tag = at < lead && whole[at] == '<';
+    if (!at_tag && at != head && at != lead && whole[at] != '[') continue;
+    starts.push_back({whole.substr(at), at_tag ? anywhere : alone, false, at == head, is_object});
+  }
+  if (const std::string marker = convention.marker(); is_marker(marker) && !is_object) {
+    starts.push_back({marker + whole.substr(lead), anywhere});
+  }
+  // Small models often answer with a call's JSON alone, or in a tag of their own choice.
+  starts.push_back({.pattern = "", .where = alone, .is_object = true});
+  starts.push_back({.pattern = {'<', kKeyHole, '>'}, .where = alone, .is_object = true});
+  return starts;
+}
+
+// What may stand after a call without being text.
+std::vector<std::string> fillers_of(const Convention& convention) {
+  const std::string after = convention.tail + convention.between.value_or("") + convention.close;
+  std::vector<std::string> fillers{",", ";", "}", "]", "```", {'<', '/', kKeyHole, '>'}};
+  if (convention.shape == Shape::addressed) return {"<|end|>", "<|call|>"};
+  for (const std::string_view atom : atoms_of(after)) {
+    if (!trimmed(atom).empty() && !mentions(kHoles, atom)) fillers.emplace_back(atom);
+  }
+  return fillers;
+}
+
+std::string first_marker(const std::string& pattern) {
+  const std::vector<std::string_view> atoms = atoms_of(pattern);
+  const auto marker = std::ranges::find_if(atoms, is_marker);
+  return marker == atoms.end() ? "" : std::string(*marker);
+}
+
+}  // namespace
+
+std::string make_call_id() {
+  constexpr std::string_view kSymbols =
+      "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+  std::random_device random;
+  std::string id(9, ' ');
+  for (char& symbol : id) symbol = kSymbols[random() % kSymbols.size()];
+  return id;
+}
 
 void Events::add(Kind kind, std::string_view text) {
   if (text.empty()) return;
@@ -19,6 +97,7 @@ void Events::add(Kind kind, std::string_view text) {
 
 void Events::begin_call(std::string_view name) {
   events_.push_back({Kind::call, std::string(name), calls_++});
+  is_call_open_ = true;
 }
 
 std::vector<ReplyEvent> Events::take() { return std::exchange(events_, {}); }
@@ -26,53 +105,42 @@ std::vector<ReplyEvent> Events::take() { return std::exchange(events_, {}); }
 class CallParser::Scanner {
  public:
   Scanner(const Convention& convention, const std::vector<Tool>& tools)
-      : convention_(convention), calls_in_reasoning_(convention.calls_in_reasoning) {
-    for (const Tool& tool : tools) tools_.emplace(tool.name, tool.parameters);
-    signs_ = convention.signs(tools_);
-    // Small models often answer with a call's JSON alone, bare or fenced.
-    const auto unmarked = [this] { return unmarked_json_call(tools_); };
-    signs_.push_back({.text = "```json", .reader = unmarked, .last_resort = true});
-    signs_.push_back({.text = "```", .where = Sign::Where::after_call, .last_resort = true});
-    signs_.push_back({.text = "{",
-                      .reader = unmarked,
-                      .where = Sign::Where::first,
-                      .is_part_of_call = true,
-                      .last_resort = true});
-    if (std::ranges::any_of(tools, &Tool::strict)) read_only_checked_calls();
+      : reading_{.convention = convention,
+                 .stop = first_marker(convention.tail + convention.close),
+                 .strict = std::ranges::any_of(tools, &Tool::strict)},
+        starts_(starts_of(convention)),
+        fillers_(fillers_of(convention)),
+        marker_(convention.marker()),
+        calls_in_reasoning_(!reading_.strict && !marker_.empty() &&
+                            convention.shape != Shape::addressed),
+        may_try_(!reading_.strict) {
+    for (const Tool& tool : tools) reading_.tools.emplace(tool.name, tool.parameters);
   }
 
   void push(std::string_view reasoning, std::string_view answer) {
     reasoning_ += reasoning;
     // A marker in the reasoning is a call only if no answer follows it.
     const bool may_call = calls_in_reasoning_ && answer.empty();
-    pass_reasoning(may_call ? Input{reasoning_}.before(convention_.marker) : reasoning_.size());
+    pass_reasoning(may_call ? Input{reasoning_}.before(marker_) : reasoning_.size());
     held_ += answer;
     scan({});
   }
 
   void finish(Ending ending) {
-    if (ending == Ending::complete && reasoning_.starts_with(convention_.marker)) {
+    if (ending == Ending::complete && calls_in_reasoning_ && reasoning_.starts_with(marker_)) {
       held_ = std::exchange(reasoning_, {});
       text_kind_ = Kind::reasoning;
     }
     pass_reasoning(reasoning_.size());
     scan({.ended = true, .cut_short = ending == Ending::cut_short});
-    if (events.calls() == 0) pass_text({});
+    if (events.calls() == 0) events.add(text_kind_, std::exchange(space_, {}));
   }
 
   Events events;
+  bool is_over = false;
 
  private:
-  // A grammar checks the calls that start as the convention has it, and no others.
-  void read_only_checked_calls() {
-    calls_in_reasoning_ = false;
-    std::erase_if(signs_, [&](const Sign& sign) {
-      const bool is_checked = sign.text.starts_with(convention_.marker) ||
-                              sign.where == Sign::Where::after_call ||
-                              convention_.start == Convention::Start::bare_json;
-      return sign.last_resort || (sign.reader && !is_checked);
-    });
-  }
+  Events& found() { return trial_ ? *trial_ : events; }
 
   void pass_reasoning(size_t size) {
     events.add(Kind::reasoning, std::string_view(reasoning_).substr(0, size));
@@ -81,101 +149,175 @@ class CallParser::Scanner {
 
   void scan(Input input) {
     input.text = std::string_view(held_).substr(read_);
-    while (reader_ ? read_call(input) : !input.text.empty() && read_outside(input)) {
+    while (!is_over && (reader_ ? read_call(input) : read_outside(input))) {
     }
-    read_ = offset_of(input);
-    // Until a call has begun, its text may yet have to be given back.
-    const size_t used = reader_ && !has_begun() ? sign_start_ : read_;
+    read_ = is_over ? held_.size() : offset_of(input);
+    // Until a call is sure, its text may yet have to be given back.
+    const size_t used = trial_ ? trial_start_ : reader_ && !has_begun() ? call_start_ : read_;
     held_.erase(0, used);
     read_ -= used;
-    sign_start_ = 0;
-    searched_ -= std::min(searched_, used);
+    call_start_ -= std::min(call_start_, used);
+    trial_start_ = 0;
   }
 
   size_t offset_of(const Input& input) const { return held_.size() - input.text.size(); }
-  bool has_begun() const { return events.calls() > calls_before_; }
+  bool has_begun() { return found().calls() > calls_before_; }
 
   // This and the next say whether they got anywhere.
   bool read_call(Input& input) {
     using Progress = CallReader::Progress;
-    const Progress progress = reader_->read(input, events);
+    const Progress progress = reader_->read(input, found());
     if (progress == Progress::more && !input.ended) return false;
     reader_.reset();
-    if (has_begun()) {
-      after_call_ = true;
-      resorted_ |= sign_->last_resort;
-    } else if (progress != Progress::done) {
-      // A true call may start within a false one, but to read each long one again is quadratic.
-      const size_t size = offset_of(input) - sign_start_;
-      input.text = std::string_view(held_).substr(sign_start_);
-      pass_text(input.take_bytes(size > kMaxFalseStart ? size : sign_->text.size()));
+    if (has_begun() || progress == Progress::done) {
+      tried_ = 0;
+      if (has_begun() && calls_before_ == 0) first_was_marked_ = start_->marked;
+      if (found().is_call_open()) meet_text(input, 0);
+      return true;
     }
+    // A true call may start within a false one, but to read each long one again is quadratic.
+    const size_t size = offset_of(input) - call_start_;
+    input.text = std::string_view(held_).substr(call_start_);
+    if (size > kMaxFalseStart) meet_text(input, size);
     return true;
   }
 
   bool read_outside(Input& input) {
+    if (input.text.empty()) return trial_ && input.ended && end_trial(input);
     if (mentions(kWhiteSpace, input.text.substr(0, 1))) {
       const std::string_view space = input.take_bytes(1);
-      if (!after_call_) space_ += space;
+      if (!trial_) space_ += space;
+      if (!trial_) quoting_.add(space[0]);
       return true;
     }
-    for (const Sign& sign : signs_) {
-      const Match match = match_sign(sign, input);
+    for (; tried_ < starts_.size(); ++tried_) {
+      const Match match = peek_start(starts_[tried_], input);
       if (match == Match::undecided) return false;
       if (match == Match::no) continue;
-      sign_ = &sign;
-      sign_start_ = offset_of(input);
-      calls_before_ = events.calls();
-      if (sign.reader) reader_ = sign.reader();
-      if (!sign.is_part_of_call) input.take(sign.text);
+      begin_reading(starts_[tried_++], input);
       return true;
     }
-    pass_text(input.take_bytes(1));
+    const Match skipped = skip_markup(input);
+    if (skipped == Match::undecided) return false;
+    if (skipped == Match::no) meet_text(input, 1);
+    tried_ = 0;
     return true;
   }
 
-  Match match_sign(const Sign& sign, const Input& input) {
-    if (sign.where == Sign::Where::after_call && !after_call_) return Match::no;
-    if (sign.where == Sign::Where::first && !after_call_ && has_text_) return Match::no;
-    if (sign.last_resort && events.calls() > 0 && !resorted_) return Match::no;
-    const Match match = input.peek(sign.text);
-    if (match != Match::yes || !sign.last_resort) return match;
-    // The marker may still come, and then this was only text.
-    searched_ = std::max(searched_, offset_of(input));
-    Input rest{std::string_view(held_).substr(searched_), input.ended};
-    searched_ += rest.take_bytes(rest.before(convention_.marker)).size();
-    if (rest.peek(convention_.marker) == Match::yes) return Match::no;
-    return input.ended ? Match::yes : Match::undecided;
+  Match peek_start(const Start& start, const Input& input) {
+    if (!applies(start)) return Match::no;
+    if (reading_.convention.shape == Shape::addressed) return input.peek(start.pattern);
+    if (reading_.strict && found().calls() == 0 && !marker_.empty()) return input.peek(marker_);
+    const std::string_view first =
+        start.pattern.empty() ? "{" : std::string_view(start.pattern).substr(0, 1);
+    const bool fits =
+        input.text.starts_with(first) || mentions(kHoles, first) || mentions(kWhiteSpace, first);
+    return fits ? Match::yes : Match::no;
   }
 
-  void pass_text(std::string_view text) {
-    if (events.calls() > 0 && convention_.drops_text_after_call) return;
-    if (after_call_ && !has_text_) space_.clear();
-    events.add(text_kind_, std::exchange(space_, {}));
-    events.add(text_kind_, text);
-    has_text_ = true;
-    after_call_ = false;
+  bool applies(const Start& start) {
+    // What was on trial before a true call was only an example.
+    if (found().calls() > 0) return !trial_ || !start.marked || first_was_marked_;
+    if (start.where != Start::Where::anywhere && has_text_) return false;
+    // A grammar checks the calls that start as the convention has it, and no others.
+    if (reading_.strict) return &start == starts_.data();
+    return (start.where != Start::Where::alone || may_try_) && !quoting_.is_quoted();
   }
 
-  const Convention& convention_;
-  bool calls_in_reasoning_;
-  Declarations tools_;
-  std::vector<Sign> signs_;
+  void begin_reading(const Start& start, const Input& input) {
+    if (start.where == Start::Where::alone && found().calls() == 0) begin_trial(input);
+    const bool marked =
+        start.marked || (start.starts_head && found().calls() > 0 && first_was_marked_);
+    start_ = &start;
+    call_start_ = offset_of(input);
+    calls_before_ = found().calls();
+    reader_ = reading_.convention.shape == Shape::addressed
+                  ? addressed_message(reading_)
+                  : (start.is_object ? object_call : headed_call)(reading_, start.pattern, marked);
+  }
+
+  Match skip_markup(Input& input) {
+    if (found().calls() > 0 || reading_.convention.shape == Shape::addressed) {
+      for (const std::string& filler : fillers_) {
+        Holes unused;
+        if (const Match match = take_pattern(input, filler, unused); match != Match::no)
+          return match;
+      }
+      return Match::no;
+    }
+    if (has_text_ || !may_try_ || trial_) return Match::no;
+    // A fence may hold the whole answer.
+    Input rest = input;
+    std::string_view language;
+    Match match = rest.take("```");
+    if (match == Match::yes) match = rest.take_header("\n", language);
+    if (match != Match::yes) return match;
+    begin_trial(input);
+    input = rest;
+    return Match::yes;
+  }
+
+  void begin_trial(const Input& input) {
+    if (trial_) return;
+    trial_.emplace();
+    trial_start_ = offset_of(input);
+  }
+
+  bool end_trial(Input& input) {
+    if (trial_->calls() == 0 || input.cut_short) {
+      meet_text(input, 0);
+      return true;
+    }
+    for (const ReplyEvent& event : trial_->take()) {
+      event.kind == Kind::call ? events.begin_call(event.text) : events.arguments(event.text);
+    }
+    events.end_call();
+    trial_.reset();
+    return false;
+  }
+
+  // The next `size` bytes are no part of a call.
+  void meet_text(Input& input, size_t size) {
+    tried_ = 0;
+    if (trial_) {
+      trial_.reset();
+      may_try_ = false;
+      input.text = std::string_view(held_).substr(trial_start_);
+    } else if (events.calls() > 0) {
+      is_over = true;
+    } else {
+      const std::string_view text = input.take_bytes(size);
+      for (const char byte : text) quoting_.add(byte);
+      events.add(text_kind_, std::exchange(space_, {}).append(text));
+      has_text_ = true;
+    }
+  }
+
+  Reading reading_;
+  std::vector<Start> starts_;
+  std::vector<std::string> fillers_;
+  std::string marker_;
+  bool calls_in_reasoning_;  // a model may call without closing its reasoning
 
   std::string reasoning_;
   std::string held_;
-  size_t read_ = 0;      // of held_
-  size_t searched_ = 0;  // how far held_ is known to lack the marker
-  std::string space_;    // passed on only if text follows it, or no call does
+  size_t read_ = 0;    // of held_
+  std::string space_;  // passed on only if text follows it, or no call does
   Kind text_kind_ = Kind::content;
   bool has_text_ = false;
-  bool after_call_ = false;
-  bool resorted_ = false;
+  Quoting quoting_;
 
+  // The calls that count only if nothing else is in the answer.
+  std::optional<Events> trial_;
+  size_t trial_start_ = 0;
+  bool may_try_;
+
+  size_t tried_ = 0;  // of the starts, at this place
   std::unique_ptr<CallReader> reader_;
-  const Sign* sign_ = nullptr;
-  size_t sign_start_ = 0;
+  const Start* start_ = nullptr;
+  size_t call_start_ = 0;
   size_t calls_before_ = 0;
+  bool first_was_marked_ = false;
 };
 
 CallParser::CallParser(const Convention& convention, const std::vector<Tool>& tools)
@@ -195,5 +337,7 @@ std::vector<ReplyEvent> CallParser::finish(Ending ending) {
 }
 
 size_t CallParser::calls() const { return scanner_->events.calls(); }
+bool CallParser::has_unfinished_call() const { return scanner_->events.is_call_open(); }
+bool CallParser::is_over() const { return scanner_->is_over; }
 
 }  // namespace tensai

@@ -1,96 +1,74 @@
-// What a convention's file provides, and what it builds on.
+// How a model spells its tool calls. A reply's calls are
+//
+//   open  head ARGUMENTS tail  between  head ARGUMENTS tail  close
+//
+// and each of those parts is a pattern (see pattern.hpp).
 #pragma once
 
-#include <functional>
-#include <map>
-#include <memory>
 #include <optional>
+#include <span>
 #include <string>
-#include <vector>
+#include <string_view>
 
-#include "host/constraint/notation.hpp"
-#include "host/constraint/rules.hpp"
-#include "host/tools/input.hpp"
-#include "host/tools/tools.hpp"
+#include "host/chat/chat_template.hpp"
+#include "tensai/text_rules.hpp"
 
 namespace tensai {
 
-// Gathers events, joining neighbours of one kind.
-class Events {
- public:
-  void add(ReplyEvent::Kind kind, std::string_view text);
-  void begin_call(std::string_view name);
-  void arguments(std::string_view json) { add(ReplyEvent::Kind::arguments, json); }
-
-  size_t calls() const { return calls_; }
-  std::vector<ReplyEvent> take();
-
- private:
-  std::vector<ReplyEvent> events_;
-  size_t calls_ = 0;
-};
-
-// Each declared tool's parameters, by its name.
-using Declarations = std::map<std::string, std::string, std::less<>>;
-
-// Reads one call, leaving in the input what it can't judge yet.
-class CallReader {
- public:
-  // Once a call has begun it is too late for not_a_call. At the end of the input, `more` means
-  // `done` if one has begun, and not_a_call if none has.
-  enum class Progress { more, done, not_a_call };
-
-  virtual ~CallReader() = default;
-  virtual Progress read(Input& input, Events& events) = 0;
-};
-
-// Text with a meaning outside a call.
-struct Sign {
-  enum class Where { anywhere, first, after_call };  // first: at the start, or after a call
-
-  std::string text;
-  // Without one, the sign is just dropped.
-  std::function<std::unique_ptr<CallReader>()> reader;
-  Where where = Where::anywhere;
-  bool is_part_of_call = false;  // the reader starts at the sign, not after it
-  bool last_resort = false;      // only for a reply without the convention's marker
-};
-
 struct Convention {
-  bool (*recognizes)(std::string_view chat_template);
-  std::string_view marker;  // that opens a call
-  // The declarations outlive the signs and their readers.
-  std::function<std::vector<Sign>(const Declarations& tools)> signs;
-  bool calls_in_reasoning = false;  // its models may call without closing their reasoning
-  bool drops_text_after_call = false;
+  enum class Shape {
+    json,       // [TOOL_CALLS]f[ARGS]{"k": "v"}
+    object,     // {"name": "f", "arguments": {"k": "v"}}, with its members in any order
+    literal,    // f(k='v'), in the manner of a programming language
+    tagged,     // <function=f><parameter=k>v</parameter>, where the schema tells a value's type
+    addressed,  // a message to=functions.f, beside others for the user and for the model itself
+  };
 
-  // For forcing a call.
-  enum class Start { after_any_text, own_message, bare_json };
-  Start start = Start::after_any_text;
-  const Notation* notation = &kJson;
-  std::function<Rule(Rules& rules, std::string_view name, Rule arguments)> call_rule;
-  std::string_view before_calls;
-  std::optional<std::string_view> between_calls;  // nothing if a reply has only one
-  std::string_view after_calls;
+  Shape shape = Shape::json;
+  std::string open, head, tail, close;
+  std::optional<std::string> between;  // nothing if a turn has only one call
 
-  // With thinking on, a prompt with this ending goes on with that addition.
-  std::string_view prompt_ending;
-  std::string_view prompt_addition;
+  // Of literal and tagged arguments. Each is: key_open KEY key_close VALUE value_close.
+  std::string key_open, key_close, value_close;
+  std::string string_word;  // in the hole of a key_close that tells the type, if that is a string
+  std::string brackets, comma, quote;
+  bool sorts_keys = false;
+  bool has_cdata = false;  // XML's wrapper may stand around a value
+
+  // The text that every first call starts with. Empty if that is only its name or its JSON.
+  std::string marker() const;
 };
 
-extern const Convention kGemma4;
-extern const Convention kHarmony;
-extern const Convention kHermes;
-extern const Convention kK2Horizon;
-extern const Convention kLlama3;
-extern const Convention kMistral;
-extern const Convention kMistralArgs;
-extern const Convention kQwenXml;
-// Lives as long as the process, like those.
-const Convention& declared_convention(const CallMarkers& markers);
+// What a template prints for the calls of `sample_calls`, and nothing around them.
+struct CallSamples {
+  std::string one;
+  std::string two;  // empty if it can't
+};
 
-inline bool mentions(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
+// Calls whose names, keys and values no template prints by itself.
+std::vector<ChatCall> sample_calls();
+inline constexpr std::string_view kSampleParameters = R"({"type": "object", "properties": {
+    "probed_b": {"type": "string", "description": "B"},
+    "probed_a": {"type": "string", "description": "A"},
+    "probed_c": {"type": "integer", "description": "C"}}, "required": ["probed_b"]})";
+
+// Nothing if the samples have none of the shapes.
+std::optional<Convention> derive_convention(const CallSamples& samples);
+
+// For a template that does not print calls, but whose instructions mention a known marker.
+std::optional<Convention> described_convention(std::string_view chat_template);
+Convention declared_convention(const CallMarkers& markers);
+
+// The family's own, or else the template's. Nothing if that shows the model no tools, or no way to
+// call them. `ends` are the spellings of the tokens that end a reply.
+std::optional<Convention> find_convention(const ChatTemplate& chat_template,
+                                          std::string_view source, const CallMarkers& own = {},
+                                          std::span<const std::string> ends = {});
+
+// The two markers between which a template prints reasoning. Empty if it has no such pair.
+ReasoningMarkers find_reasoning_markers(const ChatTemplate& chat_template);
+
+// The calls as the model would have written them.
+MarkedText spell_calls(const Convention& convention, std::span<const ChatCall> calls);
 
 }  // namespace tensai

@@ -7,20 +7,9 @@
 #include <vector>
 
 #include "host/constraint/grammar.hpp"
-#include "tensai/text_rules.hpp"
+#include "host/tools/convention.hpp"
 
 namespace tensai {
-
-// How a family of models spells its tool calls.
-struct Convention;
-
-// Null if the template has no tools, or spells calls in a way that is not known here. The markers
-// that the model's family declares come first.
-const Convention* find_convention(std::string_view chat_template, const CallMarkers& own = {});
-
-// What a thinking model expects after a template that ends so: Gemma 4's thought channel, after a
-// tool result.
-std::string_view prompt_addition(const Convention& convention, std::string_view ending);
 
 // Nine random letters and digits, the only form that Mistral's templates take back.
 std::string make_call_id();
@@ -55,9 +44,10 @@ struct ReplyEvent {
 };
 
 // Finds the tool calls in a reply as it arrives. However the reply is cut into pieces, the events
-// join to the same.
+// join to the same. A reply ends after its calls: whatever else follows them is dropped.
 class CallParser {
  public:
+  // The convention must outlive it.
   CallParser(const Convention& convention, const std::vector<Tool>& tools);
   CallParser(CallParser&&) noexcept;
   CallParser& operator=(CallParser&&) noexcept;
@@ -73,6 +63,10 @@ class CallParser {
 
   // How many have begun.
   size_t calls() const;
+  // Whether the last one's arguments are no whole JSON object, so that it must not be run.
+  bool has_unfinished_call() const;
+  // Whether the rest of the reply would be dropped.
+  bool is_over() const;
 
  private:
   class Scanner;

@@ -2,6 +2,7 @@ import json
 
 import pytest
 from jsonschema import validate
+from models import scripted_llama
 from program import LLAMA, host, refusal
 
 CITY = {
@@ -25,11 +26,13 @@ def test_a_small_real_model_meets_the_schema(tmp_path, flags):
     validate(json.loads(outcome.json["content"]), CITY)
 
 
-def test_a_keyword_that_is_not_enforced_is_named(tmp_path):
+@pytest.mark.parametrize(("answer", "status"), [("12", 0), ("13", 1)])
+def test_what_cannot_be_enforced_is_checked(tmp_path, answer, status):
     (tmp_path / "even.json").write_text('{"type": "integer", "multipleOf": 2}')
-    outcome = host("run", "-model", LLAMA, "-schema", tmp_path / "even.json", "A number")
-    assert isinstance(outcome.json, int)
-    assert 'even.json: "multipleOf" can\'t be enforced' in outcome.err
+    words = ["-model", scripted_llama(tmp_path, [answer]), "-schema", tmp_path / "even.json"]
+    outcome = host("run", *words, "A number", status=status)
+    assert outcome.out == answer + "\n"
+    assert ('does not meet the schema\'s "multipleOf"' in outcome.err) == bool(status)
 
 
 WORD = {"type": "object", "properties": {"schema": {"const": "yes"}}, "required": ["schema"]}

@@ -19,7 +19,8 @@ class Job {
   Job(const Json& job, const Tokenizer& tokenizer)
       : job_(job),
         tokenizer_(tokenizer),
-        convention_(find_convention(job.value("template", ""))),
+        convention_(find_convention(ChatTemplate(job.value("template", ""), {}),
+                                    job.value("template", ""))),
         prompt_{.marked = {job.value("prompt", "")}, .tokens = {0}} {
     const bool strict = job.value("strict", true);
     for (const Json& tool : job.value("tools", Json::array())) {
@@ -69,7 +70,7 @@ class Job {
     Json result{{"ended", reply.finish() == Finish::end_token},
                 {"reasoning", reply.text().reasoning},
                 {"answer", reply.text().answer}};
-    if (convention_ != nullptr) result.update(parsed(reply.text()));
+    if (convention_) result.update(parsed(reply.text()));
     return result;
   }
 
@@ -90,7 +91,7 @@ class Job {
 
   const Json& job_;
   const Tokenizer& tokenizer_;
-  const Convention* convention_;
+  std::optional<Convention> convention_;
   Prompt prompt_;
   std::vector<Tool> tools_;
   std::optional<Constraint> constraint_;
@@ -103,6 +104,10 @@ Json results(const char* model, const Json& description) {
   Json result{{"accepted", Json::array()}, {"replies", Json::array()}};
   for (const Json& text : description.value("texts", Json::array())) {
     if (job.accepts(text)) result["accepted"].push_back(text);
+  }
+  for (const Json& answer : description.value("answers", Json::array())) {
+    const Grammar grammar = Grammar::from_schema(description.at("schema").get<std::string>());
+    result["misses"].push_back(grammar.find_miss(answer.dump()));
   }
   for (int seed = 0; seed < description.value("draws", 0); ++seed) {
     result["replies"].push_back(job.draw(seed));

@@ -6,7 +6,9 @@ import os
 import re
 import shutil
 import subprocess
+from itertools import product
 from pathlib import Path
+from random import Random
 
 import pytest
 from jsonschema import Draft7Validator, Draft202012Validator, FormatChecker
@@ -28,7 +30,7 @@ def model(tmp_path_factory):
     folder = Path(shutil.copytree(LLAMA, tmp_path_factory.mktemp("model") / "llama"))
     tokenizer = json.loads((folder / "tokenizer.json").read_text())
     added = tokenizer["added_tokens"]
-    for piece in [*MARKERS, *WORDS, "\n</parameter>\n", "</ifm|arg_value>"]:
+    for piece in [*MARKERS, *WORDS, "\n</parameter>\n", "</arg_value>"]:
         added.append(added[0] | {"id": added[-1]["id"] + 1, "content": piece})
         added[-1]["special"] = piece in MARKERS
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
@@ -114,6 +116,65 @@ def test_random_replies_are_valid(model, schema):
     for answer in answers:
         check(answer, schema)
     assert len(set(answers)) > 2
+
+
+def random_value(random, depth=0):
+    kind = random.randrange(4 if depth < 2 else 2)
+    if kind < 2:
+        return random.choice([None, True, 0, 1, 2.0, 2.5, 6, "", "a", "ab", "é1"])
+    parts = [random_value(random, depth + 1) for _ in range(random.randrange(4))]
+    return (
+        parts
+        if kind == 2
+        else dict(zip(random.sample(["a", "b", "ab", "c"], 3), parts, strict=False))
+    )
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"multipleOf": 2, "exclusiveMinimum": 0, "maximum": 5, "pattern": r"^\w$|1$"},
+        {"not": {"type": ["integer", "array"]}, "minLength": 1, "maxLength": 1},
+        {"oneOf": [{"type": "number"}, {"minimum": 2}], "not": {"enum": [[], {}, "a"]}},
+        {"if": {"required": ["a"]}, "then": {"minProperties": 2}, "else": {"maxProperties": 1}},
+        {"uniqueItems": True, "contains": {"type": "number"}, "maxContains": 1},
+        {
+            "maxItems": 2,
+            "prefixItems": [{"type": "string"}],
+            "unevaluatedItems": {"type": "number"},
+        },
+        {"patternProperties": {"^a": {"type": "string"}}, "additionalProperties": {"const": 1}},
+        {"dependentRequired": {"a": ["b"]}, "dependentSchemas": {"c": {"maxProperties": 2}}},
+        {"anyOf": [{"properties": {"a": True}}, record(b={})], "unevaluatedProperties": False},
+        {"propertyNames": {"maxLength": 1}, "items": {"$ref": "#"}, "maxItems": 2},
+        {"$defs": {"n": {"$anchor": "n", "type": "number"}}, "items": {"$ref": "#n"}},
+        {"$defs": {"n": {"$id": "urn:n", "type": "number"}}, "items": {"$ref": "urn:n"}},
+    ],
+)
+def test_finished_answers_are_judged_as_jsonschema_judges_them(model, schema):
+    random = Random(1)
+    answers = [random_value(random) for _ in range(400)]
+    misses = run(model, schema=schema, strict=False, answers=answers)["misses"]
+    expected = [Draft202012Validator(schema).is_valid(answer) for answer in answers]
+    assert [
+        a for a, miss, ok in zip(answers, misses, expected, strict=True) if bool(miss) == ok
+    ] == []
+    assert 10 < sum(expected) < 390
+
+
+def test_optional_keys_come_once_in_any_order(model):
+    schema = {"properties": {name: {"const": 1} for name in "abcd"}, "required": ["b", "d"]}
+    orders = ["".join(keys) for size in range(5) for keys in product("abcd", repeat=size)]
+    texts = {"{" + ", ".join(f'"{key}": 1' for key in order) + "}": order for order in orders}
+    accepted = [texts[text] for text in run(model, schema=schema, texts=list(texts))["accepted"]]
+    assert accepted == [o for o in orders if len(set(o)) == len(o) and re.search("b.*d", o)]
+
+
+def test_keys_that_match_a_pattern(model):
+    rows = {"patternProperties": {"^row[0-9]$": {"const": 1}}, "additionalProperties": False}
+    schema = rows | {"type": "object", "required": ["row1"]}
+    texts = ['{"row1": 1, "row2": 1}', '{"row1": 2}', '{"row1": 1, "row": 1}']
+    assert run(model, schema=schema, strict=False, texts=texts)["accepted"] == texts[:1]
 
 
 def test_json_object(model):
@@ -315,15 +376,18 @@ TEMPLATES = {
     "openai-gpt-oss-120b": "<|start|>assistant",
     "meta-llama-Llama-3.1-8B-Instruct": "",
     "mistralai-Mistral-Nemo-Instruct-2407": "",
-    "<ifm|arg_key>": "",
+    "GLM-4.6": "",
+    "List of tools: ": "",
 }
 TOOLS = {"add": PYDANTIC[0]["schema"], "grow": PYDANTIC[1]["schema"], "now": {}}
 TOOLS["set"] = {"type": "object", "additionalProperties": {"type": "array"}}
 
 
 def tools_job(template, tools=TOOLS):
-    is_sign = template.startswith("<")
-    source = f"tools {template}" if is_sign else outside(f"templates/{template}.jinja").read_text()
+    is_text = template.endswith(" ")
+    source = (
+        template + "{{ tools }}" if is_text else outside(f"templates/{template}.jinja").read_text()
+    )
     return {
         "template": source,
         "prompt": TEMPLATES[template],

@@ -71,10 +71,10 @@ TEST(Reasoning, HoldsBackOnlyWhatMayBeDropped) {
 
 TEST(Reasoning, AFamilyMayHaveMarkersOfItsOwn) {
   const ReasoningMarkers own{"<muse>", "</muse>"};
-  EXPECT_EQ(split({{}, never, &own}, {"<mu", "se>a</muse>b"}), (ReplyText{"a", "b"}));
-  EXPECT_EQ(split({{"<muse>"}, never, &own}, {"a</muse>b"}), (ReplyText{"a", "b"}));
-  EXPECT_EQ(split({{"<muse_fast>\n"}, never, &own}, {"a</muse_fast>b"}), (ReplyText{"a", "b"}));
-  EXPECT_EQ(split({{"<muse_fast></muse_fast>"}, never, &own}, {"b"}), (ReplyText{"", "b"}));
+  EXPECT_EQ(split({{}, never, own}, {"<mu", "se>a</muse>b"}), (ReplyText{"a", "b"}));
+  EXPECT_EQ(split({{"<muse>"}, never, own}, {"a</muse>b"}), (ReplyText{"a", "b"}));
+  EXPECT_EQ(split({{"<muse_fast>\n"}, never, own}, {"a</muse_fast>b"}), (ReplyText{"a", "b"}));
+  EXPECT_EQ(split({{"<muse_fast></muse_fast>"}, never, own}, {"b"}), (ReplyText{"", "b"}));
   EXPECT_EQ(split({{}, never}, {"<muse>a"}).answer, "<muse>a");
 }
 

@@ -393,7 +393,7 @@ def test_tokenize(tiny):
     [
         ({"messages": []}, "messages"),
         ({"messages": ["hi"]}, "messages[0]"),
-        ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "only 'text'"),
+        ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "only text"),
         ({"temperature": "hot"}, "temperature"),
         ({"top_p": 1e99}, "top_p"),
         ({"n": 0}, "n:"),
@@ -424,7 +424,9 @@ def test_a_bad_field_is_a_400_that_names_it(caller, fields, named):
         {"prompt": [99999]},
         {"suffix": "x"},
         {"best_of": 2},
-        {"echo": True, "logprobs": 1},
+        {"grammar": 'root ::= "a"'},
+        {"mirostat": 2},
+        {"typical_p": 0.9},
     ],
 )
 def test_what_completions_cannot_do_is_refused(tiny, fields):

@@ -1,91 +1,15 @@
 #include "host/tools/tools.hpp"
 
-#include <gmock/gmock.h>
-
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "host/chat/chat_template.hpp"
-#include "host/generate/reasoning.hpp"
-#include "host/tools/convention.hpp"
-#include "tests/support/files.hpp"
+#include "tests/tools/conventions.hpp"
+#include "tests/tools/parsing.hpp"
 
-namespace tensai {
+namespace tensai::test {
 namespace {
 
 using Json = nlohmann::json;
-using Kind = ReplyEvent::Kind;
-using Ending = CallParser::Ending;
-using Calls = std::vector<std::pair<std::string, std::string>>;
-
-const char* const kParameters = R"({"type": "object", "$defs": {"Code": {"type": "string"}},
-  "properties": {
-    "zip": {"$ref": "#/$defs/Code"}, "code": {"type": "string"}, "count": {"type": "integer"},
-    "ratio": {"type": "number"}, "on": {"type": "boolean"}, "nested": {"type": "object"},
-    "list": {"type": "array", "items": {"type": "string"}}, "untyped": {"description": "any"},
-    "limit": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
-    "note": {"anyOf": [{"type": "string"}, {"type": "null"}]}}})";
-const std::vector<Tool> kTools = {{"f", kParameters}, {"now"}};
-
-struct Parsed {
-  std::string reasoning;
-  std::string content;
-  Calls calls;
-
-  bool operator==(const Parsed&) const = default;
-
-  void add(const std::vector<ReplyEvent>& events) {
-    for (const auto& [kind, text, index] : events) {
-      if (kind == Kind::reasoning) reasoning += text;
-      if (kind == Kind::content) content += text;
-      if (kind == Kind::call) calls.emplace_back(text, "");
-      if (kind == Kind::arguments) calls.at(index).second += text;
-      if (kind == Kind::call) {
-        EXPECT_EQ(index, calls.size() - 1);
-      }
-    }
-  }
-};
-
-void PrintTo(const Parsed& parsed, std::ostream* out) {
-  *out << testing::PrintToString(std::tie(parsed.reasoning, parsed.content, parsed.calls));
-}
-
-struct Setting {
-  const Convention& convention;
-  std::string prompt;
-  Ending ending = Ending::complete;
-  std::vector<Tool> tools = kTools;
-};
-
-Parsed parse_pieces(const Setting& setting, const std::vector<std::string_view>& pieces) {
-  ReasoningSplitter splitter({setting.prompt}, [](std::string_view) { return false; });
-  CallParser parser(setting.convention, setting.tools);
-  Parsed parsed;
-  const auto push = [&](const ReplyText& text) {
-    parsed.add(parser.push(text.reasoning, text.answer));
-  };
-  for (const std::string_view piece : pieces) push(splitter.push(piece));
-  push(splitter.finish());
-  parsed.add(parser.finish(setting.ending));
-  EXPECT_EQ(parser.calls(), parsed.calls.size());
-  return parsed;
-}
-
-// Also checks that it is the same cut in two anywhere, and a byte at a time.
-Parsed parse(const Setting& setting, std::string_view reply) {
-  Parsed whole = parse_pieces(setting, {reply});
-  std::vector<std::string_view> bytes;
-  for (size_t cut = 0; cut < reply.size() && !testing::Test::HasFailure(); ++cut) {
-    EXPECT_EQ(parse_pieces(setting, {reply.substr(0, cut), reply.substr(cut)}), whole)
-        << reply << " cut at " << cut;
-    bytes.push_back(reply.substr(cut, 1));
-  }
-  if (bytes.size() == reply.size()) {
-    EXPECT_EQ(parse_pieces(setting, bytes), whole) << reply;
-  }
-  return whole;
-}
 
 Parsed call(std::string arguments, std::string content = "") {
   return {.content = std::move(content), .calls = {{"f", std::move(arguments)}}};
@@ -95,98 +19,81 @@ void expect_text(const Convention& convention, const std::string& reply) {
   EXPECT_EQ(parse({convention}, reply), Parsed{.content = reply});
 }
 
-class RealTemplates : public testing::Test {
- protected:
-  void SetUp() override {
-    if (!test::outside_data()) GTEST_SKIP() << "TENSAI_TEST_DATA is not set";
+void expect_unfinished(const Convention& convention, const std::string& reply) {
+  const Parsed parsed = parse({convention}, reply);
+  ASSERT_TRUE(parsed.unfinished) << reply << testing::PrintToString(parsed);
+  EXPECT_FALSE(Json::accept(parsed.calls.back().second)) << reply;
+}
+
+std::string hermes(const std::string& arguments) {
+  return R"(<tool_call>{"name": "f", "arguments": )" + arguments + "}</tool_call>";
+}
+
+TEST(Arguments, ASlipWithOneReadingIsMended) {
+  for (const char* arguments :
+       {R"({'a': 'it\'s', 'b': [True, None]})", R"({a: "it's", b: [true, null,],})",
+        R"({"a": "it's" "b": [true, null]})", "{\"a\": \"it's\"\n\"b\": [true, null}",
+        R"({"a": it's, "b": (True, None)})"}) {
+    EXPECT_EQ(parse({kHermes}, hermes(arguments)), call(R"({"a": "it's", "b": [true, null]})"));
   }
+  EXPECT_EQ(parse({kHermes}, hermes(R"({"a": "\d\x41\ud83d\ude00\ud83d."})")),
+            call("{\"a\": \"\\\\d\\u0041\\ud83d\\ude00\uFFFD.\"}"));
+}
 
-  static std::string source(const std::string& name) {
-    return test::read_file(*test::outside_data() / "templates" / (name + ".jinja"));
+TEST(Arguments, AnyOtherSlipLeavesTheCallUnfinished) {
+  for (const char* arguments :
+       {R"({"a": "say "hi" now"})", R"({"a": "*.tmp})", R"({"a": })", R"({"a" 1})", "{'a': 'it's'}",
+        R"({"a": 1,000})", R"({"a": ["x" y]})"}) {
+    expect_unfinished(kHermes, hermes(arguments));
   }
+  expect_unfinished(kPython, "<|tool_call_start|>[f('by position')]");
+  expect_unfinished(kGemma4, R"(<|tool_call>call:f{a:<|"|>open})");
+  expect_unfinished(kQwenXml, "<function=f><parameter=code>a</parameter>b</parameter>c");
+}
 
-  static MarkedText render(const std::string& name, const Json& messages, bool asks) {
-    Json body{{"messages", messages}, {"add_generation_prompt", asks}};
-    body["chat_template_kwargs"]["enable_thinking"] = true;
-    for (const Tool& tool : kTools) {
-      Json parameters = Json::parse(R"({"type": "object", "properties": {
-          "code": {"type": "string", "description": "Text"}}})");
-      body["tools"].push_back(
-          {{"type", "function"},
-           {"function", {{"name", tool.name}, {"description", "A"}, {"parameters", parameters}}}});
-    }
-    return ChatTemplate(source(name), {.origin = name}).render(ChatRequest::parse(body.dump()));
-  }
-
-  static Json turn(const Calls& calls) {
-    Json message{{"role", "assistant"}, {"content", ""}, {"reasoning_content", "Let me see."}};
-    for (const auto& [name, arguments] : calls) {
-      message["tool_calls"].push_back({{"id", "123456789"},
-                                       {"type", "function"},
-                                       {"function", {{"name", name}, {"arguments", arguments}}}});
-    }
-    return message;
-  }
-
-  const Json question_{{"role", "user"}, {"content", "Go"}};
-};
-
-TEST_F(RealTemplates, TurnsParseBackToTheirCalls) {
-  const Calls all = {{"f", R"({"zip": "02134", "code": "  if (a < b) {\n\t\"é😀\" \\n }\n\n",
-      "count": -3, "ratio": 1.5, "on": false, "limit": null, "note": "12", "untyped": [1],
-      "list": ["a,b", "</tool_call>", ""], "nested": {"a b": {"c": [true, {}]}}})"},
-                     {"now", "{}"}};
-  struct Case {
-    std::string name;
-    const Convention& convention;
-    std::string end_token;
-    bool shows_reasoning = false;
+TEST(Arguments, AnyJsonKeepsItsValueInEveryConvention) {
+  std::mt19937 random(1);
+  const auto text = [&] {
+    const char* parts[] = {"a", " ", "\n", "\"", "'", "\\", "é", "<", ">", "}", "]", ",", "1", "`"};
+    std::string result;
+    for (size_t size = random() % 7; size > 0; --size) result += parts[random() % std::size(parts)];
+    return result;
   };
-  const Case cases[] = {{"Qwen-Qwen2.5-7B-Instruct", kHermes, "<|im_end|>"},
-                        {"Qwen-Qwen3-0.6B", kHermes, "<|im_end|>", true},
-                        {"NousResearch-Hermes-3-Llama-3.1-8B-tool_use", kHermes, "<|im_end|>"},
-                        {"Qwen3-Coder", kQwenXml, "<|im_end|>"},
-                        {"Qwen3.5-4B", kQwenXml, "<|im_end|>", true},
-                        {"google-gemma-4-31B-it", kGemma4, "<|tool_response>", true},
-                        {"openai-gpt-oss-120b", kHarmony, "<|call|>", true},
-                        {"meta-llama-Llama-3.1-8B-Instruct", kLlama3, "<|eot_id|>"},
-                        {"mistralai-Mistral-Nemo-Instruct-2407", kMistral, ""}};
-  for (const auto& [name, convention, end_token, shows_reasoning] : cases) {
-    SCOPED_TRACE(name);
-    ASSERT_EQ(find_convention(source(name)), &convention);
-    const Calls calls(all.begin(), convention.between_calls ? all.end() : all.begin() + 1);
-    const std::string prompt = render(name, Json::array({question_}), true).text;
-    const std::string text = render(name, {question_, turn(calls)}, false).text;
-    ASSERT_THAT(text, testing::StartsWith(prompt));
-    const Parsed parsed =
-        parse({convention, prompt}, text.substr(0, text.rfind(end_token)).substr(prompt.size()));
-    EXPECT_EQ(parsed.content, "");
-    EXPECT_EQ(parsed.reasoning, shows_reasoning ? "Let me see." : "");
-    ASSERT_EQ(parsed.calls.size(), calls.size());
-    for (size_t i = 0; i < calls.size(); ++i) {
-      EXPECT_EQ(parsed.calls[i].first, calls[i].first);
-      EXPECT_EQ(Json::parse(parsed.calls[i].second), Json::parse(calls[i].second));
+  for (const Convention* convention :
+       {&kHermes, &kMistral, &kMistralArgs, &kGemma4, &kPython, &kQwenXml, &kK2Horizon}) {
+    for (int round = 0; round < 30; ++round) {
+      const Json value{{"code", text()}, {"list", {text(), text()}}, {"nested", {{text(), 0.5}}}};
+      const std::vector<ChatCall> calls{{"1", "f", value.dump()}, {"2", "now", "{}"}};
+      const std::string reply = spell_calls(*convention, calls).text;
+      const Parsed parsed = parse({*convention}, reply);
+      ASSERT_EQ(parsed.calls.size(), 2) << reply;
+      EXPECT_EQ(Json::parse(parsed.calls[0].second, nullptr, false), value) << reply;
     }
   }
 }
 
-TEST_F(RealTemplates, OthersHaveNoConvention) {
-  for (const char* name :
-       {"google-gemma-2-2b-it", "microsoft-Phi-3.5-mini-instruct", "GLM-4.6",
-        "HuggingFaceTB-SmolLM3-3B", "deepseek-ai-DeepSeek-R1-Distill-Qwen-32B"}) {
-    EXPECT_EQ(find_convention(source(name)), nullptr) << name;
+TEST(CallParser, AQuotedCallIsText) {
+  const std::string quoted = hermes("{}");
+  for (const std::string& reply :
+       {"Write `" + quoted + "` for that.", "So: ``a ` " + quoted + "``",
+        "Like this:\n```xml\n" + quoted + "\n```", "```\n" + quoted + "\n```\nis the form.",
+        std::string(R"({"name": "f", "arguments": {}} would do.)")}) {
+    expect_text(kHermes, reply);
   }
+  for (const std::string before : {"Use `f`.", "A ` alone.\nSo:", "```\ncode\n```", "```\na```"}) {
+    EXPECT_EQ(parse({kHermes}, before + "\n" + quoted), call("{}", before));
+  }
+  EXPECT_EQ(parse({kHermes}, "```xml\n" + quoted + "\n```"), call("{}"));
 }
 
-TEST_F(RealTemplates, GemmaThinksAfterAToolResult) {
-  const auto completed = [](const Json& messages) {
-    const std::string prompt = render("google-gemma-4-31B-it", messages, true).text;
-    return prompt + std::string(prompt_addition(kGemma4, prompt));
-  };
-  const Json result{{"role", "tool"}, {"tool_call_id", "123456789"}, {"content", "noon"}};
-  EXPECT_THAT(completed({question_, turn({{"now", "{}"}}), result}),
-              testing::EndsWith("<tool_response|><|channel>thought\n"));
-  EXPECT_THAT(completed(Json::array({question_})), testing::EndsWith("<|turn>model\n"));
+TEST(CallParser, AReplyEndsAfterItsCalls) {
+  const std::string invented = "\n<tool_response>42</tool_response>" + hermes(R"({"a": 42})");
+  EXPECT_EQ(parse({kHermes}, "Sure.\n" + hermes("{}") + invented), call("{}", "Sure."));
+  CallParser parser(kHermes, kTools);
+  parser.push("", hermes("{}") + "\n<tool_");
+  EXPECT_FALSE(parser.is_over());
+  parser.push("", "response>4");
+  EXPECT_TRUE(parser.is_over());
 }
 
 TEST(Hermes, IsLenient) {
@@ -195,18 +102,19 @@ TEST(Hermes, IsLenient) {
                             R"(<tool_call>{"arguments": {"a": 1}, "name": "f"}</tool_call>)",
                             R"(<tool_call>{"name": "f", "arguments": "{\"a\": 1}"}</tool_call>)",
                             R"( {"name": "f", "arguments": {"a": 1}} )",
+                            R"(<tools>{'name': 'f', 'arguments': {"a": 1}}</tools>)",
                             "```json\n{\"name\": \"f\", \"arguments\": {\"a\": 1}}\n```"}) {
     EXPECT_EQ(parse({kHermes}, reply), call(R"({"a": 1})")) << reply;
   }
-  EXPECT_EQ(parse({kHermes}, "Sure.\n<tool_call>{\"name\": \"f\"}</tool_call>\nDone."),
-            call("{}", "Sure.\nDone."));
+  EXPECT_EQ(parse({kHermes}, R"(<tool_call>{"name": "f"}</tool_call>)"), call("{}"));
   EXPECT_EQ(parse({kHermes}, "<tool_call>{\"name\": \"f\", \"arguments\": {\"a\": \"\n\"}}"),
             call(R"({"a": "\n"})"));
 }
 
 TEST(Hermes, IsNotTakenForOtherUsesOfItsTag) {
-  for (const char* other : {"<arg_key>", "<tool_calls>", "<invoke name="}) {
-    EXPECT_EQ(find_convention(std::string("tools <tool_call> ") + other), nullptr);
+  EXPECT_EQ(described_convention("<tool_call>")->head, kHermes.head);
+  for (const char* other : {"<tool_calls>", "<invoke name="}) {
+    EXPECT_FALSE(described_convention(std::string("<tool_call> ") + other));
   }
 }
 
@@ -234,6 +142,10 @@ TEST(QwenXml, TypesValuesByTheSchema) {
   };
   EXPECT_EQ(value("code", "[1]"), "[1]");
   EXPECT_EQ(value("code", "a\n</function>\nb"), "a\n</function>\nb");
+  EXPECT_EQ(value("code", "<job><parameter>5</parameter></job>"),
+            "<job><parameter>5</parameter></job>");
+  EXPECT_EQ(value("code", "a\n<parameter=other>b"), "a\n<parameter=other>b");
+  EXPECT_EQ(value("list", "['a', \"b\"]"), Json::array({"a", "b"}));
   EXPECT_EQ(value("code", ""), "");
   EXPECT_EQ(value("count", " 7 "), 7);
   EXPECT_EQ(value("count", "seven"), "seven");
@@ -250,6 +162,11 @@ TEST(QwenXml, IsLenient) {
               call(R"({"code": "x"})"));
   }
   expect_text(kQwenXml, "<tool_call> or <function=g>");
+  const std::string unclosed =
+      "<tool_call><function=f><parameter=zip>\n1\n<parameter=code>\nx\n"
+      "</function></tool_call>";
+  EXPECT_EQ(parse({kQwenXml}, unclosed + unclosed).calls,
+            Calls(2, {"f", R"({"zip": "1", "code": "x"})"}));
 }
 
 TEST(QwenXml, TextThatOnlyStartsAsJsonIsAString) {
@@ -261,7 +178,6 @@ TEST(QwenXml, TextThatOnlyStartsAsJsonIsAString) {
 }
 
 TEST(K2Horizon, ReadsABlockOfCallsWithOrWithoutTypes) {
-  ASSERT_EQ(find_convention("tools <ifm|arg_key>"), &kK2Horizon);
   const Parsed both{.content = "So.",
                     .calls = {{"f", R"({"zip": "\n02134\n", "count": 2})"}, {"now", "{}"}}};
   EXPECT_EQ(parse({kK2Horizon},
@@ -276,8 +192,8 @@ TEST(K2Horizon, ReadsABlockOfCallsWithOrWithoutTypes) {
 TEST(Gemma4, IsLenient) {
   for (const char* reply : {R"(<|tool_call>call:f{a:<|"|>x<|"|>}<tool_call|>I made it up.)",
                             R"(<|tool_call>call:f{ "a": "x" })", "<|tool_call>f{a:x<tool_call|>",
-                            R"(f{a:<|"|>x<|"|>})"}) {
-    EXPECT_EQ(parse({kGemma4}, reply), call(R"({"a":"x"})")) << reply;
+                            R"(f{a:<|"|>x<|"|>})", "<|tool_call>call:f(a='x')<tool_call|>"}) {
+    EXPECT_EQ(parse({kGemma4}, reply), call(R"({"a": "x"})")) << reply;
   }
   expect_text(kGemma4, "g{a:1} <|tool_call> opens f{}");
 }
@@ -291,7 +207,6 @@ TEST(Harmony, ReadsAPreambleAndARecipientAfterTheChannel) {
 }
 
 TEST(MistralArgs, ReadsANameAndItsArguments) {
-  ASSERT_EQ(find_convention("tools [TOOL_CALLS] [ARGS]"), &kMistralArgs);
   const Parsed both{.content = "So.", .calls = {{"f", R"({"code": "[ARGS]"})"}, {"now", "{}"}}};
   EXPECT_EQ(parse({kMistralArgs}, R"(So.[TOOL_CALLS]f[ARGS]{"code": "[ARGS]"})"
                                   "[TOOL_CALLS]now[CALL_ID]123456789[ARGS] {}"),
@@ -333,7 +248,8 @@ TEST(CallParser, BesideAStrictToolOnlyWhatTheGrammarChecksIsACall) {
 TEST(CallParser, AModelThatRepeatsItselfCostsLinearTime) {
   const std::tuple<const Convention*, std::string_view, std::string_view> loops[] = {
       {&kGemma4, "<|tool_call>call:", "abcdefghijklmnop"},
-      {&kGemma4, "<|tool_call>call:f{", "abcdefghijklmnop"},
+      {&kGemma4, "<|tool_call>call:f{a:'", "abcdefghijklmnop"},
+      {&kHermes, "```\n", "```abcdefghijklm"},
       {&kQwenXml, "<function=", "abcdefghijklmnop"},
       {&kQwenXml, "<function=f><parameter=count>", "                "},
       {&kQwenXml, "<function=f><parameter=code>\n\n</function>", "<<<<<<<<<<<<<<<<"},
@@ -341,6 +257,7 @@ TEST(CallParser, AModelThatRepeatsItselfCostsLinearTime) {
   for (const auto& [convention, start, piece] : loops) {
     std::vector<std::string_view> pieces(30'000, piece);
     pieces[0] = start;
+    pieces.emplace_back(convention == &kQwenXml ? "</parameter>" : "");
     const Parsed parsed = parse_pieces({*convention}, pieces);
     const size_t arguments = parsed.calls.empty() ? 0 : parsed.calls[0].second.size();
     EXPECT_GT(parsed.content.size() + arguments, 400'000) << start;
@@ -391,6 +308,7 @@ TEST(CallParser, JumbledRepliesParseAlikeWhereverTheyAreCut) {
       {&kLlama3, {"<|python_tag|>", ";", R"({"name":"f","parameters":{)"}},
       {&kMistral, {"[TOOL_CALLS]", R"([TOOL_CALLS][{"name":"f","arguments":{})"}},
       {&kHarmony, {"<|channel|>", "to=functions.f", "<|message|>", "<|end|>", "analysis"}},
+      {&kPython, {"<|tool_call_start|>[f(", "a=", "'", ")", "now()", "<|tool_call_end|>"}},
       {&kGemma4, {"<|tool_call>call:f{", "<|tool_call>", "f{", R"(<|"|>)", "<tool_call|>"}},
       {&kQwenXml,
        {"<function=f><parameter=note>", "<parameter=count>", "</parameter>", "</function>",
@@ -403,7 +321,12 @@ TEST(CallParser, JumbledRepliesParseAlikeWhereverTheyAreCut) {
         const Parts& from = i == 0 || random() % 3 == 0 ? parts : common;
         reply += from[random() % from.size()];
       }
-      parse({*convention, "", round % 2 == 0 ? Ending::complete : Ending::cut_short}, reply);
+      const Parsed parsed =
+          parse({*convention, "", round % 2 == 0 ? Ending::complete : Ending::cut_short}, reply);
+      for (const auto& call : parsed.calls) {
+        const bool is_open = parsed.unfinished && &call == &parsed.calls.back();
+        EXPECT_NE(Json::accept(call.second), is_open) << reply;
+      }
     }
   }
 }
@@ -418,14 +341,15 @@ TEST(Declared, MarkersHoldOneCallOrAList) {
   const Parsed expected{.content = "So.", .calls = {{"now", "{}"}, {"f", R"({"on": true})"}}};
   const std::string_view first = R"({"name": "now", "arguments": {}})";
   const std::string_view second = R"({"name": "f", "arguments": {"on": true}})";
-  EXPECT_EQ(parse_pieces({*find_convention("tools", {"<do>", "</do>"})},
+  EXPECT_EQ(parse_pieces({declared_convention({"<do>", "</do>"})},
                          {"So.<d", "o>", first, "</do><do>\n", second, "\n</do>"}),
             expected);
-  EXPECT_EQ(parse_pieces({*find_convention("tools", {"<do>", "", true})},
+  EXPECT_EQ(parse_pieces({declared_convention({"<do>", "", true})},
                          {"So.<do>", "[", first, ", ", second, "]"}),
             expected);
-  EXPECT_EQ(find_convention("plain", {"<do>"}), nullptr);
+  EXPECT_FALSE(find_convention(ChatTemplate("no tools", {}), "no tools", {"<do>"}));
+  EXPECT_EQ(find_convention(ChatTemplate("{{ tools }}", {}), "", {"<do>"})->marker(), "<do>");
 }
 
 }  // namespace
-}  // namespace tensai
+}  // namespace tensai::test

@@ -3,8 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "host/tokenizer/unicode.hpp"
-#include "host/tools/convention.hpp"
+#include "host/tools/tools.hpp"
 #include "tests/constraint/steering.hpp"
+#include "tests/tools/conventions.hpp"
 
 namespace tensai::fuzz {
 namespace {
@@ -23,7 +24,10 @@ struct Example {
 
 const std::vector<Example>& examples() {
   const std::string call = R"({"name": "f", "arguments": {"a": 1, "b": "é\n😀"}})";
+  using namespace test;
+  static const Convention declared = declared_convention({"<<do>", "</do>"});
   static const std::vector<Example> all{
+      {&kPython, "<|tool_call_start|>[f(a=1, b='é', c=[1.5]), f(a=2)]<|tool_call_end|>"},
       {&kHermes, "So.<tool_call>\n" + call + "\n</tool_call>"},
       {&kHermes, "<think> a </think>\n```json\n" + call + "\n```"},
       {&kQwenXml,
@@ -39,7 +43,7 @@ const std::vector<Example>& examples() {
       {&kLlama3, R"({"name": "f", "parameters": {"a": 1}})"},
       {&kMistral, "[TOOL_CALLS][" + call + ", " + call + "]"},
       {&kMistralArgs, R"([TOOL_CALLS]f[ARGS]{"a": 1})"},
-      {&declared_convention({"<<do>", "</do>"}), "<<<do>" + call + "</do>"}};
+      {&declared, "<<<do>" + call + "</do>"}};
   return all;
 }
 
@@ -102,9 +106,9 @@ void check_free_reply(const Convention& convention, const std::string& prompt, M
     for (const std::string& piece : pieces) push(splitter.push(piece));
     push(splitter.finish());
     parsed.add(parser.push("", stops.finish()));
-    parsed.complete = mode == kComplete && stops.found().empty();
     using enum CallParser::Ending;
-    parsed.add(parser.finish(parsed.complete ? complete : cut_short));
+    parsed.add(parser.finish(mode == kComplete && stops.found().empty() ? complete : cut_short));
+    parsed.complete = !parser.has_unfinished_call();
     return parsed;
   };
   const std::string text = decoded(reply);
@@ -116,8 +120,7 @@ void check_free_reply(const Convention& convention, const std::string& prompt, M
        {pieces, grouped(pieces, cut % 7, 7), grouped(pieces, cut, SIZE_MAX)}) {
     require(parse(split) == whole, "the result is the same wherever the text is cut");
   }
-  // The other conventions pass on the model's own brackets and commas, right or wrong.
-  if (!whole.complete || (&convention != &kQwenXml && &convention != &kK2Horizon)) return;
+  if (!whole.complete) return;
   for (const auto& [name, arguments] : whole.calls) {
     require(nlohmann::json::accept(arguments), "finished arguments are JSON");
   }
@@ -147,8 +150,8 @@ std::vector<std::string> seeds() {
   for (size_t index = 0; index < examples().size(); ++index) {
     const auto& [convention, reply] = examples()[index];
     for (char mode = 0; mode < kModes; ++mode) {
-      const std::string choices{static_cast<char>(index), convention == &kHarmony ? '\2' : '\0',
-                                mode};
+      const std::string choices{static_cast<char>(index),
+                                convention == &test::kHarmony ? '\2' : '\0', mode};
       all.push_back(text(choices, mode == kCutShort ? "1, \"b" : "", '\1', reply));
     }
   }

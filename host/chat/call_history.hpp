@@ -1,0 +1,12 @@
+#pragma once
+
+#include "host/chat/chat_request.hpp"
+#include "host/chat/probe.hpp"
+
+namespace tensai {
+
+// Rewrites what the template would drop or reject. Calls go into their turn's text, several calls
+// into a turn each, and results into a message of the user's.
+void keep_calls_and_results(std::vector<Message>& messages, Probe& probe, const SpellCalls& spell);
+
+}  // namespace tensai

@@ -1,0 +1,50 @@
+#include "host/constraint/searcher.hpp"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include "host/support/fail.hpp"
+
+namespace tensai {
+namespace {
+
+// The first three bring it close to JavaScript's dialect. The last lets each step be counted.
+constexpr uint32_t kOptions = PCRE2_ALT_BSUX | PCRE2_DOLLAR_ENDONLY | PCRE2_ALLOW_EMPTY_CLASS |
+                              PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT;
+constexpr size_t kMaxSteps = 2'000'000;
+
+template <class Object>
+using Owned = std::unique_ptr<Object, void (*)(Object*)>;
+
+PCRE2_SPTR bytes_in(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
+
+int count_step(pcre2_callout_block* /*block*/, void* steps) {
+  return ++*static_cast<size_t*>(steps) > kMaxSteps ? PCRE2_ERROR_CALLOUT : 0;
+}
+
+}  // namespace
+
+bool Searcher::finds(const std::string& expression, std::string_view text, Effort& effort) {
+  std::shared_ptr<pcre2_code>& code = compiled_[expression];
+  if (!code) {
+    effort.spend(100 + expression.size());
+    int error = 0;
+    size_t offset = 0;
+    code.reset(
+        pcre2_compile(bytes_in(expression), expression.size(), kOptions, &error, &offset, nullptr),
+        pcre2_code_free);
+    if (!code) fail("the pattern {:.100} is malformed at byte {}", expression, offset);
+  }
+  const Owned<pcre2_match_data> result{pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
+  const Owned<pcre2_match_context> context{pcre2_match_context_create(nullptr),
+                                           pcre2_match_context_free};
+  size_t steps = 0;
+  pcre2_set_callout(context.get(), count_step, &steps);
+  const int status =
+      pcre2_match(code.get(), bytes_in(text), text.size(), 0, 0, result.get(), context.get());
+  effort.spend(10 + steps + text.size() / 16);
+  if (status < PCRE2_ERROR_NOMATCH) fail("the pattern {:.100} takes too long", expression);
+  return status >= 0;
+}
+
+}  // namespace tensai
