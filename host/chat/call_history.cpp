@@ -87,6 +87,21 @@ std::vector<Message> with_one_call_a_turn(const std::vector<Message>& messages) 
   return parted;
 }
 
+bool has_text_and_calls(const Message& message) {
+  return count_calls(message) > 0 && message["content"].truthy();
+}
+
+std::vector<Message> with_text_before_calls(const std::vector<Message>& messages) {
+  std::vector<Message> parted;
+  for (const Message& message : messages) {
+    if (has_text_and_calls(message)) {
+      set_role(parted.emplace_back(with({}, "content", content_as_text(message))), "assistant");
+    }
+    parted.push_back(has_text_and_calls(message) ? with(message, "content", Text()) : message);
+  }
+  return parted;
+}
+
 std::vector<Message> with_results_from_user(const std::vector<Message>& messages) {
   std::vector<Message> changed;
   Text results;
@@ -113,6 +128,9 @@ void keep_calls_and_results(std::vector<Message>& messages, Probe& probe, const 
     put_calls_into_text(messages, spell);
   } else if (most_calls > 1 && !probe.shows_calls(2)) {
     messages = with_one_call_a_turn(messages);
+  }
+  if (std::ranges::any_of(messages, has_text_and_calls) && !probe.shows_content(Turn::kCall)) {
+    messages = with_text_before_calls(messages);
   }
   if (std::ranges::any_of(messages, is_result) && !probe.shows_content(Turn::kResult)) {
     messages = with_results_from_user(messages);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 
 #include "host/chat/conversation.hpp"
@@ -12,124 +11,14 @@
 #include "host/generate/infill.hpp"
 #include "host/generate/prompter.hpp"
 #include "host/serve/api_error.hpp"
+#include "host/serve/choice.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai {
 namespace {
 
-using Kind = ReplyEvent::Kind;
-
-// What a request's choices share.
-struct Progress {
-  std::shared_ptr<CompletionListener> listener;
-  Log::Sink log;
-  size_t number;  // of the request, for the log
-  size_t choices_per_prompt;
-  size_t unfinished;
-  Usage usage;
-};
-
-// Turns one reply into deltas.
-class Choice {
- public:
-  Choice(std::shared_ptr<Progress> progress, size_t index, const Completion& completion,
-         const Convention* convention, const Prompt& prompt)
-      : progress_(std::move(progress)),
-        index_(index),
-        most_calls_(completion.calls.parallel ? SIZE_MAX : 1),
-        echo_(completion.echo ? prompt.marked.text : ""),
-        format_(completion.format) {
-    if (!completion.tools.empty()) parser_.emplace(*convention, completion.tools);
-    if (completion.echo && completion.reply.top_logprobs && !prompt.tokens.empty()) {
-      prompt_ = prompt.tokens;
-      prompt_logprobs_.push_back({{prompt_[0], NAN}});
-    }
-  }
-
-  void score_prompt(size_t top_count, std::span<const float> logits) {
-    prompt_logprobs_.push_back(
-        log_probabilities(logits, prompt_.at(prompt_logprobs_.size()), top_count));
-  }
-
-  bool is_over() const { return parser_ && parser_->is_over(); }
-
-  void add(const Reply& reply, const ReplyText& piece) {
-    Delta delta{index_, events_of(piece), std::exchange(prompt_logprobs_, {})};
-    // The token that closes the reasoning is part of it.
-    const bool reasoned = std::exchange(reasoning_, reply.in_reasoning());
-    if ((reasoned || reasoning_) && reply.finish() != Finish::end_token) {
-      ++progress_->usage.reasoning_tokens;
-    }
-    const auto fresh = reply.logprobs().subspan(logprobs_sent_);
-    std::ranges::copy(fresh, std::back_inserter(delta.logprobs));
-    logprobs_sent_ += fresh.size();
-    pass_on(std::move(delta));
-  }
-
-  void finish(const Generated& generated) {
-    const Finish finish = generated.reply.finish();
-    Delta delta{index_, events_of({}), std::exchange(prompt_logprobs_, {})};
-    delta.stop = finish == Finish::end_token      ? StopReason::end
-                 : finish == Finish::stop_string  ? StopReason::stop_string
-                 : finish == Finish::full_context ? StopReason::full_context
-                                                  : StopReason::length;
-    delta.stop_string = generated.reply.stop_string();
-    if (parser_) {
-      const bool complete = delta.stop == StopReason::end;
-      std::ranges::move(
-          parser_->finish(complete ? CallParser::Ending::complete : CallParser::Ending::cut_short),
-          std::back_inserter(delta.events));
-      // Clients run a finished call, and some first drop the part of it that is open.
-      if (parser_->has_unfinished_call() && !is_cut_short(*delta.stop)) {
-        delta.stop = StopReason::length;
-      } else if (complete && parser_->calls() != 0) {
-        delta.stop = StopReason::tool_calls;
-      }
-    }
-    if (format_ && delta.stop == StopReason::end) {
-      delta.schema_miss = format_->find_miss(generated.reply.text().answer);
-    }
-    pass_on(std::move(delta));
-
-    progress_->log(fmt::format("request {}, choice {}: {}; seed {}{}", progress_->number, index_,
-                               describe_cost(generated), generated.reply.seed(),
-                               finish == Finish::cancelled ? "; cancelled" : ""));
-    Usage& usage = progress_->usage;
-    usage.completion_tokens += generated.reply.tokens().size();
-    if (index_ % progress_->choices_per_prompt == 0) {
-      usage.prompt_tokens += generated.prompt_tokens;
-      usage.cached_tokens += generated.cached_tokens;
-    }
-    if (--progress_->unfinished == 0) progress_->listener->on_done(usage);
-  }
-
- private:
-  std::vector<ReplyEvent> events_of(const ReplyText& piece) {
-    if (parser_) return parser_->push(piece.reasoning, piece.answer);
-    return {{Kind::reasoning, piece.reasoning},
-            {Kind::content, std::exchange(echo_, {}) + piece.answer}};
-  }
-
-  void pass_on(Delta delta) const {
-    std::erase_if(delta.events, [&](const ReplyEvent& event) {
-      const bool of_call = event.kind == Kind::call || event.kind == Kind::arguments;
-      return of_call ? event.index >= most_calls_ : event.text.empty();
-    });
-    if (delta.events.empty() && delta.logprobs.empty() && !delta.stop) return;
-    progress_->listener->on_delta(std::move(delta));
-  }
-
-  std::shared_ptr<Progress> progress_;
-  size_t index_;
-  size_t most_calls_;
-  std::string echo_;
-  std::optional<Grammar> format_;
-  std::vector<Token> prompt_;              // if it is scored
-  std::vector<Logprobs> prompt_logprobs_;  // until they are sent
-  std::optional<CallParser> parser_;
-  size_t logprobs_sent_ = 0;
-  bool reasoning_ = false;
-};
+// Of the prompts' tokens with their alternatives, since a response holds them all at once.
+constexpr size_t kMostPromptLogprobs = 1 << 20;
 
 std::optional<ChatFormat> read_template(const Checkpoint& checkpoint, const Tokenizer& tokenizer,
                                         const std::optional<TemplateSource>& from_user) {
@@ -212,9 +101,18 @@ void Completer::start(const Completion& completion, const std::string& owner,
     throw ContextOverflow(prompt.tokens.size(), context_, completion.chat ? "messages" : "prompt");
   }
 
+  const bool scores_prompts = completion.echo && completion.reply.top_logprobs;
+  const size_t top_count = completion.reply.top_logprobs.value_or(0);
+  if (scores_prompts &&
+      prompt_tokens * completion.choices * (top_count + 1) > kMostPromptLogprobs) {
+    refuse({.param = "logprobs"},
+           "logprobs: with echo, expected at most {} in all: send several requests",
+           kMostPromptLogprobs);
+  }
+
   const size_t count = prompts.size() * completion.choices;
-  const auto progress = std::make_shared<Progress>(
-      Progress{listener, log_.detail, ++requests_, completion.choices, count});
+  const auto progress = std::make_shared<Choice::Progress>(
+      Choice::Progress{listener, log_.detail, ++requests_, completion.choices, count});
   ReplyOptions options = reply_options(completion);
   std::vector<Job> jobs;
   for (const Prompt& prompt : prompts) {
@@ -234,10 +132,8 @@ void Completer::start(const Completion& completion, const std::string& owner,
                       .on_token = std::bind_front(&Choice::add, choice),
                       .on_done = std::bind_front(&Choice::finish, choice),
                       .on_error = std::bind_front(&CompletionListener::on_error, listener)});
-      if (completion.echo && options.top_logprobs) {
-        jobs.back().on_prompt_logits =
-            std::bind_front(&Choice::score_prompt, choice, *options.top_logprobs);
-      }
+      if (scores_prompts)
+        jobs.back().on_prompt_logits = std::bind_front(&Choice::score_prompt, choice, top_count);
       jobs.back().reply->end_when(std::bind_front(&Choice::is_over, choice));
       if (options.sampling.seed) ++*options.sampling.seed;
     }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "host/tools/call_reader.hpp"
+#include "host/tools/landmarks.hpp"
 #include "host/tools/pattern.hpp"
 #include "host/tools/quoting.hpp"
 
@@ -13,68 +14,6 @@ using Kind = ReplyEvent::Kind;
 using Shape = Convention::Shape;
 
 constexpr size_t kMaxFalseStart = 4096;
-
-// A way in which a call may start.
-struct Start {
-  enum class Where {
-    anywhere,
-    first,  // at the start of the answer, or after a call
-    alone,  // the same, but only in an answer that is nothing but calls
-  };
-
-  std::string pattern;
-  Where where;
-  bool marked = false;       // it shows by itself that this is a call
-  bool starts_head = false;  // as every call after the first does
-  bool is_object = false;
-};
-
-// The convention's own way, and each that leaves out the first of its markers.
-std::vector<Start> starts_of(const Convention& convention) {
-  using enum Start::Where;
-  if (convention.shape == Shape::addressed) {
-    return {{"<|channel|>", anywhere, true}, {"<|start|>", anywhere}, {"to=functions.", first}};
-  }
-  const bool is_object = convention.shape == Shape::object;
-  std::string whole = convention.open + convention.head;
-  if (is_object) whole.resize(whole.rfind('{'));
-  const bool has_marker = !convention.marker().empty();
-  const size_t lead = std::min(whole.find_first_of(kHoles), whole.size());
-  const size_t head = std::min(whole.find_first_not_of(kWhiteSpace, convention.open.size()), lead);
-  std::vector<Start> starts{{std::string(trimmed(whole)), has_marker ? anywhere : first, has_marker,
-                             head == 0, is_object}};
-  size_t at = 0;
-  for (const std::string_view atom : atoms_of(std::string_view(whole).substr(0, lead))) {
-    at += atom.size();
-    const bool at_tag = at < lead && whole[at] == '<';
-    if (!at_tag && at != head && at != lead && whole[at] != '[') continue;
-    starts.push_back({whole.substr(at), at_tag ? anywhere : alone, false, at == head, is_object});
-  }
-  if (const std::string marker = convention.marker(); is_marker(marker) && !is_object) {
-    starts.push_back({marker + whole.substr(lead), anywhere});
-  }
-  // Small models often answer with a call's JSON alone, or in a tag of their own choice.
-  starts.push_back({.pattern = "", .where = alone, .is_object = true});
-  starts.push_back({.pattern = {'<', kKeyHole, '>'}, .where = alone, .is_object = true});
-  return starts;
-}
-
-// What may stand after a call without being text.
-std::vector<std::string> fillers_of(const Convention& convention) {
-  const std::string after = convention.tail + convention.between.value_or("") + convention.close;
-  std::vector<std::string> fillers{",", ";", "}", "]", "```", {'<', '/', kKeyHole, '>'}};
-  if (convention.shape == Shape::addressed) return {"<|end|>", "<|call|>"};
-  for (const std::string_view atom : atoms_of(after)) {
-    if (!trimmed(atom).empty() && !mentions(kHoles, atom)) fillers.emplace_back(atom);
-  }
-  return fillers;
-}
-
-std::string first_marker(const std::string& pattern) {
-  const std::vector<std::string_view> atoms = atoms_of(pattern);
-  const auto marker = std::ranges::find_if(atoms, is_marker);
-  return marker == atoms.end() ? "" : std::string(*marker);
-}
 
 }  // namespace
 
@@ -106,7 +45,7 @@ class CallParser::Scanner {
  public:
   Scanner(const Convention& convention, const std::vector<Tool>& tools)
       : reading_{.convention = convention,
-                 .stop = first_marker(convention.tail + convention.close),
+                 .stop = stop_of(convention),
                  .strict = std::ranges::any_of(tools, &Tool::strict)},
         starts_(starts_of(convention)),
         fillers_(fillers_of(convention)),

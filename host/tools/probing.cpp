@@ -24,9 +24,12 @@ std::string rendered(const ChatTemplate& chat_template, const std::vector<ChatMe
   }
 }
 
+// Empty too if it is far longer than any true turn, since a template is not trusted.
 std::string after_question(const std::string& text) {
+  constexpr size_t kLongestTurn = 8192;
   const size_t question = text.find(kQuestion);
-  return question == kNowhere ? "" : text.substr(question + kQuestion.size());
+  if (question == kNowhere || text.size() - question > kLongestTurn) return "";
+  return text.substr(question + kQuestion.size());
 }
 
 // Less the prompt for a reply, and what a turn with an answer has around that too.
@@ -78,8 +81,8 @@ std::optional<Convention> find_convention(const ChatTemplate& chat_template,
 }
 
 ReasoningMarkers find_reasoning_markers(const ChatTemplate& chat_template) {
-  const std::string turn = rendered(
-      chat_template, {{"assistant", std::string(kAnswer), std::string(kReasoning)}}, {}, true);
+  const ChatMessage reasoned{"assistant", std::string(kAnswer), std::string(kReasoning)};
+  const std::string turn = after_question(rendered(chat_template, {reasoned}, {}, true));
   const size_t start = turn.find(kReasoning);
   const size_t answer = turn.find(kAnswer, start);
   if (answer == kNowhere) return {};

@@ -100,7 +100,7 @@ TEST_F(RealTemplates, NoCallOrResultIsLost) {
   const std::vector<ChatMessage> history{
       kQuestion,
       {"assistant",
-       "",
+       "A remark",
        "",
        {{"call00001", "f", R"({"code": "1st call"})"},
         {"call00002", "f", R"({"code": "2nd call"})"}}},
@@ -108,7 +108,7 @@ TEST_F(RealTemplates, NoCallOrResultIsLost) {
       {.role = "tool", .content = "2nd result", .call_id = "call00002"}};
   for (const Published& model : published({"templates", "tool-templates"})) {
     const std::string prompt = model.after_question(history, true);
-    for (const char* part : {"1st call", "2nd call", "1st result", "2nd result"}) {
+    for (const char* part : {"A remark", "1st call", "2nd call", "1st result", "2nd result"}) {
       EXPECT_THAT(prompt, testing::HasSubstr(part)) << model.name;
     }
   }
