@@ -16,29 +16,6 @@ namespace {
 constexpr Types kNumberTypes = kIntegerType | kFractionType;
 constexpr size_t kMaxAlternatives = 1000;
 
-constexpr const char* kNeverEnforced[] = {"not",
-                                          "if",
-                                          "multipleOf",
-                                          "contains",
-                                          "unevaluatedItems",
-                                          "minProperties",
-                                          "maxProperties",
-                                          "patternProperties",
-                                          "unevaluatedProperties",
-                                          "dependencies",
-                                          "dependentRequired",
-                                          "dependentSchemas",
-                                          "$dynamicRef",
-                                          "$recursiveRef"};
-constexpr const char* kNotBesideConstants[] = {"minimum",          "maximum",
-                                               "exclusiveMinimum", "exclusiveMaximum",
-                                               "minLength",        "maxLength",
-                                               "pattern",          "minItems",
-                                               "maxItems",         "items",
-                                               "prefixItems",      "properties",
-                                               "required",         "additionalProperties",
-                                               "propertyNames"};
-
 Count count_of(const Demands& demands, const char* min_keyword, const char* max_keyword) {
   const auto read = [](const char* keyword, const SchemaJson* value) {
     if (value->get<double>() < 0) fail("\"{}\" can't be {}", keyword, value->dump());
@@ -128,10 +105,6 @@ class Compiler {
     return entry->second;
   }
 
-  void cannot_enforce(std::string_view keyword, std::string_view when = {}) const {
-    if (strict_) fail("\"{}\" can't be enforced{}", keyword, when);
-  }
-
   Spelling& spelling(const Notation& notation) {
     return spellings_.try_emplace(&notation, rules_, notation).first->second;
   }
@@ -145,7 +118,6 @@ class Compiler {
   Rule define(const Job& job) {
     const auto& [demands, notation, wanted] = job;
     if (!demands.choices.empty()) return alternatives(job);
-    if (strict_) check_enforceable(demands);
     Types types = wanted & demands.own_types();
     if (demands.has_constants()) return constants(demands.constants(), *notation, types);
     // A schema that describes an object's or an array's parts means one, even if it omits "type".
@@ -167,40 +139,10 @@ class Compiler {
     return rules_.choice(std::move(ways));
   }
 
-  void check_enforceable(const Demands& demands) {
-    for (const char* keyword : kNeverEnforced) {
-      if (!demands.values(keyword).empty()) cannot_enforce(keyword);
-    }
-    for (const auto* unique : demands.values("uniqueItems", kBooleanType)) {
-      if (unique->get<bool>()) cannot_enforce("uniqueItems");
-    }
-    if (!demands.has_constants()) return;
-    for (const char* keyword : kNotBesideConstants) {
-      if (!demands.values(keyword).empty()) {
-        cannot_enforce(keyword, " beside enum or const");
-      }
-    }
-  }
-
-  void check_exclusive(const SchemaJson& list) {
-    std::vector<Demands> earlier;
-    for (const SchemaJson& option : list) {
-      Demands demands = schema_.with({}, option);
-      for (const Demands& other : earlier) {
-        if (!schema_.exclude_each_other(demands, other)) {
-          cannot_enforce("oneOf", " where its alternatives may overlap");
-        }
-      }
-      earlier.push_back(std::move(demands));
-    }
-  }
-
   Rule alternatives(Job job) {
     const SchemaJson& list = *job.demands.choices.back();
     job.demands.choices.pop_back();
     if (list.size() > kMaxAlternatives) fail("a list has over {} alternatives", kMaxAlternatives);
-    if (strict_ && std::ranges::count(job.demands.values("oneOf"), &list) != 0)
-      check_exclusive(list);
     std::vector<Rule> ways;
     for (const SchemaJson& option : list) {
       ways.push_back(
@@ -248,18 +190,18 @@ class Compiler {
   Rule text(const Demands& demands, const Notation& notation) {
     const Count length = count_of(demands, "minLength", "maxLength");
     for (const std::string keyword : {"pattern", "format"}) {
-      const auto values = demands.values(keyword.c_str(), kStringType);
-      if (values.empty()) continue;
-      if (values.size() > 1) cannot_enforce(keyword, " twice on one string");
-      std::optional<std::string> pattern = values[0]->get<std::string>();
-      if (keyword == "format") pattern = format_pattern(*pattern);
-      const auto found = pattern ? pattern_rule(rules_, *pattern, notation, length) : std::nullopt;
-      if (!found) {
-        cannot_enforce(keyword, fmt::format(" as {:.100}", values[0]->dump()));
-        continue;
+      for (const SchemaJson* value : demands.values(keyword.c_str(), kStringType)) {
+        std::optional<std::string> pattern = value->get<std::string>();
+        if (keyword == "format") pattern = format_pattern(*pattern);
+        if (const auto rule =
+                pattern ? pattern_rule(rules_, *pattern, notation, length) : std::nullopt) {
+          return *rule;
+        }
+        // The only standard format that is neither enforced nor checked.
+        if (strict_ && keyword == "format" && *value == "regex") {
+          fail("\"format\" can't be enforced as \"regex\"");
+        }
       }
-      if (!found->keeps_length) cannot_enforce(keyword, " together with these lengths");
-      return found->rule;
     }
     return rules_.string(notation, length);
   }
@@ -314,7 +256,6 @@ class Compiler {
                             }) ||
         !names.choices.empty() || (names.own_types() & kStringType) == 0;
     const bool names_fit = declared.empty() && !notation.bare_keys;
-    if (limits_names && !names_fit) cannot_enforce("propertyNames", " here");
 
     Spelling& spelled = spelling(notation);
     std::vector<Rule> others;
@@ -324,7 +265,7 @@ class Compiler {
             notation.bare_keys ? std::nullopt : pattern_rule(rules_, pattern.key(), notation, {});
         const Rule value =
             rule_for({schema_.with({}, pattern.value()), &of_members(notation)}, property_);
-        others.push_back(spelled.member(key ? key->rule : spelled.key_other_than(declared), value));
+        others.push_back(spelled.member(key ? *key : spelled.key_other_than(declared), value));
       }
     }
     // Unless it is asked to, a model adds no keys of its own to those that the schema lists.
@@ -378,6 +319,7 @@ Grammar Grammar::from_schema(std::string_view json, const SchemaOptions& options
   rules.answer = compile_schema(rules, json, options);
   Grammar grammar(std::move(rules));
   grammar.schema_ = std::make_shared<const std::string>(json);
+  grammar.is_strict_ = options.strict;
   return grammar;
 }
 

@@ -10,9 +10,13 @@ class Rules;
 
 struct SchemaOptions {
   std::string origin = "the schema";  // names it in errors
-  // Whether a keyword that can't be enforced is an error. If not, it is left to `find_miss`.
+  // Whether an answer that misses the schema must not be delivered.
   bool strict = false;
 };
+
+// How a finished answer fails a JSON Schema, of which a grammar may enforce only a part. Empty if
+// it meets it.
+std::string find_miss(std::string_view answer, std::string_view schema);
 
 // The answers that a reply may give. Immutable, cheap to copy, and the same for any vocabulary.
 class Grammar {
@@ -24,10 +28,14 @@ class Grammar {
   explicit Grammar(Rules rules);
 
   const Rules& rules() const { return *rules_; }
-  // How a finished answer fails the schema that this was made from. Empty if it meets it.
-  std::string find_miss(std::string_view answer) const;
+  // Against the schema that this was made from, if any.
+  std::string find_miss(std::string_view answer) const {
+    return schema_ ? tensai::find_miss(answer, *schema_) : "";
+  }
+  bool is_strict() const { return is_strict_; }
 
  private:
+  bool is_strict_ = false;
   std::shared_ptr<const std::string> schema_;
   std::shared_ptr<const Rules> rules_;
 };

@@ -182,15 +182,14 @@ class PatternParser {
 
 }  // namespace
 
-std::optional<PatternRule> pattern_rule(Rules& rules, std::string_view pattern,
-                                        const Notation& notation, Count length) {
+std::optional<Rule> pattern_rule(Rules& rules, std::string_view pattern, const Notation& notation,
+                                 Count length) {
   rules.effort.spend(8 * pattern.size());
   try {
     const Piece piece = PatternParser(rules, pattern, notation).whole();
     const Count both{std::max(length.min, piece.length.min),
                      std::min(length.max, piece.length.max)};
-    if (piece.repeated != kNever) return PatternRule{rules.run(piece.repeated, both), true};
-    return PatternRule{piece.rule, both.min == piece.length.min && both.max == piece.length.max};
+    return piece.repeated != kNever ? rules.run(piece.repeated, both) : piece.rule;
   } catch (const Unsupported&) {
     return std::nullopt;
   }
@@ -206,6 +205,13 @@ std::optional<std::string> format_pattern(std::string_view format) {
   const std::string host = R"(([a-z\d]{1,20}(-[a-z\d]{1,20}){0,2}\.){1,3}[a-z]{2,12})";
   const std::string hex = R"([\da-fA-F])";
   const std::string escaped = R"(([\w.~!$&'()*+,;=:@/-]|%)" + hex + "{2})";
+  const std::string query = R"((\?)" + escaped + "+)?(#" + escaped + "*)?";
+  const std::string uri = R"([a-z][a-z\d+.-]{0,15}:(//([\w.-]{1,253}(:\d{1,5})?)?(/)" + escaped +
+                          R"(*)?|[\w.~+-])" + escaped + "*)" + query;
+  const std::string reference = "(" + uri + R"(|(/?[\w.~-]+(/)" + escaped + "*)?|/)?" + query + ")";
+  const std::string email = R"([\w+-]{1,20}(\.[\w+-]{1,20}){0,2}@)" + host;
+  const std::string group = hex + "{1,4}";
+  const std::string pointer = R"((/([\w .$-]|~[01])*)*)";
   const std::pair<std::string_view, std::string> formats[] = {
       {"date", date},
       {"time", time},
@@ -215,11 +221,18 @@ std::optional<std::string> format_pattern(std::string_view format) {
       {"uuid", hex + "{8}(-" + hex + "{4}){3}-" + hex + "{12}"},
       {"ipv4", octet + R"((\.)" + octet + "){3}"},
       {"hostname", host},
-      {"email", R"([\w+-]{1,20}(\.[\w+-]{1,20}){0,2}@)" + host},
-      // At most the 2,083 characters that pydantic allows.
-      {"uri", R"([a-z][a-z\d+.-]{0,15}:(//([\w.-]{1,100}(:\d{1,5})?)?(/)" + escaped +
-                  R"({0,330})?|[\w.~+-])" + escaped + R"({0,330})(\?)" + escaped + "{1,280})?(#" +
-                  escaped + "{1,40})?"},
+      {"idn-hostname", host},
+      {"ipv6", "(" + group + "(:" + group + "){7}|(" + group + "(:" + group + "){0,3})?::(" +
+                   group + "(:" + group + "){0,2})?)"},
+      {"email", email},
+      {"idn-email", email},
+      {"uri", uri},
+      {"iri", uri},
+      {"uri-reference", reference},
+      {"iri-reference", reference},
+      {"uri-template", R"(([\w.~:/?#&=-]|\{[+#./;?&]?\w+(,\w+)*\})*)"},
+      {"json-pointer", pointer},
+      {"relative-json-pointer", R"((0|[1-9]\d*)(#|)" + pointer + ")"},
   };
   for (const auto& [name, pattern] : formats) {
     if (name == format) return "^" + pattern + "$";

@@ -316,25 +316,4 @@ Types Schema::types(const Demands& demands, int depth) {
   return result;
 }
 
-bool Schema::constants_differ(const Demands& first, const Demands& second) const {
-  std::vector<const SchemaJson*> common = first.constants();
-  const std::vector<const SchemaJson*> others = second.constants();
-  effort_.spend(1);
-  keep_common(common, others, effort_);
-  return first.has_constants() && second.has_constants() && common.empty();
-}
-
-bool Schema::exclude_each_other(const Demands& first, const Demands& second) {
-  const Types common = types(first) & types(second);
-  if (constants_differ(first, second) || common == 0) return true;
-  if (common != kObjectType) return false;
-  for (const SchemaJson* names : first.values("required", kArrayType)) {
-    for (const SchemaJson& name : *names) {
-      if (!name.is_string()) continue;
-      if (constants_differ(property(first, name), property(second, name))) return true;
-    }
-  }
-  return false;
-}
-
 }  // namespace tensai

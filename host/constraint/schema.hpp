@@ -72,12 +72,9 @@ class Schema {
   Demands property(const Demands& object, const std::string& name) const;
   Demands item(const Demands& array, size_t index) const;
   Types types(const Demands& demands) { return types(demands, 0); }
-  // Whether no value can meet both. It may miss that.
-  bool exclude_each_other(const Demands& first, const Demands& second);
 
  private:
   Demands alone(const SchemaJson& schema) const { return {{&schema}, {}, false, &effort_}; }
-  bool constants_differ(const Demands& first, const Demands& second) const;
   Types types(const Demands& demands, int depth);
 
   std::unique_ptr<const SchemaJson> root_;

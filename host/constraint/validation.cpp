@@ -5,6 +5,7 @@
 #include <set>
 
 #include "host/constraint/grammar.hpp"
+#include "host/constraint/patterns.hpp"
 #include "host/constraint/schema.hpp"
 #include "host/support/fail.hpp"
 #include "host/tokenizer/unicode.hpp"
@@ -75,8 +76,8 @@ class Check {
     if (!holds && verdict_) verdict_.keyword = keyword;
   }
   void adopt(Verdict verdict) {
-    if (!verdict && verdict_) verdict_ = std::move(verdict);
     verdict_.evaluated.merge(verdict.evaluated);
+    if (!verdict && verdict_) verdict_ = std::move(verdict);
   }
   void check_part(const SchemaJson& schema, const std::string& key, const Json& part) {
     verdict_.evaluated.insert(key);
@@ -147,6 +148,10 @@ class Check {
   void check_string(const std::string& text) {
     check_count(text.size() - std::ranges::count_if(text, unicode::is_continuation), "Length");
     if (all("pattern").is_string()) require(whole_.matches(all("pattern"), text), "pattern");
+    // For the other formats we know only their common forms.
+    for (const char* format : {"date", "time", "date-time", "ipv4", "uuid"}) {
+      if (all("format") == format) require(whole_.matches(*format_pattern(format), text), "format");
+    }
   }
 
   void check_array() {
@@ -201,14 +206,13 @@ class Check {
 
 }  // namespace
 
-std::string Grammar::find_miss(std::string_view answer) const {
-  if (!schema_) return "";
+std::string find_miss(std::string_view answer, std::string_view schema) {
   try {
     const Json value = Json::parse(answer, nullptr, false);
     if (value.is_discarded()) fail("it has a number that is out of range, or is unfinished");
     Effort effort;
-    const Schema schema(*schema_, effort);
-    const Verdict verdict = Check(schema, schema.json(), value, 0).run();
+    const Schema whole(schema, effort);
+    const Verdict verdict = Check(whole, whole.json(), value, 0).run();
     if (verdict) return "";
     return fmt::format("the answer does not meet the schema's \"{}\"{}{:.200}", verdict.keyword,
                        verdict.path.empty() ? "" : " at ", verdict.path);

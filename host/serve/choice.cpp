@@ -62,6 +62,15 @@ void Choice::finish(const Generated& generated) {
   if (format_ && delta.stop == StopReason::end) {
     delta.schema_miss = format_->find_miss(reply.text().answer);
   }
+  std::string failure = format_ && format_->is_strict() ? delta.schema_miss : "";
+  if (delta.stop == StopReason::tool_calls) {
+    pass_on({.choice = index_, .events = std::exchange(delta.events, {})});
+    failure = find_strict_miss();
+  }
+  if (!failure.empty()) {
+    progress_->listener->on_error(failure);
+    return;
+  }
   pass_on(std::move(delta));
 
   progress_->log(fmt::format("request {}, choice {}: {}; seed {}{}", progress_->number, index_,
@@ -101,11 +110,26 @@ void Choice::finish_calls(Delta& delta) {
   }
 }
 
-void Choice::pass_on(Delta delta) const {
+std::string Choice::find_strict_miss() const {
+  for (const ChatCall& call : calls_) {
+    const auto tool = std::ranges::find(progress_->tools, call.name, &Tool::name);
+    if (tool == progress_->tools.end() || !tool->strict) continue;
+    if (const std::string miss = find_miss(call.arguments, tool->parameters); !miss.empty()) {
+      return fmt::format("in the call of \"{}\", {}", call.name, miss);
+    }
+  }
+  return "";
+}
+
+void Choice::pass_on(Delta delta) {
   std::erase_if(delta.events, [&](const ReplyEvent& event) {
     const bool of_call = event.kind == EventKind::call || event.kind == EventKind::arguments;
     return of_call ? event.index >= most_calls_ : event.text.empty();
   });
+  for (const ReplyEvent& event : delta.events) {
+    if (event.kind == EventKind::call) calls_.push_back({.name = event.text});
+    if (event.kind == EventKind::arguments) calls_.back().arguments += event.text;
+  }
   if (delta.events.empty() && delta.logprobs.empty() && !delta.stop) return;
   progress_->listener->on_delta(std::move(delta));
 }

@@ -18,6 +18,7 @@ class Choice {
     size_t choices_per_prompt;
     size_t unfinished;
     Usage usage;
+    std::vector<Tool> tools;
   };
 
   // A completion with tools needs the convention, which must outlive this.
@@ -33,7 +34,8 @@ class Choice {
  private:
   Delta delta_of(const ReplyText& piece);
   void finish_calls(Delta& delta);
-  void pass_on(Delta delta) const;
+  std::string find_strict_miss() const;
+  void pass_on(Delta delta);
 
   std::shared_ptr<Progress> progress_;
   size_t index_;
@@ -43,6 +45,7 @@ class Choice {
   std::vector<Token> prompt_;              // if it is scored
   std::vector<Logprobs> prompt_logprobs_;  // until they are sent
   std::optional<CallParser> parser_;
+  std::vector<ChatCall> calls_;  // that have been passed on
   size_t logprobs_sent_ = 0;
   bool reasoning_ = false;
 };

@@ -111,8 +111,8 @@ void Completer::start(const Completion& completion, const std::string& owner,
   }
 
   const size_t count = prompts.size() * completion.choices;
-  const auto progress = std::make_shared<Choice::Progress>(
-      Choice::Progress{listener, log_.detail, ++requests_, completion.choices, count});
+  const auto progress = std::make_shared<Choice::Progress>(Choice::Progress{
+      listener, log_.detail, ++requests_, completion.choices, count, {}, completion.tools});
   ReplyOptions options = reply_options(completion);
   std::vector<Job> jobs;
   for (const Prompt& prompt : prompts) {

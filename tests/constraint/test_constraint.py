@@ -92,6 +92,7 @@ SCHEMAS = [
     string(pattern=r"^[ぁ-ん\u30a1-\u30f6\x41]{1,20}$"),
     string(pattern=r"^[^\s\dé-漢]{13,15}\D$"),
     record(**{name: string(format=name) for name in ["email", "ipv4", "date", "hostname"]}),
+    record(**{name: string(format=name) for name in ["ipv6", "json-pointer", "uri-reference"]}),
     {"enum": ["a", "ab", "\n", 1.5, None, [1, {"k": "v"}], {}], "type": ["string", "array"]},
     {"allOf": [record(a={"type": "number"}), record(a={"type": "integer"}, b={"const": True})]},
     {"type": "integer", "minimum": 5, "anyOf": [{"maximum": 7}, {"minimum": 99}, string()]},
@@ -306,25 +307,34 @@ def test_only_the_answer_is_constrained(model, prompt, good, bad):
 
 
 @pytest.mark.parametrize(
-    "keyword, schema",
+    "keyword, schema, bad",
     [
-        ("multipleOf", {"type": "integer", "multipleOf": 3}),
-        ("uniqueItems", {"type": "array", "uniqueItems": True}),
-        ("not", {"not": {"type": "null"}}),
-        ("pattern", string(pattern="(?=a)b")),
-        ("pattern", string(pattern="(" * 5000)),
-        ("pattern", string(pattern="^((a?){999}){999}$")),
-        ("pattern", string(pattern="^a+b+$", maxLength=3)),
-        ("format", string(format="color")),
-        ("oneOf", {"oneOf": [{"type": "integer"}, {"type": "number"}]}),
-        ("minimum", {"enum": [1, 2], "minimum": 2}),
+        ("multipleOf", {"type": "integer", "multipleOf": 3}, 4),
+        ("uniqueItems", {"type": "array", "uniqueItems": True}, [1, 1]),
+        ("not", {"not": {"type": "null"}}, None),
+        ("pattern", string(pattern="(?=a)b"), "b"),
+        ("format", string(pattern=r"^[\d-]+$", format="date"), "2020-02-30"),
+        ("maxLength", string(pattern="^a+b+$", maxLength=3), "aabb"),
+        ("oneOf", {"oneOf": [{"type": "integer"}, {"type": "number"}]}, 1),
+        ("minimum", {"enum": [1, 2], "minimum": 2}, 1),
     ],
 )
-def test_strict_names_what_it_cannot_enforce(model, keyword, schema):
-    error = run(model, schema=record(field=schema))["error"]
-    assert error.startswith(f'the schema, at property "field": "{keyword}" can\'t be enforced')
-    for reply in draw(model, 5, schema=record(field=schema), strict=False):
-        assert list(json.loads(reply["answer"])) == ["field"]
+def test_what_cannot_be_enforced_is_named_afterwards(model, keyword, schema, bad):
+    answer = {"field": bad}
+    result = run(model, schema=record(field=schema), texts=[json.dumps(answer)], answers=[answer])
+    assert result["accepted"]
+    assert result["misses"] == [f'the answer does not meet the schema\'s "{keyword}" at /field']
+
+
+@pytest.mark.parametrize("pattern", ["(" * 5000, "^(a+)+$"])
+def test_a_pattern_that_cannot_be_run_fails_the_check(model, pattern):
+    (miss,) = run(model, schema={"not": {"pattern": pattern}}, answers=["a" * 40 + "b"])["misses"]
+    assert "could not be checked" in miss
+
+
+def test_strict_refuses_the_one_format_that_is_never_checked(model):
+    assert '"format" can\'t be enforced' in run(model, schema=string(format="regex"))["error"]
+    assert "error" not in run(model, schema=string(format="color"))
 
 
 EXPLOSIVE = {"allOf": [{"anyOf": [{"minimum": n}, {"maximum": n}]} for n in range(30)]}
@@ -362,11 +372,6 @@ WIDE = {"allOf": [{"anyOf": [{"x": n} for n in range(300)]}] * 2}
 )
 def test_hostile_schemas_are_refused(model, message, schema):
     assert message in run(model, schema=schema, strict=False)["error"]
-
-
-def test_comparing_alternatives_is_limited(model):
-    options = [{"enum": [*range(n, n + 100)]} for n in range(0, 50000, 100)]
-    assert "steps to expand" in run(model, schema={"oneOf": options})["error"]
 
 
 TEMPLATES = {
@@ -423,8 +428,8 @@ def test_a_reply_is_a_call_or_an_answer(model, template):
 
 
 def test_errors_name_the_tool(model):
-    job = tools_job("Qwen3.5-4B", {"now": {}, "odd": record(n={"multipleOf": 2})})
-    assert 'tool "odd", at property "n": "multipleOf"' in run(model, **job)["error"]
+    job = tools_job("Qwen3.5-4B", {"now": {}, "odd": record(n=string(format="regex"))})
+    assert 'tool "odd", at property "n": "format"' in run(model, **job)["error"]
     assert '"later", which is not among the tools' in run(model, name="later", **job)["error"]
 
 

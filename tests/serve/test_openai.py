@@ -322,25 +322,20 @@ def test_structured_output(real, tiny, thinker):
     assert json.loads(ask(tiny, **fields).choices[0].message.content) == {}
 
 
-def test_schemas_that_cannot_be_enforced(caller):
-    schema = {"type": "array", "items": {"type": "null"}, "uniqueItems": True}
+def test_under_strict_a_miss_is_never_delivered(serve):
+    twice = {"type": "array", "uniqueItems": True}
+    wanted = {"type": "json_schema", "json_schema": {"schema": twice, "strict": True}}
+    assert "uniqueItems" in serve(["[1, 1]"]).chat(response_format=wanted).refusal(500)
+    assert serve(["[1, 2]"]).chat(response_format=wanted).status == 200
 
-    def with_schema(strict):
-        wanted = {"type": "json_schema", "json_schema": {"schema": schema, "strict": strict}}
-        return caller.chat(response_format=wanted, max_tokens=5)
-
-    assert "uniqueItems" in with_schema(strict=True).refusal(400)
-    assert with_schema(strict=False).status == 200
-    properties = {"text": {"type": "string", "maxLength": 65536, "pattern": "\\S"}, "all": schema}
-    tools = [
-        {"type": "function", "function": {"name": name, "parameters": {"properties": each}}}
-        for name, each in (("bare", {}), ("odd", properties))
-    ]
-    assert caller.chat(tools=tools, tool_choice="required", max_tokens=5).status == 200
-    tools[1]["function"]["strict"] = True
-    message = caller.chat(tools=tools, tool_choice="required").refusal(400)
-    assert "odd" in message
-    assert "pattern" in message
+    call = '<tool_call>\n{"name": "odd", "arguments": {"a": [1, 1]}}\n</tool_call>'
+    server = serve([call], *TEMPLATE)
+    function = {"name": "odd", "parameters": {"properties": {"a": twice}}}
+    assert server.chat(tools=[{"function": function}], tool_choice="required").status == 200
+    tools = [{"function": function | {"strict": True}}]
+    assert 'call of "odd"' in server.chat(tools=tools).refusal(500)
+    streamed = server.chat(tools=tools, stream=True).text
+    assert "uniqueItems" in streamed and '"finish_reason":"tool_calls"' not in streamed
 
 
 def test_the_context_bounds_prompt_and_reply(serve):
