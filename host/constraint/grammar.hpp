@@ -25,6 +25,9 @@ class Grammar {
   // Fails for a schema that is malformed, past a limit or met by no value.
   static Grammar from_schema(std::string_view json, const SchemaOptions& options = {});
 
+  // In llama.cpp's notation. Fails for one that is malformed, left-recursive or past a limit.
+  static Grammar from_gbnf(std::string_view source);
+
   explicit Grammar(Rules rules);
 
   const Rules& rules() const { return *rules_; }

@@ -140,7 +140,7 @@ class Check {
     // Such as 0.3 and 0.1, which are not exact in binary.
     if (const double step = number("multipleOf", 0); step > 0) {
       require(
-          std::abs(std::remainder(value, step)) <= std::min(std::abs(value), 1e6 * step) * 1e-15,
+          std::abs(std::remainder(value, step)) <= std::min(std::abs(value), 1e12 * step) * 1e-15,
           "multipleOf");
     }
   }

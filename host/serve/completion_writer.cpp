@@ -105,11 +105,13 @@ class CompletionWriter final : public CompletionListener {
     const char* object = !options_.chat    ? "text_completion"
                          : options_.stream ? "chat.completion.chunk"
                                            : "chat.completion";
-    return {{"id", id_},
-            {"object", object},
-            {"created", created_},
-            {"model", options_.model},
-            {"choices", std::move(choices)}};
+    Json whole{{"id", id_}, {"object", object}, {"created", created_}, {"model", options_.model}};
+    if (options_.repeats_content && !choices.empty()) {
+      whole["content"] = choices[0]["text"];
+      whole["stop"] = !choices[0]["finish_reason"].is_null();
+    }
+    whole["choices"] = std::move(choices);
+    return whole;
   }
 
   Json choice_of(const Delta& delta) {

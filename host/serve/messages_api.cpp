@@ -187,7 +187,7 @@ MessagesRequest read_messages_request(const Field& body, const RequestDefaults& 
   }
   const Field output = body["output_config"];
   const Field format = output["format"] ? output["format"] : body["output_format"];
-  completion.format = read_format(format, format);
+  completion.format = read_format(body, format, format);
   if (!completion.answer_start.empty() && (completion.format || completion.must_call)) {
     refuse({.param = "messages"},
            "messages: the assistant's last message cannot be continued under an output format or a "

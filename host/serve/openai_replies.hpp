@@ -12,6 +12,7 @@ namespace tensai {
 struct WriterOptions {
   std::string model;
   bool chat = true;
+  bool repeats_content = false;  // of the one choice at the top, where llama.cpp's clients look
   bool logprobs = false;
   bool stream = false;
   bool stream_usage = false;

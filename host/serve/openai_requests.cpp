@@ -71,11 +71,8 @@ Completion read_common(const Field& body, const ReplyOptions& reply) {
 }
 
 std::optional<Grammar> read_response_format(const Field& body) {
-  // llama.cpp's clients may give the schema at the top, or right in the format.
-  if (const Field schema = body["json_schema"])
-    return Grammar::from_schema(schema.json(), {"json_schema"});
   const Field format = body["response_format"];
-  return read_format(format, format["schema"] ? format : format["json_schema"]);
+  return read_format(body, format, format["schema"] ? format : format["json_schema"]);
 }
 
 // Returns those that the template is shown.
@@ -206,6 +203,18 @@ Completion read_text_completion(const Field& body, const RequestDefaults& defaul
   return completion;
 }
 
+Completion read_infill(const Field& body, const RequestDefaults& defaults) {
+  Completion completion = read_common(body, defaults.reply);
+  if (completion.choices != 1) body["n"].reject("1");
+  std::string prefix;
+  for (const Field& file : body["input_extra"].items(SIZE_MAX))
+    prefix += file["text"].text() + '\n';
+  completion.prompts = {prefix + body["input_prefix"].text_or("") + body["prompt"].text_or("")};
+  completion.suffix = body["input_suffix"].text_or("");
+  completion.format = read_response_format(body);
+  return completion;
+}
+
 Completion read_reply_fields(const Field& body, ReplyOptions reply,
                              std::initializer_list<const char*> limit_keys, const char* stop_key) {
   refuse_unsupported_fields(body);
@@ -224,9 +233,17 @@ Completion read_reply_fields(const Field& body, ReplyOptions reply,
   return {.reply = std::move(reply)};
 }
 
-std::optional<Grammar> read_format(const Field& format, const Field& details) {
-  if (!format) return std::nullopt;
-  const std::string type = format["type"].text();
+std::optional<Grammar> read_format(const Field& body, const Field& format, const Field& details) {
+  const std::string type = format ? format["type"].text() : "text";
+  const Field own_schema = body["json_schema"];
+  if (const Field grammar = body["grammar"]; grammar.value().truthy()) {
+    if (own_schema || type != "text") grammar.reject("nothing beside a format for the answer");
+    return Grammar::from_gbnf(grammar.text());
+  }
+  if (own_schema) {
+    if (details["schema"]) own_schema.reject("nothing beside another schema");
+    return Grammar::from_schema(own_schema.json(), {own_schema.path()});
+  }
   if (type == "text") return std::nullopt;
   if (type == "json_object" && !details["schema"]) return Grammar::json_object();
   if (type != "json_schema" && type != "json_object")

@@ -15,6 +15,8 @@ struct RequestDefaults {
 
 Completion read_chat_completion(const Field& body, const RequestDefaults& defaults);
 Completion read_text_completion(const Field& body, const RequestDefaults& defaults);
+// Of llama.cpp's /infill.
+Completion read_infill(const Field& body, const RequestDefaults& defaults);
 
 // The parts that the other protocols share.
 
@@ -23,8 +25,9 @@ inline constexpr size_t kMostTools = 1024;
 // With the sampling settings, and the limit and the stop strings under these keys.
 Completion read_reply_fields(const Field& body, ReplyOptions reply,
                              std::initializer_list<const char*> limit_keys, const char* stop_key);
-// `details` has the `schema` and `strict`, if the type calls for them.
-std::optional<Grammar> read_format(const Field& format, const Field& details);
+// `details` has the `schema` and `strict`, if the type calls for them. llama.cpp's `grammar` or
+// `json_schema` in the body may stand in for the format.
+std::optional<Grammar> read_format(const Field& body, const Field& format, const Field& details);
 
 // A string, a list of token ids, or a list of up to `most` of either.
 std::vector<TextOrTokens> read_inputs(const Field& field, size_t most);

@@ -37,7 +37,7 @@ class ResponsesReader {
     read_input(body["input"]);
     read_choice(body["tool_choice"]);
     request_.completion.calls.parallel = body["parallel_tool_calls"].flag(true);
-    request_.completion.format = read_format(body["text"]["format"], body["text"]["format"]);
+    request_.completion.format = read_format(body, body["text"]["format"], body["text"]["format"]);
 
     ChatOptions chat = defaults.chat;
     const std::string effort = body["reasoning"]["effort"].text_or("");

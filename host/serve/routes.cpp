@@ -60,6 +60,7 @@ Routes::Route Routes::find_route(std::string_view path) {
   constexpr std::pair<std::string_view, Route> kRoutes[] = {
       {"/v1/chat/completions", &Routes::chat_completions},
       {"/v1/completions", &Routes::completions},
+      {"/infill", &Routes::infill},
       {"/v1/responses", &Routes::responses},
       {"/v1/responses/input_tokens", &Routes::count_response_tokens},
       {"/v1/messages", &Routes::messages},
@@ -189,12 +190,15 @@ void Routes::chat_completions(const Post& post) { complete(post, read_chat_compl
 
 void Routes::completions(const Post& post) { complete(post, read_text_completion); }
 
+void Routes::infill(const Post& post) { complete(post, read_infill); }
+
 void Routes::complete(const Post& post,
                       Completion (*read)(const Field&, const RequestDefaults&)) const {
   const auto model = generator(post.body);
   const Completion completion = read(post.body, model->defaults());
   WriterOptions writer{.model = served_.generator->id(),
                        .chat = completion.chat.has_value(),
+                       .repeats_content = read == read_infill,
                        .logprobs = completion.reply.top_logprobs.has_value(),
                        .stream = post.body["stream"].flag(),
                        .stream_usage = post.body["stream_options"]["include_usage"].flag()};

@@ -53,6 +53,7 @@ class Routes final : public HttpHandler {
 
   void chat_completions(const Post& post);
   void completions(const Post& post);
+  void infill(const Post& post);
   void complete(const Post& post, Completion (*read)(const Field&, const RequestDefaults&)) const;
   void responses(const Post& post);
   void count_response_tokens(const Post& post);

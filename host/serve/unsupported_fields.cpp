@@ -11,7 +11,6 @@ struct Unsupported {
 };
 
 constexpr Unsupported kUnsupported[] = {
-    {"grammar"},
     {"guided_json"},
     {"guided_regex"},
     {"guided_choice"},

@@ -31,6 +31,7 @@ class Job {
     if (job.contains("schema")) {
       calls.or_answer = Grammar::from_schema(job["schema"].get<std::string>(), {.strict = strict});
     }
+    if (job.contains("gbnf")) calls.or_answer = Grammar::from_gbnf(job["gbnf"].get<std::string>());
     const Grammar grammar = convention_ ? call_grammar(*convention_, tools_, calls)
                                         : calls.or_answer.value_or(Grammar::json_object());
     constraint_ = {grammar, make_token_trie(tokenizer)};

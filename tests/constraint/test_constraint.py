@@ -178,6 +178,40 @@ def test_keys_that_match_a_pattern(model):
     assert run(model, schema=schema, strict=False, texts=texts)["accepted"] == texts[:1]
 
 
+@pytest.mark.parametrize(
+    ("gbnf", "expression"),
+    [
+        ('root ::= "a" [b-c]+ | "é"', "a[b-c]+|é"),
+        ('root ::= item ("," item){1,2} # a list\r\n\nitem ::= [^,a]', "[^,a](,[^,a]){1,2}"),
+        ('root ::=\n  (\n "a" |\n "\\x62\\u00e9"\n )? .{2}', "(a|bé)?.{2}"),
+        ("root ::= rest\nrest ::= | [a😀-😂-] rest", "[a😀-😂-]*"),
+    ],
+)
+def test_a_gbnf_grammar_takes_what_its_regular_expression_does(model, gbnf, expression):
+    texts = ["".join(part) for size in range(4) for part in product("abc,é😀", repeat=size)]
+    expected = [text for text in texts if re.fullmatch(expression, text)]
+    assert run(model, gbnf=gbnf, texts=texts)["accepted"] == expected
+    for reply in draw(model, 10, gbnf=gbnf):
+        assert re.fullmatch(expression, reply["answer"], re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("message", "gbnf"),
+    [
+        ("root is not defined", 'start ::= "a"'),
+        ("line 2: expected ::=", 'root ::= "a"\nother = "b"'),
+        ("closing quote", 'root ::= "a'),
+        ("starts with itself", 'root ::= "a"? root "b" | "c"'),
+        ("no text meets it", 'root ::= "a" root'),
+        ("too many ways", 'root ::= (("a"?){999}){999}'),
+        ("levels of groups", "root ::= " + "(" * 5000),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_gbnf_grammar_is_refused(model, message, gbnf):
+    assert message in run(model, gbnf=gbnf)["error"]
+
+
 def test_json_object(model):
     assert {type(json.loads(reply["answer"])) for reply in draw(model)} == {dict}
 

@@ -69,6 +69,14 @@ def test_filling_in_the_middle(serve, tmp_path):
     assert reply["choices"][0]["text"] == "1 + 2"
     assert "<|fim_prefix|>a=<|fim_suffix|><|fim_prefix|><|fim_middle|>" in server.log.read_text()
     assert reply["usage"]["prompt_tokens"] > 10  # a marker in the user's text is spelled out
+    body = {"input_prefix": "a", "prompt": "=", "input_suffix": ";", "n_predict": 5}
+    assert server.request("POST", "/infill", body).json["content"] == "1 + 2"
+    assert "<|fim_prefix|>a=<|fim_suffix|>;<|fim_middle|>" in server.log.read_text()
+
+
+def test_a_grammar_holds_the_answer(serve):
+    (choice,) = serve(LLAMA).chat(grammar='root ::= "No. " [1-3]').json["choices"]
+    assert choice["message"]["content"] in {"No. 1", "No. 2", "No. 3"}
 
 
 def test_detokenize_undoes_tokenize(serve):

@@ -419,7 +419,7 @@ def test_a_bad_field_is_a_400_that_names_it(caller, fields, named):
         {"prompt": [99999]},
         {"suffix": "x"},
         {"best_of": 2},
-        {"grammar": 'root ::= "a"'},
+        {"grammar": "root ::= other"},
         {"mirostat": 2},
         {"typical_p": 0.9},
     ],

@@ -81,7 +81,7 @@ TEST(CallParser, AQuotedCallIsText) {
     expect_text(kHermes, reply);
   }
   for (const std::string before : {"Use `f`.", "A ` alone.\nSo:", "```\ncode\n```", "```\na```"}) {
-    EXPECT_EQ(parse({kHermes}, before + "\n" + quoted), call("{}", before));
+    EXPECT_EQ(parse({kHermes}, fmt::format("{}\n{}", before, quoted)), call("{}", before));
   }
   EXPECT_EQ(parse({kHermes}, "```xml\n" + quoted + "\n```"), call("{}"));
 }
