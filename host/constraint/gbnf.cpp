@@ -218,8 +218,9 @@ class StartCheck {
       const uint32_t turns = node.count.max == kUnbounded ? node.count.min : node.count.max;
       start.steps += inner.steps * (inner.may_be_empty ? size_t{turns} + 1 : 1);
       if (start.steps > kMaxSteps) fail("it can start in too many ways: simplify it");
-      if (node.kind != Kind::sequence) start.may_be_empty |= inner.may_be_empty;
-      if (node.kind == Kind::sequence && !(start.may_be_empty = inner.may_be_empty)) break;
+      const bool is_sequence = node.kind == Kind::sequence;
+      start.may_be_empty = inner.may_be_empty || (!is_sequence && start.may_be_empty);
+      if (is_sequence && !start.may_be_empty) break;
     }
     start.may_be_empty |= node.kind == Kind::repeat && node.count.min == 0;
     return *(starts_[rule] = start);

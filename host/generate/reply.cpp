@@ -36,6 +36,7 @@ Reply::Reply(const Tokenizer& tokenizer, const Prompt& prompt, const ReplyOption
       constraint_(options.constraint),
       stop_(options.stop),
       top_logprobs_(options.top_logprobs),
+      scores_end_token_(options.scores_end_token),
       end_tokens_(prompt.turn_ends),
       min_tokens_(options.constraint ? 0 : options.min_tokens),
       max_tokens_(options.max_tokens),
@@ -57,12 +58,13 @@ ReplyText Reply::take(std::span<float> logits) {
   forbid(tokenizer_.suppressed_tokens(), logits);
   if (!may_end()) forbid(end_tokens_, logits);
   const Token token = sampler_.sample(logits);
-  if (std::ranges::count(end_tokens_, token) != 0) {
-    return record(end(Finish::end_token));
+  const bool ends = std::ranges::count(end_tokens_, token) != 0;
+  if (top_logprobs_ && (!ends || scores_end_token_)) {
+    logprobs_.push_back(log_probabilities(untouched, token, *top_logprobs_));
   }
+  if (ends) return record(end(Finish::end_token));
   tokens_.push_back(token);
   if (matcher_) matcher_->advance(token);
-  if (top_logprobs_) logprobs_.push_back(log_probabilities(untouched, token, *top_logprobs_));
   ReplyText piece = split(decoder_.push(token));
   if (tokens_.size() == max_tokens_) {
     piece += end(Finish::max_tokens);

@@ -19,7 +19,8 @@ struct ReplyOptions {
   size_t max_tokens = SIZE_MAX;
   size_t min_tokens = 0;          // before which no end token comes, unless there is a constraint
   std::vector<std::string> stop;  // each ends the answer, but not the reasoning
-  std::optional<size_t> top_logprobs;    // nothing: no log probabilities at all
+  std::optional<size_t> top_logprobs;  // nothing: no log probabilities at all
+  bool scores_end_token = false;
   std::optional<Constraint> constraint;  // holds the answer, but not the reasoning
 };
 
@@ -54,7 +55,7 @@ class Reply {
   }
   // Without the end token.
   std::span<const Token> tokens() const { return tokens_; }
-  // One for each of those tokens, if they were asked for.
+  // One for each of those tokens and perhaps the end token, if they were asked for.
   std::span<const Logprobs> logprobs() const { return logprobs_; }
   // All that has been returned.
   const ReplyText& text() const { return text_; }
@@ -78,6 +79,7 @@ class Reply {
   StopStrings stop_;
   std::function<bool()> is_over_;
   std::optional<size_t> top_logprobs_;
+  bool scores_end_token_;
   std::vector<Token> end_tokens_;
   size_t min_tokens_;
   size_t max_tokens_;

@@ -185,6 +185,8 @@ Completion read_text_completion(const Field& body, const RequestDefaults& defaul
   Completion completion = read_common(body, defaults.reply);
   completion.prompts = read_inputs(body["prompt"], kMostChoices / completion.choices);
   completion.echo = body["echo"].flag();
+  // Clients that score a prompt ask for one token, and drop the last entry whatever it is.
+  completion.reply.scores_end_token = completion.echo;
   if (const Field top = body["logprobs"]) {
     completion.reply.top_logprobs = top.integer(0, kMostTopLogprobs);
   }

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from models import edit_json, scripted_llama
-from program import FIXTURES, LLAMA
+from program import FIXTURES, LLAMA, TURN_END
 from scripts import TEMPLATE
 from server import CHAT, last_prompt, user
 
@@ -36,6 +36,13 @@ def test_a_prompt_is_scored_as_transformers_scores_it(serve, family, most):
         tops = [max(top.values()) for top in whole["top_logprobs"][1:80]]
         assert tops == pytest.approx(expected[:79].max(axis=1), abs=0.01)
         assert len(alone["tokens"]) == 1 + most
+
+
+def test_a_scored_prompt_has_one_more_entry_even_if_the_reply_ends_at_once(serve):
+    body = {"prompt": [1, 2], "echo": True, "logprobs": 1, "max_tokens": 1}
+    reply = serve(LLAMA).request("POST", TEXTS, body | {"logit_bias": {TURN_END: 100}}).json
+    assert reply["choices"][0]["logprobs"]["tokens"] == ['"', "#", "<|im_end|>"]
+    assert reply["choices"][0]["text"] == '"#'
 
 
 def test_the_length_of_a_reply(serve):
