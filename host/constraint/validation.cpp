@@ -27,6 +27,13 @@ struct Verdict {
   explicit operator bool() const { return keyword.empty(); }
 };
 
+// The library copies and compares values by recursion.
+void check_depth(const Json& value, int depth) {
+  if (depth > kMaxDepth) fail("it is nested more than {} deep", kMaxDepth);
+  if (!value.is_structured()) return;
+  for (const Json& part : value) check_depth(part, depth + 1);
+}
+
 // Goes through one schema's keywords for one value, and keeps the first miss.
 class Check {
  public:
@@ -210,6 +217,7 @@ std::string find_miss(std::string_view answer, std::string_view schema) {
   try {
     const Json value = Json::parse(answer, nullptr, false);
     if (value.is_discarded()) fail("it has a number that is out of range, or is unfinished");
+    check_depth(value, 0);
     Effort effort;
     const Schema whole(schema, effort);
     const Verdict verdict = Check(whole, whole.json(), value, 0).run();
