@@ -183,7 +183,7 @@ void Automaton::expand_list(Frame frame) {
   const GrammarNode& node = rules_[frame.rule];
   const uint32_t required = node.count.min;
   const size_t other = node.parts.size() - 2;
-  const bool follows_item = std::exchange(frame.place, 1) != 0;
+  const bool follows_item = frame.place != 0;
   bool may_go_on = false;
   const auto offer = [&](size_t item, uint32_t position, uint32_t taken) {
     if (!satisfiable_[node.parts[item]]) return;

@@ -117,9 +117,10 @@ Generated Dialogue::reply_to(const Prompt& prompt, const Listener& listener, Cha
   std::vector<ReplyEvent> rest =
       parser.finish(complete ? CallParser::Ending::complete : CallParser::Ending::cut_short);
   // A call that was cut before its name would pass for text.
-  for (ReplyEvent& event : rest) {
-    if (complete || convention.marker().empty()) break;
-    event.text = event.text.substr(0, event.text.find(convention.marker()));
+  if (!complete && !convention.marker().empty()) {
+    for (ReplyEvent& event : rest) {
+      event.text = event.text.substr(0, event.text.find(convention.marker()));
+    }
   }
   listener.on_text(gather(rest, message));
   return generated;
