@@ -94,6 +94,8 @@ LineEditor::LineEditor() : history_(history_init(), history_end), editor_(start_
 
 std::optional<std::string> LineEditor::read_line() {
   const EditingSignals signals;
+  // libedit would show its prompt first, and the terminal would echo and hold a quick key itself.
+  el_set(editor_.get(), EL_PREP_TERM, 1);
   int length = 0;
   const char* typed = el_gets(editor_.get(), &length);
   if (typed == nullptr) {

@@ -100,6 +100,7 @@ class Terminal:
     def edit(self, text):
         """Starts a line, whose last key is unlike the others, and lets the editor wait for more."""
         shown = self.until("\n> ")
+        assert not termios.tcgetattr(self.keys)[3] & termios.ECHO
         self.type(text)
         self.until(text[-1])
         while Path(f"/proc/{self.pid}/stat").read_text().split()[2] == "R":
