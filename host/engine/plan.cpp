@@ -80,22 +80,9 @@ Plan make_plan(const Checkpoint& checkpoint, Registry& registry, const PlanOptio
   if (options.gpus == GpuUse::hardware) require_gpu(order);
   const auto remote =
       options.ring != nullptr ? std::make_shared<RemoteLayers>(*options.ring) : nullptr;
-  const auto plan_for = [&](const WidthChoice& width) {
-    return plan_at(width, checkpoint, family, order, options, remote);
-  };
-
   const size_t free = remote ? remote->total_free_bytes() : free_memory();
-  const WidthChoice width = choose_width(checkpoint, options.width, free, options.requantize);
-  Plan plan = plan_for(width);
-  const bool may_narrow = options.width == Width::automatic && width.width == Width::q8 && !remote;
-  if (!may_narrow || !plan.placement.overflows) return plan;
-  // Only a model that is all on the GPU gains enough speed to be worth int4's errors. Each plan
-  // goes before the next is made, since it holds the GPU's memory.
-  plan = {};
-  plan = plan_for({Width::q4, "int4, since int8 does not fit in the GPU's memory", true});
-  if (!plan.placement.overflows) return plan;
-  plan = {};
-  return plan_for(width);
+  return plan_at(choose_width(checkpoint, options.width, free, options.requantize), checkpoint,
+                 family, order, options, remote);
 }
 
 }  // namespace tensai

@@ -73,6 +73,11 @@ OpenedModel::OpenedModel(const ModelOptions& options, Log log)
     log_.notice(fmt::format("using {}; this costs accuracy, and -q8 or -q4 makes the choice",
                             plan_.width.reason));
   }
+  if (plan_.placement.overflows && options.plan.width == Width::automatic &&
+      plan_.width.width == Width::q8) {
+    log_.notice(
+        "int8 does not all fit in the GPU's memory; -q4 would be faster, and less accurate");
+  }
   if (!plan_.graph.skipped_settings.empty()) log_.notice(describe_skipped_settings(plan_.graph));
   if (plan_.context > plan_.graph.context_length) {
     log_.notice(fmt::format("the context of {} tokens is longer than the model's own {}",

@@ -179,18 +179,15 @@ def test_experts_leave_the_gpu_before_any_layer_does(gpus, tmp_path, name):
     assert np.array_equal(logits(tmp_path, model, *flags), expected)
 
 
-def test_int4_is_chosen_only_if_it_gets_the_whole_model_on_the_gpu(gpus):
+def test_a_small_gpu_costs_no_precision(gpus):
     gpus("discrete")
     flags = ["-backend", "vulkan"]
     int4 = taken(*flags, "-q4", model=WIDE)
-    assert plan(*flags, model=WIDE)["width"] == "q8"
+    assert "-q4" not in host("plan", "-model", WIDE, *flags).err
     gpus("discrete", memory=int4)
     outcome = host("plan", "-json", "-model", WIDE, *flags)
-    assert outcome.json["width"] == "q4"
-    assert "int8 does not fit in the GPU's memory" in outcome.err
-    assert plan(*flags, "-q8", model=WIDE)["width"] == "q8"
-    gpus("discrete", memory=int4 - 1)
-    assert plan(*flags, model=WIDE)["width"] == "q8"
+    assert outcome.json["width"] == "q8"
+    assert "-q4 would be faster" in outcome.err
 
 
 @pytest.mark.parametrize("name", ["llama", "gemma3", "qwen3_5"])
