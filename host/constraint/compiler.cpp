@@ -67,8 +67,7 @@ std::optional<NumberBound> bound_of(const Demands& demands, const char* inclusiv
 // as they like.
 class Compiler {
  public:
-  Compiler(Rules& rules, std::string_view json, bool strict)
-      : rules_(rules), schema_(json, rules.effort), strict_(strict) {}
+  Compiler(Rules& rules, std::string_view json) : rules_(rules), schema_(json, rules.effort) {}
 
   Rule compile(const Notation& notation, Types types) {
     const Rule root = rule_for({schema_.root(), &notation, types}, {});
@@ -197,10 +196,6 @@ class Compiler {
                 pattern ? pattern_rule(rules_, *pattern, notation, length) : std::nullopt) {
           return *rule;
         }
-        // The only standard format that is neither enforced nor checked.
-        if (strict_ && keyword == "format" && *value == "regex") {
-          fail("\"format\" can't be enforced as \"regex\"");
-        }
       }
     }
     return rules_.string(notation, length);
@@ -285,7 +280,6 @@ class Compiler {
 
   Rules& rules_;
   Schema schema_;
-  bool strict_;
   Jobs jobs_;
   std::deque<std::pair<Jobs::iterator, std::string>> queue_;
   std::map<const Notation*, Spelling> spellings_;
@@ -294,19 +288,19 @@ class Compiler {
 
 }  // namespace
 
-Rule compile_schema(Rules& rules, std::string_view json, const SchemaOptions& options,
+Rule compile_schema(Rules& rules, std::string_view json, std::string_view origin,
                     const Notation& notation, Types types) {
   std::optional<Compiler> compiler;
   try {
     const Rule first = rules.size();
-    const Rule rule = compiler.emplace(rules, json, options.strict).compile(notation, types);
+    const Rule rule = compiler.emplace(rules, json).compile(notation, types);
     if (rule == kNever || !rules.satisfiable(first)[rule - first]) {
       fail("no {} meets it", types == kObjectType ? "object" : "value");
     }
     return rule;
   } catch (const Error& error) {
-    if (!compiler || compiler->property().empty()) fail("{}: {}", options.origin, error.what());
-    fail("{}, at property \"{}\": {}", options.origin, compiler->property(), error.what());
+    if (!compiler || compiler->property().empty()) fail("{}: {}", origin, error.what());
+    fail("{}, at property \"{}\": {}", origin, compiler->property(), error.what());
   }
 }
 
@@ -316,7 +310,7 @@ Grammar Grammar::json_object() { return from_schema(R"({"type": "object"})"); }
 
 Grammar Grammar::from_schema(std::string_view json, const SchemaOptions& options) {
   Rules rules;
-  rules.answer = compile_schema(rules, json, options);
+  rules.answer = compile_schema(rules, json, options.origin);
   Grammar grammar(std::move(rules));
   grammar.schema_ = std::make_shared<const std::string>(json);
   grammar.is_strict_ = options.strict;

@@ -8,8 +8,9 @@
 namespace tensai {
 
 // Adds a rule for values of these types that meet a JSON Schema. Where the schema leaves a choice
-// that a writer has no use for, such as the order of required keys, the rule takes one.
-Rule compile_schema(Rules& rules, std::string_view json, const SchemaOptions& options,
+// that a writer has no use for, such as the order of required keys, the rule takes one. Errors
+// start with `origin`.
+Rule compile_schema(Rules& rules, std::string_view json, std::string_view origin,
                     const Notation& notation = kJson, Types types = kAnyType);
 
 }  // namespace tensai

@@ -1,7 +1,6 @@
 #include "host/constraint/schema.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -62,24 +61,6 @@ void keep_common(std::vector<const SchemaJson*>& values,
   std::erase_if(values, [&](const SchemaJson* value) { return !texts.contains(text(value)); });
 }
 
-// A reference is a URI.
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    uint8_t byte = text[i];
-    if (byte == '%' && i + 2 < text.size()) {
-      const char* digits = &text[i + 1];
-      uint8_t code = 0;
-      if (std::from_chars(digits, digits + 2, code, 16).ptr == digits + 2) {
-        byte = code;
-        i += 2;
-      }
-    }
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
-}
-
 // Whether any of an object's keys says something about a value.
 bool has_constraining_keyword(const SchemaJson& object) {
   constexpr std::string_view kKeywords[] = {"$ref",
@@ -116,22 +97,19 @@ SchemaJson unwrapped(SchemaJson json) {
   return json;
 }
 
+std::unique_ptr<const SchemaJson> parsed(std::string_view json) {
+  check_limits(json);
+  try {
+    return std::make_unique<SchemaJson>(unwrapped(SchemaJson::parse(json)));
+  } catch (const SchemaJson::exception& error) {
+    fail("it is not JSON: {:.200}", json_problem(error));
+  }
+}
+
 // What it takes to go through a keyword's value once.
 size_t steps_for(const SchemaJson& value) {
   if (value.is_string()) return value.get_ref<const std::string&>().size() / 4;
   return value.is_array() ? value.size() : value.size() / 4;
-}
-
-void gather_names(const SchemaJson& part, std::map<std::string, const SchemaJson*>& named) {
-  if (!part.is_structured()) return;
-  for (const std::string keyword : {"$id", "id", "$anchor", "$dynamicAnchor"}) {
-    const auto name = part.find(keyword);
-    if (name == part.end() || !name->is_string()) continue;
-    std::string text = (keyword.ends_with("id") ? "" : "#") + name->get<std::string>();
-    if (text.ends_with('#')) text.pop_back();
-    named.emplace(text, &part);
-  }
-  for (const SchemaJson& inner : part) gather_names(inner, named);
 }
 
 }  // namespace
@@ -207,34 +185,10 @@ Types Demands::own_types() const {
   return types & present;
 }
 
-Schema::Schema(std::string_view json, Effort& effort) : effort_(effort) {
-  check_limits(json);
-  try {
-    root_ = std::make_unique<SchemaJson>(unwrapped(SchemaJson::parse(json)));
-  } catch (const SchemaJson::exception& error) {
-    fail("it is not JSON: {:.200}", json_problem(error));
-  }
-  named_.emplace("", root_.get());
-  gather_names(*root_, named_);
-}
+Schema::Schema(std::string_view json, Effort& effort)
+    : root_(parsed(json)), references_(*root_, effort), effort_(effort) {}
 
 Schema::~Schema() = default;
-
-const SchemaJson& Schema::resolve(const SchemaJson& reference) const {
-  const auto& text = reference.get_ref<const std::string&>();
-  effort_.spend(kMaxKeys / 16 * std::ranges::count(text, '/'));
-  if (const auto whole = named_.find(text); whole != named_.end()) return *whole->second;
-  const size_t hash = std::min(text.find('#'), text.size());
-  try {
-    if (const auto base = named_.find(text.substr(0, hash)); base != named_.end()) {
-      return base->second->at(SchemaJson::json_pointer(percent_decoded(text.substr(hash + 1))));
-    }
-  } catch (const SchemaJson::exception&) {
-    fail("\"$ref\" is {:.200}, which the schema does not have", reference.dump());
-  }
-  fail("\"$ref\" is {:.200}, but must point into the schema, as \"#/$defs/Name\" does",
-       reference.dump());
-}
 
 Demands Schema::with(Demands demands, const SchemaJson& schema) const {
   demands.effort = &effort_;
@@ -250,7 +204,7 @@ Demands Schema::with(Demands demands, const SchemaJson& schema) const {
     if (!only_points_on(part)) add_once(demands.schemas, &part);
     const Demands own = alone(part);
     for (const auto* reference : own.values("$ref", kStringType)) {
-      add_once(reached, &resolve(*reference));
+      add_once(reached, &references_.resolve(*reference));
     }
     for (const auto* list : own.values("allOf", kArrayType)) {
       for (const SchemaJson& member : *list) add_once(reached, &member);

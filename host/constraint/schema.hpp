@@ -9,11 +9,10 @@
 #include <string_view>
 #include <vector>
 
+#include "host/constraint/references.hpp"
 #include "host/constraint/searcher.hpp"
 
 namespace tensai {
-
-using SchemaJson = nlohmann::ordered_json;
 
 using Types = unsigned;
 constexpr Types kNullType = 1;
@@ -58,7 +57,7 @@ class Schema {
 
   const SchemaJson& json() const { return *root_; }
   Effort& effort() const { return effort_; }
-  const SchemaJson& resolve(const SchemaJson& reference) const;
+  const References& references() const { return references_; }
   bool matches(const std::string& pattern, std::string_view text) const {
     return searcher_.finds(pattern, text, effort_);
   }
@@ -79,7 +78,7 @@ class Schema {
 
   std::unique_ptr<const SchemaJson> root_;
   std::map<const SchemaJson*, Types> choice_types_;
-  std::map<std::string, const SchemaJson*> named_;  // by `$id`, and by `#` and an anchor
+  References references_;
   mutable Searcher searcher_;
   Effort& effort_;
 };

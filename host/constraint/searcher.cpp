@@ -22,17 +22,27 @@ int count_step(pcre2_callout_block* /*block*/, void* steps) {
   return ++*static_cast<size_t*>(steps) > kMaxSteps ? PCRE2_ERROR_CALLOUT : 0;
 }
 
+// Null if it is malformed at `offset`.
+Owned<pcre2_code> compile(std::string_view expression, size_t& offset) {
+  int error = 0;
+  return {
+      pcre2_compile(bytes_in(expression), expression.size(), kOptions, &error, &offset, nullptr),
+      pcre2_code_free};
+}
+
 }  // namespace
+
+bool Searcher::is_expression(std::string_view text) {
+  size_t offset = 0;
+  return compile(text, offset) != nullptr;
+}
 
 bool Searcher::finds(const std::string& expression, std::string_view text, Effort& effort) {
   std::shared_ptr<pcre2_code>& code = compiled_[expression];
   if (!code) {
     effort.spend(100 + expression.size());
-    int error = 0;
     size_t offset = 0;
-    code.reset(
-        pcre2_compile(bytes_in(expression), expression.size(), kOptions, &error, &offset, nullptr),
-        pcre2_code_free);
+    code = compile(expression, offset);
     if (!code) fail("the pattern {:.100} is malformed at byte {}", expression, offset);
   }
   const Owned<pcre2_match_data> result{pcre2_match_data_create(1, nullptr), pcre2_match_data_free};

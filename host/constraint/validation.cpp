@@ -34,11 +34,20 @@ void check_depth(const Json& value, int depth) {
   for (const Json& part : value) check_depth(part, depth + 1);
 }
 
+// It allows for numbers such as 0.3 and 0.1, which are not exact in binary.
+bool is_multiple(double value, double step) {
+  return std::abs(std::remainder(value, step)) <= std::min(std::abs(value), 1e12 * step) * 1e-15;
+}
+
 // Goes through one schema's keywords for one value, and keeps the first miss.
 class Check {
  public:
-  Check(const Schema& whole, const SchemaJson& schema, const Json& value, int depth)
-      : whole_(whole), schema_(schema), value_(value), depth_(depth) {}
+  Check(const Schema& whole, const SchemaJson& schema, const Json& value, const Check* outer)
+      : whole_(whole),
+        schema_(schema),
+        value_(value),
+        outer_(outer),
+        depth_(outer != nullptr ? outer->depth_ + 1 : 0) {}
 
   Verdict run() {
     if (depth_ > kMaxDepth) fail("it refers to itself more than {} times", kMaxDepth);
@@ -77,7 +86,14 @@ class Check {
   }
 
   Verdict judge(const SchemaJson& schema, const Json& value) const {
-    return Check(whole_, schema, value, depth_ + 1).run();
+    return Check(whole_, schema, value, this).run();
+  }
+  // The schemas that led here, the outermost first.
+  std::vector<const SchemaJson*> way() const {
+    std::vector<const SchemaJson*> schemas;
+    if (outer_ != nullptr) schemas = outer_->way();
+    schemas.push_back(&schema_);
+    return schemas;
   }
   void require(bool holds, std::string_view keyword) {
     if (!holds && verdict_) verdict_.keyword = keyword;
@@ -124,8 +140,10 @@ class Check {
   }
 
   void check_combinations() {
-    for (const char* keyword : {"$ref", "$dynamicRef", "$recursiveRef"}) {
-      if (all(keyword).is_string()) adopt(judge(whole_.resolve(all(keyword)), value_));
+    const References& references = whole_.references();
+    if (all("$ref").is_string()) adopt(judge(references.resolve(all("$ref")), value_));
+    for (const char* keyword : {"$dynamicRef", "$recursiveRef"}) {
+      if (all(keyword).is_string()) adopt(judge(references.resolve(all(keyword), way()), value_));
     }
     for (const SchemaJson& part : all("allOf")) adopt(judge(part, value_));
     require(find("anyOf") == nullptr || count_met("anyOf") > 0, "anyOf");
@@ -144,17 +162,19 @@ class Check {
     require(all("exclusiveMaximum") == true ? value < most : value <= most, "maximum");
     require(value > number("exclusiveMinimum", -HUGE_VAL), "exclusiveMinimum");
     require(value < number("exclusiveMaximum", HUGE_VAL), "exclusiveMaximum");
-    // Such as 0.3 and 0.1, which are not exact in binary.
     if (const double step = number("multipleOf", 0); step > 0) {
-      require(
-          std::abs(std::remainder(value, step)) <= std::min(std::abs(value), 1e12 * step) * 1e-15,
-          "multipleOf");
+      require(is_multiple(value, step) || (std::trunc(value) == value && is_multiple(1, step)),
+              "multipleOf");
     }
   }
 
   void check_string(const std::string& text) {
     check_count(text.size() - std::ranges::count_if(text, unicode::is_continuation), "Length");
     if (all("pattern").is_string()) require(whole_.matches(all("pattern"), text), "pattern");
+    if (all("format") == "regex") {
+      whole_.effort().spend(100 + text.size());
+      require(Searcher::is_expression(text), "format");
+    }
     // For the other formats we know only their common forms.
     for (const char* format : {"date", "time", "date-time", "ipv4", "uuid"}) {
       if (all("format") == format) require(whole_.matches(*format_pattern(format), text), "format");
@@ -207,6 +227,7 @@ class Check {
   const Schema& whole_;
   const SchemaJson& schema_;
   const Json& value_;
+  const Check* outer_;
   int depth_;
   Verdict verdict_;
 };
@@ -220,7 +241,7 @@ std::string find_miss(std::string_view answer, std::string_view schema) {
     check_depth(value, 0);
     Effort effort;
     const Schema whole(schema, effort);
-    const Verdict verdict = Check(whole, whole.json(), value, 0).run();
+    const Verdict verdict = Check(whole, whole.json(), value, nullptr).run();
     if (verdict) return "";
     return fmt::format("the answer does not meet the schema's \"{}\"{}{:.200}", verdict.keyword,
                        verdict.path.empty() ? "" : " at ", verdict.path);

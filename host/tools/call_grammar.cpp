@@ -48,9 +48,9 @@ class ArgumentsNotation {
 };
 
 Rule arguments_rule(Rules& rules, const Notation& notation, const Tool& tool, bool or_text) {
-  const SchemaOptions options{fmt::format("the parameters of tool \"{}\"", tool.name), tool.strict};
+  const std::string origin = fmt::format("the parameters of tool \"{}\"", tool.name);
   const auto compile = [&](std::string_view schema) {
-    return compile_schema(rules, schema, options, notation, kObjectType);
+    return compile_schema(rules, schema, origin, notation, kObjectType);
   };
   if (or_text && !tool.strict) return compile("{}");
   try {

@@ -150,6 +150,11 @@ def random_value(random, depth=0):
         {"propertyNames": {"maxLength": 1}, "items": {"$ref": "#"}, "maxItems": 2},
         {"$defs": {"n": {"$anchor": "n", "type": "number"}}, "items": {"$ref": "#n"}},
         {"$defs": {"n": {"$id": "urn:n", "type": "number"}}, "items": {"$ref": "urn:n"}},
+        {
+            "$id": "https://example.com/a/list.json",
+            "$defs": {"n": {"$id": "../b/n.json", "type": "number"}},
+            "items": {"$ref": "/b/./n.json"},
+        },
     ],
 )
 def test_finished_answers_are_judged_as_jsonschema_judges_them(model, schema):
@@ -161,6 +166,32 @@ def test_finished_answers_are_judged_as_jsonschema_judges_them(model, schema):
         a for a, miss, ok in zip(answers, misses, expected, strict=True) if bool(miss) == ok
     ] == []
     assert 10 < sum(expected) < 390
+
+
+def test_an_outer_schema_redirects_a_dynamic_reference(model):
+    generic = {"$id": "list", "items": {"$dynamicRef": "#item"}}
+    generic["$defs"] = {"any": {"$dynamicAnchor": "item"}}
+    text = {"$dynamicAnchor": "item", "type": "string"}
+    schema = {
+        "$id": "https://example.com/texts",
+        "$ref": "list",
+        "$defs": {"a": generic, "b": text},
+    }
+    misses = run(model, schema=schema, answers=[["a"], ["a", 1]])["misses"]
+    assert misses == ["", 'the answer does not meet the schema\'s "type" at /1']
+
+
+def test_a_pointer_starts_from_the_nearest_id(model):
+    item = {"$id": "urn:item", "$defs": {"n": {"type": "number"}}, "$ref": "#/$defs/n"}
+    schema = {"$defs": {"n": {"type": "string"}}, "items": item}
+    assert run(model, schema=schema, texts=["[1]", '["a"]'])["accepted"] == ["[1]"]
+
+
+def test_an_id_that_is_only_a_label_hides_no_definition(model):
+    schema = record(a={"id": "a", "$ref": "#/definitions/one"}) | {
+        "definitions": {"one": {"const": 1}}
+    }
+    assert run(model, schema=schema, texts=['{"a": 1}', '{"a": 2}'])["accepted"] == ['{"a": 1}']
 
 
 def test_optional_keys_come_once_in_any_order(model):
@@ -348,6 +379,7 @@ def test_only_the_answer_is_constrained(model, prompt, good, bad):
         ("not", {"not": {"type": "null"}}, None),
         ("pattern", string(pattern="(?=a)b"), "b"),
         ("format", string(pattern=r"^[\d-]+$", format="date"), "2020-02-30"),
+        ("format", string(format="regex"), "(a"),
         ("maxLength", string(pattern="^a+b+$", maxLength=3), "aabb"),
         ("oneOf", {"oneOf": [{"type": "integer"}, {"type": "number"}]}, 1),
         ("minimum", {"enum": [1, 2], "minimum": 2}, 1),
@@ -366,9 +398,8 @@ def test_a_pattern_that_cannot_be_run_fails_the_check(model, pattern):
     assert "could not be checked" in miss
 
 
-def test_strict_refuses_the_one_format_that_is_never_checked(model):
-    assert '"format" can\'t be enforced' in run(model, schema=string(format="regex"))["error"]
-    assert "error" not in run(model, schema=string(format="color"))
+def test_an_unknown_format_is_an_annotation(model):
+    assert run(model, schema=string(format="color"), answers=["("])["misses"] == [""]
 
 
 EXPLOSIVE = {"allOf": [{"anyOf": [{"minimum": n}, {"maximum": n}]} for n in range(30)]}
