@@ -5,6 +5,7 @@
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
 #include "host/generate/rank_worker.hpp"
+#include "host/spellings/spellings.hpp"
 #include "host/support/mapped_files.hpp"
 #include "host/tokenizer/unicode.hpp"
 
@@ -25,6 +26,7 @@ void run(const Command& command, const std::vector<std::string>& words) {
   if (command.operands.empty() && !arguments.operands().empty()) {
     fail_usage("{} takes only flags, not '{}'", command.name, arguments.operands().front());
   }
+  read_spellings_first_from(plugin_folders(arguments));
   // Under mpirun only rank 0 runs the command, except that each machine has a cache to manage.
   std::unique_ptr<Ring> ring;
   if (Ring::is_launched() && command.name != "models") {

@@ -2,6 +2,9 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
+# Beside bin/, so that test programs find the plugin folder as the host does.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+
 # Makes the current folder's sources into the test program <name>_test, linked to the further
 # arguments.
 function(tensai_add_tests name)

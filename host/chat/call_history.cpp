@@ -1,7 +1,6 @@
 #include "host/chat/call_history.hpp"
 
 #include <algorithm>
-#include <list>
 #include <map>
 
 #include "host/jinja/printing.hpp"
@@ -55,7 +54,34 @@ void put_calls_into_text(std::vector<Message>& messages, const SpellCalls& spell
   }
 }
 
-// Each call is followed by the result with its id, or else by the next one that is left.
+// For each call, the result with its id, or else the next that no call claims, or else null. Any
+// further results follow.
+std::vector<const Message*> match_results(std::span<const Value> calls,
+                                          std::span<const Message> results) {
+  std::multimap<std::string_view, size_t> by_id;
+  for (size_t index = 0; index < calls.size(); ++index) {
+    by_id.emplace(text_in(calls[index].dict()["id"]), index);
+  }
+  std::vector<const Message*> matched(calls.size());
+  std::vector<const Message*> unclaimed;
+  for (const Message& result : results) {
+    const std::string_view id = text_in(result["tool_call_id"]);
+    const auto call = by_id.lower_bound(id);
+    if (call == by_id.end() || call->first != id) {
+      unclaimed.push_back(&result);
+    } else {
+      matched[call->second] = &result;
+      by_id.erase(call);
+    }
+  }
+  auto next = unclaimed.begin();
+  for (const Message*& result : matched) {
+    if (result == nullptr && next != unclaimed.end()) result = *next++;
+  }
+  matched.insert(matched.end(), next, unclaimed.end());
+  return matched;
+}
+
 std::vector<Message> with_one_call_a_turn(const std::vector<Message>& messages) {
   std::vector<Message> parted;
   for (auto message = messages.begin(); message != messages.end();) {
@@ -64,24 +90,16 @@ std::vector<Message> with_one_call_a_turn(const std::vector<Message>& messages) 
       continue;
     }
     const auto end = std::find_if_not(message + 1, messages.end(), is_result);
-    std::list<Message> results(message + 1, end);
-    std::multimap<std::string_view, std::list<Message>::iterator> by_id;
-    for (auto result = results.begin(); result != results.end(); ++result) {
-      by_id.emplace(text_in((*result)["tool_call_id"]), result);
-    }
+    const std::span<const Value> calls = (*message)["tool_calls"].list().items();
+    const std::vector<const Message*> results = match_results(calls, {message + 1, end});
     Message turn = *message;
-    for (const Value& call : (*message)["tool_calls"].list().items()) {
-      parted.push_back(with(turn, "tool_calls", std::vector{call}));
+    for (size_t index = 0; index < results.size(); ++index) {
+      if (index < calls.size())
+        parted.push_back(with(turn, "tool_calls", std::vector{calls[index]}));
+      if (results[index] != nullptr) parted.push_back(*results[index]);
       turn = with({}, "content", Text());
       set_role(turn, "assistant");
-      auto found = by_id.lower_bound(text_in(call.dict()["id"]));
-      if (found == by_id.end() || found->first != text_in(call.dict()["id"])) found = by_id.begin();
-      if (found == by_id.end()) continue;
-      parted.push_back(*found->second);
-      results.erase(found->second);
-      by_id.erase(found);
     }
-    std::ranges::move(results, std::back_inserter(parted));
     message = end;
   }
   return parted;

@@ -106,16 +106,16 @@ Generated Dialogue::reply_to(const Prompt& prompt, const Listener& listener, Cha
   for (const auto& [declaration, run] : tools_)
     tools.push_back({declaration.name, declaration.parameters});
   const Convention& convention = *prompter_.format().convention();
-  CallParser parser(convention, tools);
+  const auto parser = std::make_shared<CallParser>(convention, tools);
   const auto on_text = [&](const ReplyText& piece) {
-    listener.on_text(gather(parser.push(piece.reasoning, piece.answer), message));
+    listener.on_text(gather(parser->push(piece.reasoning, piece.answer), message));
   };
-  reply.end_when([&] { return parser.is_over(); });
+  reply.follow(parser);
   Generated generated =
       generate(model_, sequence_, prompt, std::move(reply), {on_text, listener.wants_stop});
   const bool complete = generated.reply.finish() == Finish::end_token;
   std::vector<ReplyEvent> rest =
-      parser.finish(complete ? CallParser::Ending::complete : CallParser::Ending::cut_short);
+      parser->finish(complete ? CallParser::Ending::complete : CallParser::Ending::cut_short);
   // A call that was cut before its name would pass for text.
   if (!complete && !convention.marker().empty()) {
     for (ReplyEvent& event : rest) {

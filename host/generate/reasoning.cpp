@@ -6,35 +6,10 @@
 
 #include "host/generate/prompt.hpp"
 #include "host/generate/stop_strings.hpp"
+#include "host/spellings/spellings.hpp"
 #include "host/tokenizer/tokenizer.hpp"
 
 namespace tensai {
-
-constexpr std::string_view kHarmonyAnalysis = "<|channel|>analysis<|message|>";
-constexpr std::string_view kHarmonyEnd = "<|end|>";
-constexpr std::string_view kHarmonyStart = "<|start|>assistant";
-constexpr std::string_view kHarmonyFinal = "<|channel|>final<|message|>";
-
-struct ReasoningSplitter::Marker {
-  std::string_view text;
-  State next;
-  std::string_view closer;  // of the reasoning that it opens
-
-  static std::vector<Marker> all(const ReasoningMarkers& own) {
-    std::vector<Marker> markers{
-        Marker{"<think>", State::reasoning, "</think>"},
-        Marker{"[THINK]", State::reasoning, "[/THINK]"},
-        Marker{"<|channel>thought", State::reasoning, "<channel|>"},
-        Marker{kHarmonyAnalysis, State::reasoning, kHarmonyEnd},
-        Marker{kHarmonyStart, State::undecided},
-        Marker{kHarmonyFinal, State::answer},
-    };
-    if (!own.opener.empty()) {
-      markers.insert(markers.begin(), {own.opener, State::reasoning, own.closer});
-    }
-    return markers;
-  }
-};
 
 namespace {
 
@@ -49,23 +24,55 @@ std::string_view without_final_space(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
+Preamble preamble_of(const Spellings::Channels& channels) {
+  return {.opener = channels.channel + channels.reasoning + channels.message,
+          .closer = channels.end,
+          .after_closer = channels.start + channels.role,
+          .answer_header = channels.channel + channels.answer + channels.message};
+}
+
+std::vector<ReasoningMarkers> marker_pairs(const ReasoningMarkers& own) {
+  std::vector<ReasoningMarkers> pairs;
+  if (!own.opener.empty()) pairs.push_back(own);
+  for (const auto& known : known_spellings().reasoning)
+    pairs.push_back({known.opener, known.closer});
+  return pairs;
+}
+
 }  // namespace
 
-std::string_view reasoning_opener_after(std::string_view ending) {
-  return ending.ends_with("<tool_response|>") ? "<|channel>thought\n" : "";
+std::string reasoning_opener_after(std::string_view ending) {
+  for (const auto& [opener, closer, opens_after] : known_spellings().reasoning) {
+    if (!opens_after.empty() && ending.ends_with(opens_after)) return opener + '\n';
+  }
+  return "";
+}
+
+std::vector<ReasoningSplitter::Marker> ReasoningSplitter::all_markers(const ReasoningMarkers& own) {
+  std::vector<Marker> markers;
+  for (const auto& [opener, closer] : marker_pairs(own)) {
+    markers.push_back({opener, State::reasoning, closer});
+  }
+  for (const Spellings::Channels& channels : known_spellings().channels) {
+    const Preamble preamble = preamble_of(channels);
+    markers.push_back({preamble.opener, State::reasoning, preamble.closer});
+    markers.push_back({preamble.after_closer, State::undecided});
+    markers.push_back({preamble.answer_header, State::answer});
+  }
+  return markers;
 }
 
 bool ReasoningSplitter::is_opened_in(std::string_view chat_template, const ReasoningMarkers& own) {
-  return std::ranges::any_of(Marker::all(own), [&](const Marker& marker) {
+  return std::ranges::any_of(all_markers(own), [&](const Marker& marker) {
     return marker.next == State::reasoning && chat_template.find(marker.text) != kNowhere;
   });
 }
 
 ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, IsToken is_token,
                                      ReasoningMarkers own)
-    : is_token_(std::move(is_token)), own_(std::move(own)) {
+    : is_token_(std::move(is_token)), own_(std::move(own)), markers_(all_markers(own_)) {
   const std::string_view ending = without_final_space(template_ending(prompt));
-  for (const Marker& marker : Marker::all(own_)) {
+  for (const Marker& marker : markers_) {
     if (ending.ends_with(marker.text)) enter(marker);
     if (!marker.closer.empty() && ending.ends_with(marker.closer)) after_marker_ = true;
   }
@@ -74,12 +81,8 @@ ReasoningSplitter::ReasoningSplitter(const MarkedText& prompt, IsToken is_token,
 }
 
 ReasoningSplitter::ReasoningSplitter(const Prompt& prompt, const Tokenizer& tokenizer)
-    : ReasoningSplitter(
-          prompt.marked,
-          [tokenizer](std::string_view marker) {
-            return tokenizer.encode({std::string(marker)}).size() == 1;
-          },
-          prompt.reasoning) {}
+    : ReasoningSplitter(prompt.marked, std::bind_front(&Tokenizer::is_one_token, tokenizer),
+                        prompt.reasoning) {}
 
 std::string ReasoningSplitter::empty_preamble() const {
   std::string text = preamble_.opener;
@@ -90,15 +93,13 @@ std::string ReasoningSplitter::empty_preamble() const {
 }
 
 Preamble ReasoningSplitter::preamble_after(std::string_view ending) const {
-  if (ending.ends_with(kHarmonyStart)) {
-    return {std::string(kHarmonyAnalysis), std::string(kHarmonyEnd), std::string(kHarmonyStart),
-            std::string(kHarmonyFinal)};
+  for (const Spellings::Channels& channels : known_spellings().channels) {
+    if (ending.ends_with(channels.start + channels.role)) return preamble_of(channels);
   }
   if (after_marker_) return {.closer = closer_};
   // A model that has no token to end its reasoning with does not reason.
-  for (const Marker& marker : Marker::all(own_)) {
-    if (marker.closer.empty() || marker.text == kHarmonyAnalysis) continue;
-    if (is_token_(marker.closer)) return {std::string(marker.text), std::string(marker.closer)};
+  for (const auto& [opener, closer] : marker_pairs(own_)) {
+    if (is_token_(closer)) return {opener, closer};
   }
   return {};
 }
@@ -129,7 +130,7 @@ void ReasoningSplitter::enter_variant(std::string_view ending) {
   if (start == kNowhere || ending.find('>', start) != ending.size() - 1) return;
   std::string closer = own_.closer.substr(0, own_.closer.size() - 1);
   closer += ending.substr(start + stem.size());
-  enter({ending.substr(start), State::reasoning, closer});
+  enter({std::string(ending.substr(start)), State::reasoning, closer});
 }
 
 void ReasoningSplitter::enter(const Marker& marker) {
@@ -154,7 +155,7 @@ bool ReasoningSplitter::read_marker() {
   const size_t space = leading_space(held_);
   space_.append(held_, 0, space);
   held_.erase(0, space);
-  for (const Marker& marker : Marker::all(own_)) {
+  for (const Marker& marker : markers_) {
     if (held_.starts_with(marker.text)) {
       held_.erase(0, marker.text.size());
       enter(marker);

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "host/constraint/constraint.hpp"
 #include "host/generate/prompt.hpp"
@@ -22,12 +23,11 @@ struct ReplyText {
   }
 };
 
-// What a thinking model expects after a template that ends so. Gemma 4's first templates leave out
-// its thought channel after a tool's result.
-std::string_view reasoning_opener_after(std::string_view ending);
+// What a thinking model expects after a template that ends so, if that leaves it out.
+std::string reasoning_opener_after(std::string_view ending);
 
-// Parts a reply's reasoning from its answer as the text arrives, for think tags, Gemma 4's thought
-// channel and harmony's analysis channel. The markers and the white space around them are dropped.
+// Parts a reply's reasoning from its answer as the text arrives, by the model's own markers and by
+// all the known ones. The markers and the white space around them are dropped.
 // Reasoning only comes first, so a marker within the answer is text.
 class ReasoningSplitter {
  public:
@@ -55,8 +55,13 @@ class ReasoningSplitter {
 
  private:
   enum class State { undecided, reasoning, answer };
-  struct Marker;
+  struct Marker {
+    std::string text;
+    State next;
+    std::string closer;  // of the reasoning that it opens
+  };
 
+  static std::vector<Marker> all_markers(const ReasoningMarkers& own);
   Preamble preamble_after(std::string_view ending) const;
   void enter_variant(std::string_view ending);
   void enter(const Marker& marker);
@@ -67,6 +72,7 @@ class ReasoningSplitter {
 
   IsToken is_token_;
   ReasoningMarkers own_;
+  std::vector<Marker> markers_;
   Preamble preamble_;
   State state_ = State::undecided;
   std::string space_;  // that came before held_, and is dropped if a marker follows

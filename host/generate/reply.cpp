@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "host/support/fail.hpp"
+#include "host/tools/tools.hpp"
 
 namespace tensai {
 namespace {
@@ -48,17 +49,11 @@ Reply::Reply(const Tokenizer& tokenizer, const Prompt& prompt, const ReplyOption
 
 ReplyText Reply::take(std::span<float> logits) {
   assert(!finished());
-  if (is_over_ && is_over_()) return record(end(Finish::end_token));
+  if (parser_ && parser_->is_over()) return record(end(Finish::end_token));
   std::vector<float> untouched;
   if (top_logprobs_) untouched.assign(logits.begin(), logits.end());
-  if (constraint_ && !matcher_) {
-    matcher_.emplace(*constraint_, splitter_ ? splitter_->preamble() : Preamble{});
-  }
-  if (matcher_) matcher_->mask(logits, end_tokens_);
-  forbid(tokenizer_.suppressed_tokens(), logits);
-  if (!may_end()) forbid(end_tokens_, logits);
-  const Token token = sampler_.sample(logits);
-  const bool ends = std::ranges::count(end_tokens_, token) != 0;
+  const Token token = choose(logits);
+  const bool ends = is_end(token);
   if (top_logprobs_ && (!ends || scores_end_token_)) {
     logprobs_.push_back(log_probabilities(untouched, token, *top_logprobs_));
   }
@@ -72,6 +67,28 @@ ReplyText Reply::take(std::span<float> logits) {
     piece += end(Finish::full_context);
   }
   return record(std::move(piece));
+}
+
+size_t Reply::decisive_logits() const {
+  const size_t needed = constraint_ || top_logprobs_ ? 0 : sampler_.decisive_logits();
+  const size_t masked = tokenizer_.suppressed_tokens().size() +
+                        (may_end() ? 0 : end_tokens_.size()) +
+                        (parser_ ? Sampler::kMostRefusals : 0);
+  return needed == 0 ? 0 : needed + masked;
+}
+
+Token Reply::choose(std::span<float> logits) {
+  if (constraint_ && !matcher_) {
+    matcher_.emplace(*constraint_, splitter_ ? splitter_->preamble() : Preamble{});
+  }
+  if (matcher_) matcher_->mask(logits, end_tokens_);
+  forbid(tokenizer_.suppressed_tokens(), logits);
+  if (!may_end()) forbid(end_tokens_, logits);
+  if (matcher_ || !parser_ || !parser_->has_unfinished_call()) return sampler_.sample(logits);
+  return sampler_.sample(logits, [&](Token token) {
+    const std::string text = is_end(token) ? "" : TextDecoder(decoder_).push(token);
+    return parser_->has_reading_after(stop_.held() + text, is_end(token));
+  });
 }
 
 ReplyText Reply::split(std::string piece) {

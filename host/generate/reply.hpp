@@ -14,6 +14,8 @@
 
 namespace tensai {
 
+class CallParser;
+
 struct ReplyOptions {
   SamplingOptions sampling;
   size_t max_tokens = SIZE_MAX;
@@ -37,8 +39,9 @@ class Reply {
   // Chooses the next token, overwriting `logits`, and returns the whole characters that are now
   // certain. Only for an unfinished reply.
   ReplyText take(std::span<float> logits);
-  // Once `is_over` holds, the next `take` finishes the reply as an end token does.
-  void end_when(std::function<bool()> is_over) { is_over_ = std::move(is_over); }
+  // Lets the parser that is given this reply's text steer it. The reply then ends after its calls,
+  // and within a call it takes no token that would leave the arguments without a reading.
+  void follow(std::shared_ptr<const CallParser> parser) { parser_ = std::move(parser); }
   // Finishes the reply, and returns what was held back.
   ReplyText cancel() { return record(end(Finish::cancelled)); }
 
@@ -47,12 +50,7 @@ class Reply {
   // That it may still take, by its limit and the context.
   size_t tokens_left() const { return std::min(max_tokens_, room_) - tokens_.size(); }
   // How many of the largest logits `take` needs, or 0 for all.
-  size_t decisive_logits() const {
-    const size_t needed = constraint_ || top_logprobs_ ? 0 : sampler_.decisive_logits();
-    const size_t masked =
-        tokenizer_.suppressed_tokens().size() + (may_end() ? 0 : end_tokens_.size());
-    return needed == 0 ? 0 : needed + masked;
-  }
+  size_t decisive_logits() const;
   // Without the end token.
   std::span<const Token> tokens() const { return tokens_; }
   // One for each of those tokens and perhaps the end token, if they were asked for.
@@ -66,6 +64,8 @@ class Reply {
 
  private:
   bool may_end() const { return tokens_.size() >= min_tokens_; }
+  bool is_end(Token token) const { return std::ranges::count(end_tokens_, token) != 0; }
+  Token choose(std::span<float> logits);
   ReplyText split(std::string piece);
   ReplyText end(Finish finish);
   ReplyText record(ReplyText piece);
@@ -77,7 +77,7 @@ class Reply {
   std::optional<Constraint> constraint_;
   std::optional<Matcher> matcher_;  // from the first token on: it has its own copy of the grammar
   StopStrings stop_;
-  std::function<bool()> is_over_;
+  std::shared_ptr<const CallParser> parser_;
   std::optional<size_t> top_logprobs_;
   bool scores_end_token_;
   std::vector<Token> end_tokens_;

@@ -18,6 +18,7 @@ class StopStrings {
   // What was held back, at the end of the text.
   std::string finish();
 
+  const std::string& held() const { return held_; }
   // Empty until one is.
   const std::string& found() const { return found_; }
 

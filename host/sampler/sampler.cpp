@@ -72,11 +72,31 @@ Sampler::Sampler(const SamplingOptions& options, std::span<const Token> prompt)
   for (const Token token : prompt) seen_[token].last = index++;
 }
 
-Token Sampler::sample(std::span<float> logits) {
+Token Sampler::sample(std::span<float> logits) { return record(choose(logits, 0)); }
+
+Token Sampler::sample(std::span<float> logits, const std::function<bool(Token)>& allows) {
+  std::vector<float> remaining(logits.begin(), logits.end());
+  const Token first = choose(logits, 0);
+  Token token = first;
+  for (uint64_t round = 1; !allows(token); ++round) {
+    remaining[token] = -std::numeric_limits<float>::infinity();
+    const bool has_more =
+        std::ranges::any_of(remaining, [](float logit) { return std::isfinite(logit); });
+    if (round > kMostRefusals || !has_more) return record(first);
+    std::ranges::copy(remaining, logits.begin());
+    token = choose(logits, round);
+  }
+  return record(token);
+}
+
+Token Sampler::choose(std::span<float> logits, uint64_t round) const {
   penalize(logits);
   for (const auto& [token, bias] : options_.bias) logit_of(logits, token) += bias;
   const Token first = most_likely(logits);
-  const Token token = options_.temperature == 0 ? first : draw(logits, logits[first]);
+  return options_.temperature == 0 ? first : draw(logits, logits[first], round);
+}
+
+Token Sampler::record(Token token) {
   if (penalizes()) {
     Occurrences& occurrences = seen_[token];
     occurrences.last = reply_length_;
@@ -114,11 +134,12 @@ void Sampler::penalize(std::span<float> logits) const {
 // the token proves to be cut, draw again among those ranked ahead of it. Every kept token stays in
 // play with its own weight, which makes the result exact. On average a failed attempt halves the
 // weight in play, so top_p = 0.9 takes 1.1 attempts and the worst case about ln(vocabulary).
-Token Sampler::draw(std::span<float> logits, float largest) const {
+Token Sampler::draw(std::span<float> logits, float largest, uint64_t round) const {
   if (options_.top_k > 0) forbid_all_but_top(logits, options_.top_k);
   Candidates candidates(logits, largest, options_.temperature);
   const double nucleus = options_.top_p * candidates.total();
-  for (uint64_t attempt = 0;; ++attempt) {
+  // Each round has random numbers of its own.
+  for (uint64_t attempt = round << 32;; ++attempt) {
     const Token token = candidates.at_share(uniform(seed_, reply_length_, attempt));
     const bool likely_enough = candidates.weight(token) >= options_.min_p;
     if (likely_enough && options_.top_p == 1) return token;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -47,6 +48,11 @@ class Sampler {
   // infinity forbids its token. NaN, plus infinity and forbidding every token are errors, which
   // record nothing.
   Token sample(std::span<float> logits);
+  // The same, but a token that `allows` turns down is forbidden, and another is chosen. This masks
+  // by a test that is too slow for a whole vocabulary. After kMostRefusals, the first choice
+  // stands.
+  Token sample(std::span<float> logits, const std::function<bool(Token)>& allows);
+  static constexpr size_t kMostRefusals = 64;
 
   // How many of the largest logits decide the token, or 0 if any may.
   size_t decisive_logits() const;
@@ -62,7 +68,9 @@ class Sampler {
 
   bool penalizes() const;
   void penalize(std::span<float> logits) const;
-  Token draw(std::span<float> logits, float largest) const;
+  Token choose(std::span<float> logits, uint64_t round) const;
+  Token draw(std::span<float> logits, float largest, uint64_t round) const;
+  Token record(Token token);
 
   SamplingOptions options_;
   uint64_t seed_;

@@ -28,7 +28,8 @@ Choice::Choice(std::shared_ptr<Progress> progress, size_t index, const Completio
       most_calls_(completion.calls.parallel ? SIZE_MAX : 1),
       echo_(completion.echo ? prompt.marked.text : ""),
       format_(completion.format) {
-  if (!completion.tools.empty()) parser_.emplace(*convention, completion.tools);
+  if (!completion.tools.empty())
+    parser_ = std::make_shared<CallParser>(*convention, completion.tools);
   if (completion.echo && completion.reply.top_logprobs && !prompt.tokens.empty()) {
     prompt_ = prompt.tokens;
     prompt_logprobs_.push_back({{prompt_[0], NAN}});
@@ -59,16 +60,16 @@ void Choice::finish(const Generated& generated) {
   delta.stop = reason_for(reply.finish());
   delta.stop_string = reply.stop_string();
   if (parser_) finish_calls(delta);
-  if (format_ && delta.stop == StopReason::end) {
+  if (format_ && (delta.stop == StopReason::end || delta.stop == StopReason::stop_string)) {
     delta.schema_miss = format_->find_miss(reply.text().answer);
   }
-  std::string failure = format_ && format_->is_strict() ? delta.schema_miss : "";
-  if (delta.stop == StopReason::tool_calls) {
+  if (format_ && format_->is_strict() && failure_.empty()) failure_ = delta.schema_miss;
+  if (parser_ && parser_->calls() > 0) {
     pass_on({.choice = index_, .events = std::exchange(delta.events, {})});
-    failure = find_strict_miss();
+    if (!is_cut_short(*delta.stop)) check_call();
   }
-  if (!failure.empty()) {
-    progress_->listener->on_error(failure);
+  if (!failure_.empty()) {
+    progress_->listener->on_error(failure_);
     return;
   }
   pass_on(std::move(delta));
@@ -110,15 +111,11 @@ void Choice::finish_calls(Delta& delta) {
   }
 }
 
-std::string Choice::find_strict_miss() const {
-  for (const ChatCall& call : calls_) {
-    const auto tool = std::ranges::find(progress_->tools, call.name, &Tool::name);
-    if (tool == progress_->tools.end() || !tool->strict) continue;
-    if (const std::string miss = find_miss(call.arguments, tool->parameters); !miss.empty()) {
-      return fmt::format("in the call of \"{}\", {}", call.name, miss);
-    }
-  }
-  return "";
+void Choice::check_call() {
+  const Tool* tool = std::exchange(strict_tool_, nullptr);
+  if (tool == nullptr || !failure_.empty()) return;
+  const std::string miss = find_miss(std::exchange(arguments_, {}), tool->parameters);
+  if (!miss.empty()) failure_ = fmt::format("in the call of \"{}\", {}", tool->name, miss);
 }
 
 void Choice::pass_on(Delta delta) {
@@ -127,9 +124,14 @@ void Choice::pass_on(Delta delta) {
     return of_call ? event.index >= most_calls_ : event.text.empty();
   });
   for (const ReplyEvent& event : delta.events) {
-    if (event.kind == EventKind::call) calls_.push_back({.name = event.text});
-    if (event.kind == EventKind::arguments) calls_.back().arguments += event.text;
+    if (event.kind == EventKind::arguments && strict_tool_ != nullptr) arguments_ += event.text;
+    if (event.kind != EventKind::call) continue;
+    // A client may run a call as soon as the next one begins.
+    check_call();
+    const auto tool = std::ranges::find(progress_->tools, event.text, &Tool::name);
+    if (tool != progress_->tools.end() && tool->strict) strict_tool_ = &*tool;
   }
+  if (!failure_.empty()) return;
   if (delta.events.empty() && delta.logprobs.empty() && !delta.stop) return;
   progress_->listener->on_delta(std::move(delta));
 }

@@ -29,12 +29,13 @@ class Choice {
   void score_prompt(size_t top_count, std::span<const float> logits);
   void add(const Reply& reply, const ReplyText& piece);
   void finish(const Generated& generated);
-  bool is_over() const { return parser_ && parser_->is_over(); }
+  // Null without tools.
+  std::shared_ptr<const CallParser> parser() const { return parser_; }
 
  private:
   Delta delta_of(const ReplyText& piece);
   void finish_calls(Delta& delta);
-  std::string find_strict_miss() const;
+  void check_call();
   void pass_on(Delta delta);
 
   std::shared_ptr<Progress> progress_;
@@ -44,8 +45,10 @@ class Choice {
   std::optional<Grammar> format_;
   std::vector<Token> prompt_;              // if it is scored
   std::vector<Logprobs> prompt_logprobs_;  // until they are sent
-  std::optional<CallParser> parser_;
-  std::vector<ChatCall> calls_;  // that have been passed on
+  std::shared_ptr<CallParser> parser_;
+  const Tool* strict_tool_ = nullptr;  // that the latest call names
+  std::string arguments_;              // of that call
+  std::string failure_;                // after which nothing more is passed on
   size_t logprobs_sent_ = 0;
   bool reasoning_ = false;
 };

@@ -134,7 +134,7 @@ void Completer::start(const Completion& completion, const std::string& owner,
                       .on_error = std::bind_front(&CompletionListener::on_error, listener)});
       if (scores_prompts)
         jobs.back().on_prompt_logits = std::bind_front(&Choice::score_prompt, choice, top_count);
-      jobs.back().reply->end_when(std::bind_front(&Choice::is_over, choice));
+      jobs.back().reply->follow(choice->parser());
       if (options.sampling.seed) ++*options.sampling.seed;
     }
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -24,7 +25,8 @@ struct Completion {
   size_t choices = 1;                      // for each prompt
   ReplyOptions reply;
 
-  std::vector<Tool> tools;  // those that the chat shows
+  std::vector<Tool> tools;             // those that the chat shows
+  std::set<std::string> custom_tools;  // the names of those among them that take free text
   bool must_call = false;
   CallOptions calls;
   std::optional<Grammar> format;  // of the answer

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
 #include <ctime>
+#include <utility>
 
 #include "host/serve/api_error.hpp"
+#include "host/serve/custom_tools.hpp"
 #include "host/serve/json.hpp"
 #include "host/serve/openai_replies.hpp"
 #include "host/tokenizer/unicode.hpp"
@@ -49,6 +51,7 @@ class CompletionWriter final : public CompletionListener {
   void on_accept(size_t choices, size_t /*prompt_tokens*/) override {
     for (size_t index = 0; index < choices; ++index) whole_.push_back({index});
     offsets_.resize(choices);
+    custom_calls_.resize(choices);
     if (!options_.stream) return;
     responder_->begin_events([](Responder& to) { to.write(": waiting\n\n"); });
     for (size_t index = 0; options_.chat && index < choices; ++index) {
@@ -59,6 +62,7 @@ class CompletionWriter final : public CompletionListener {
   }
 
   void on_delta(Delta delta) override {
+    if (!options_.custom_tools.empty()) unwrap_custom_calls(delta);
     if (options_.stream) {
       write_event(envelope(Json::array({choice_of(delta)})));
       return;
@@ -99,7 +103,34 @@ class CompletionWriter final : public CompletionListener {
   bool wants_stop() const override { return responder_->closed(); }
 
  private:
+  struct CustomCall {
+    ReplyEvent start;
+    std::string arguments;
+  };
+
   void write_event(const Json& data) const { responder_->write("data: " + dump(data) + "\n\n"); }
+
+  // Holds each back until it ends, since only then can its text be taken out of its arguments.
+  void unwrap_custom_calls(Delta& delta) {
+    std::optional<CustomCall>& held = custom_calls_[delta.choice];
+    const auto release = [&] {
+      if (!held) return;
+      delta.events.push_back(held->start);
+      delta.events.push_back({Kind::arguments, custom_input(held->arguments), held->start.index});
+      held.reset();
+    };
+    for (ReplyEvent& event : std::exchange(delta.events, {})) {
+      if (event.kind == Kind::call) release();
+      if (event.kind == Kind::call && options_.custom_tools.contains(event.text)) {
+        held = {std::move(event)};
+      } else if (event.kind == Kind::arguments && held) {
+        held->arguments += event.text;
+      } else {
+        delta.events.push_back(std::move(event));
+      }
+    }
+    if (delta.stop) release();
+  }
 
   Json envelope(Json choices) const {
     const char* object = !options_.chat    ? "text_completion"
@@ -147,15 +178,18 @@ class CompletionWriter final : public CompletionListener {
   // A call's id, type and name come once, since clients join whatever is repeated.
   Json calls_of(const Delta& delta) const {
     Json calls = Json::array();
+    bool is_custom = false;
     for (const ReplyEvent& event : delta.events) {
       if (event.kind != Kind::call && event.kind != Kind::arguments) continue;
+      if (event.kind == Kind::call) is_custom = options_.custom_tools.contains(event.text);
+      const char* type = is_custom ? "custom" : "function";
+      const char* key = is_custom ? "input" : "arguments";
       if (event.kind == Kind::call) {
-        calls.push_back({{"id", make_call_id()},
-                         {"type", "function"},
-                         {"function", {{"name", event.text}, {"arguments", ""}}}});
+        calls.push_back(
+            {{"id", make_call_id()}, {"type", type}, {type, {{"name", event.text}, {key, ""}}}});
       } else {
-        if (calls.empty()) calls.push_back({{"function", {{"arguments", ""}}}});
-        calls.back()["function"]["arguments"].get_ref<std::string&>() += event.text;
+        if (calls.empty()) calls.push_back({{type, {{key, ""}}}});
+        calls.back()[type][key].get_ref<std::string&>() += event.text;
       }
       if (options_.stream) calls.back()["index"] = event.index;
     }
@@ -204,8 +238,9 @@ class CompletionWriter final : public CompletionListener {
   std::shared_ptr<Responder> responder_;
   std::string id_;
   int64_t created_ = std::time(nullptr);
-  std::vector<Delta> whole_;     // of each choice, unless streamed
-  std::vector<size_t> offsets_;  // the characters in each choice so far
+  std::vector<Delta> whole_;                             // of each choice, unless streamed
+  std::vector<size_t> offsets_;                          // the characters in each choice so far
+  std::vector<std::optional<CustomCall>> custom_calls_;  // each choice's open one
 };
 
 }  // namespace

@@ -2,25 +2,34 @@
 
 #include <fmt/core.h>
 
+#include "host/jinja/printing.hpp"
+
 namespace tensai {
 namespace {
 
-std::optional<std::string> find_text(const Field& part) {
-  if (part.value().is_text()) return part.text();
+// The string or the list of parts that holds a part's text.
+std::optional<Field> find_text(const Field& part) {
+  if (part.value().is_text() || part.value().is_list()) return part;
+  if (!part.value().is_dict()) return std::nullopt;
   for (const char* key : {"text", "refusal", "content"}) {
     const Field inner = part[key];
-    if (inner.value().is_text() || inner.value().is_list()) return text_of_parts(inner);
+    if (inner.value().is_text() || inner.value().is_list()) return inner;
   }
   const Field source = part["source"];
   if (!source.value().is_dict()) return std::nullopt;
-  return source["type"].text_or("") == "text" ? source["data"].text() : find_text(source);
+  return find_text(type_of_part(source) == "text" ? source["data"] : source);
 }
 
 }  // namespace
 
+std::string type_of_part(const Field& part) {
+  return part.value().is_dict() && part["type"].value().is_text() ? part["type"].text() : "";
+}
+
 std::string text_of_part(const Field& part) {
-  if (std::optional<std::string> text = find_text(part)) return *std::move(text);
-  const std::string type = part["type"].text();
+  if (const std::optional<Field> text = find_text(part)) return text_of_parts(*text);
+  const std::string type = type_of_part(part);
+  if (type.empty()) return std::string(jinja::to_json(part.value()).view());
   if (type.ends_with("text")) part["text"].reject("a string");
   return fmt::format("[{:.60} left out: only text can be shown]", type);
 }
@@ -37,9 +46,11 @@ std::string text_of_parts(const Field& content) {
   return text;
 }
 
+std::string text_of_result(const Field& result) { return result ? text_of_part(result) : ""; }
+
 void refuse_media(const Field& part) {
   if (find_text(part)) return;
-  const std::string type = part["type"].text();
+  const std::string type = type_of_part(part);
   for (const char* medium : {"image", "audio", "video", "file", "document"}) {
     if (type.find(medium) != std::string::npos)
       part["type"].reject("text, since only text is supported");

@@ -15,7 +15,7 @@ void read_system(const Field& system, Transcript& transcript) {
 }
 
 void read_result(const Field& block, Transcript& transcript) {
-  const std::string text = block["content"] ? text_of_parts(block["content"]) : "";
+  const std::string text = text_of_result(block["content"]);
   transcript.add_result(block["tool_use_id"].text(),
                         block["is_error"].flag() ? "Error: " + text : text);
 }
@@ -30,7 +30,7 @@ void read_message(const Field& message, bool is_last, Transcript& transcript) {
   const bool by_assistant = role.text() == "assistant";
   std::optional<std::string> text;
   for (const Field& block : content.items(SIZE_MAX)) {
-    const std::string type = block["type"].text();
+    const std::string type = type_of_part(block);
     if (type == "tool_result" && !by_assistant) {
       read_result(block, transcript);
     } else if (type == "tool_use" && by_assistant) {

@@ -16,6 +16,7 @@ struct WriterOptions {
   bool logprobs = false;
   bool stream = false;
   bool stream_usage = false;
+  std::set<std::string> custom_tools;
 };
 
 std::shared_ptr<CompletionListener> make_completion_writer(WriterOptions options,

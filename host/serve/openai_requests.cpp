@@ -5,9 +5,11 @@
 #include <set>
 
 #include "host/chat/conversation.hpp"
+#include "host/jinja/json_reader.hpp"
 #include "host/jinja/printing.hpp"
 #include "host/serve/api_error.hpp"
 #include "host/serve/content_parts.hpp"
+#include "host/serve/custom_tools.hpp"
 #include "host/serve/unsupported_fields.hpp"
 
 namespace tensai {
@@ -75,6 +77,35 @@ std::optional<Grammar> read_response_format(const Field& body) {
   return read_format(body, format, format["schema"] ? format : format["json_schema"]);
 }
 
+// Of a tool, a call, or a choice of tool.
+bool is_custom(const Field& item) { return item["type"].text_or("") == "custom"; }
+Field details_of(const Field& item) { return item[is_custom(item) ? "custom" : "function"]; }
+
+jinja::Dict as_function(jinja::Dict item, jinja::Dict function) {
+  return with(with(std::move(item), "type", jinja::Text("function")), "function",
+              std::move(function));
+}
+
+// Adds it to the completion, and returns it as the template is shown it.
+jinja::Value read_tool(const Field& item, Completion& completion) {
+  const Field details = details_of(item);
+  const std::string name = details["name"].text();
+  if (!is_custom(item)) {
+    const Field parameters = details["parameters"];
+    completion.tools.push_back(
+        {name, parameters ? parameters.json() : "{}", details["strict"].flag()});
+    return item.value();
+  }
+  const ChatTool tool = custom_tool(name, details["description"].text_or(""),
+                                    details["format"]["grammar"]["definition"]);
+  completion.tools.push_back({name, tool.parameters});
+  completion.custom_tools.insert(name);
+  jinja::Dict function = with({}, "name", jinja::Text(name));
+  function.set("description", jinja::Text(tool.description));
+  function.set("parameters", jinja::read_json(tool.parameters, jinja::Source::kRequest));
+  return as_function({}, std::move(function));
+}
+
 // Returns those that the template is shown.
 std::vector<jinja::Value> read_tools(const Field& body, Completion& completion) {
   Field choice = body["tool_choice"];
@@ -82,7 +113,7 @@ std::vector<jinja::Value> read_tools(const Field& body, Completion& completion) 
   if (choice.value().is_dict() && choice["allowed_tools"]) {
     allowed.emplace();
     for (const Field& tool : choice["allowed_tools"]["tools"].items(kMostTools)) {
-      allowed->insert(tool["function"]["name"].text());
+      allowed->insert(details_of(tool)["name"].text());
     }
     choice = choice["allowed_tools"]["mode"];
   }
@@ -91,17 +122,15 @@ std::vector<jinja::Value> read_tools(const Field& body, Completion& completion) 
     old.reject("nothing: send them as tools");
   }
   for (const Field& item : body["tools"].items(kMostTools)) {
-    if (item["type"] && item["type"].text() != "function") item["type"].reject("\"function\"");
-    const Field function = item["function"];
-    Tool tool{.name = function["name"].text(), .strict = function["strict"].flag()};
-    if (const Field parameters = function["parameters"]) tool.parameters = parameters.json();
-    if (allowed && !allowed->contains(tool.name)) continue;
-    completion.tools.push_back(std::move(tool));
-    shown.push_back(item.value());
+    if (item["type"].text_or("function") != "function" && !is_custom(item)) {
+      item["type"].reject("function or custom");
+    }
+    if (allowed && !allowed->contains(details_of(item)["name"].text())) continue;
+    shown.push_back(read_tool(item, completion));
   }
   completion.calls.parallel = body["parallel_tool_calls"].flag(true);
 
-  if (choice.value().is_dict()) completion.calls.name = choice["function"]["name"].text();
+  if (choice.value().is_dict()) completion.calls.name = details_of(choice)["name"].text();
   const std::string mode = !choice ? "auto" : completion.calls.name ? "required" : choice.text();
   if (mode == "none") {
     completion.tools.clear();
@@ -115,17 +144,34 @@ std::vector<jinja::Value> read_tools(const Field& body, Completion& completion) 
   return shown;
 }
 
-// With text in place of any other parts of its content.
-jinja::Value as_text(const Field& message, bool is_last) {
-  if (!message["content"].value().is_list()) return message.value();
-  std::vector<jinja::Value> parts;
-  for (const Field& part : message["content"].items(SIZE_MAX)) {
+jinja::Value as_text_part(const Field& part) {
+  if (type_of_part(part) == "text") return part.value();
+  return with(with({}, "type", jinja::Text("text")), "text", jinja::Text(text_of_part(part)));
+}
+
+jinja::Value as_function_call(const Field& call) {
+  if (!is_custom(call)) return call.value();
+  const Field details = details_of(call);
+  return as_function(without(call.value().dict(), "custom"),
+                     with(with({}, "name", jinja::Text(details["name"].text())), "arguments",
+                          jinja::Text(custom_arguments(details["input"]))));
+}
+
+// With nothing but what templates know: parts that are text, and calls of functions.
+jinja::Value read_message(const Field& message, bool is_last) {
+  jinja::Value plain = message.value();
+  const auto convert = [&](const char* key, auto convert_item) {
+    if (!message[key].value().is_list()) return;
+    std::vector<jinja::Value> items;
+    for (const Field& item : message[key].items(SIZE_MAX)) items.push_back(convert_item(item));
+    plain = with(plain.dict(), key, std::move(items));
+  };
+  convert("content", [&](const Field& part) {
     if (is_last && message["role"].text() == "user") refuse_media(part);
-    parts.push_back(part["type"].text() == "text" ? part.value()
-                                                  : with(with({}, "type", jinja::Text("text")),
-                                                         "text", jinja::Text(text_of_part(part))));
-  }
-  return with(message.value().dict(), "content", std::move(parts));
+    return as_text_part(part);
+  });
+  convert("tool_calls", as_function_call);
+  return plain;
 }
 
 // Takes the last message out of the chat, as the start of the answer.
@@ -163,7 +209,7 @@ ChatRequest read_chat(const Field& body, const ChatOptions& defaults, Completion
         with(with({}, "role", jinja::Text("system")), "content", jinja::Text(defaults.system)));
   }
   for (const Field& message : messages)
-    all.push_back(as_text(message, &message == &messages.back()));
+    all.push_back(read_message(message, &message == &messages.back()));
   shown.set("messages", std::move(all));
   return ChatRequest::parse(jinja::to_json(shown).view());
 }

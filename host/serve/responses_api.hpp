@@ -12,7 +12,7 @@ namespace tensai {
 struct ToolIdentity {
   std::string space;  // empty outside a namespace
   std::string name;
-  bool custom = false;    // it takes free text, which the model gives as the argument `input`
+  bool custom = false;    // see custom_tools.hpp
   bool searches = false;  // it is the client's search for further tools
 };
 

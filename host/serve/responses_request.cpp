@@ -1,8 +1,7 @@
 #include <set>
 
-#include "host/chat/conversation.hpp"
-#include "host/jinja/printing.hpp"
 #include "host/serve/api_error.hpp"
+#include "host/serve/custom_tools.hpp"
 #include "host/serve/responses_api.hpp"
 #include "host/serve/transcript.hpp"
 
@@ -10,8 +9,6 @@ namespace tensai {
 namespace {
 
 constexpr char kSearch[] = "tool_search";
-constexpr std::string_view kCustomParameters =
-    R"({"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]})";
 
 std::string flat_name(const std::string& space, const std::string& name) {
   return space.empty() ? name : space + (space.ends_with("__") ? "" : "__") + name;
@@ -32,7 +29,7 @@ class ResponsesReader {
     }
     request_.completion = read_reply_fields(body, defaults.reply, {"max_output_tokens"}, "stop");
     request_.stream = body["stream"].flag();
-    for (const Field& tool : body["tools"].items(kMostTools)) read_tool(tool, {});
+    for (const Field& tool : body["tools"].items(kMostTools)) read_tool(tool, {}, false);
     transcript_.add_instructions(body["instructions"].text_or(""));
     read_input(body["input"]);
     read_choice(body["tool_choice"]);
@@ -57,8 +54,8 @@ class ResponsesReader {
     std::string description;
   };
 
-  // Tools of other types are hosted by OpenAI, and are left out.
-  void read_tool(const Field& tool, const Namespace& space) {
+  // Tools of other types are hosted by OpenAI, and are left out. A search may find a tool again.
+  void read_tool(const Field& tool, const Namespace& space, bool may_repeat) {
     const std::string type = tool["type"].text();
     if (type == kSearch && tool["execution"].text_or("") == "client") {
       transcript_.add_tool(tool, {type, tool["description"].text_or(""),
@@ -71,20 +68,18 @@ class ResponsesReader {
     if (type == "namespace") {
       if (!space.name.empty()) tool["type"].reject("function or custom, within a namespace");
       const Namespace own{name, description};
-      for (const Field& member : tool["tools"].items(kMostTools)) read_tool(member, own);
+      for (const Field& member : tool["tools"].items(kMostTools))
+        read_tool(member, own, may_repeat);
       return;
     }
-    if (is_found_ && request_.tools.contains(flat_name(space.name, name))) return;
+    const std::string flat = flat_name(space.name, name);
+    if (may_repeat && request_.tools.contains(flat)) return;
     if (description.empty()) description = space.description;
-    std::string parameters = tool["parameters"] ? tool["parameters"].json() : "";
-    if (type == "custom") {
-      parameters = kCustomParameters;
-      if (const Field grammar = tool["format"]["definition"]) {
-        description += "\n\nThe input must match this grammar:\n" + grammar.text();
-      }
-    }
-    transcript_.add_tool(tool, {flat_name(space.name, name), description, parameters});
-    request_.tools[flat_name(space.name, name)] = {space.name, name, type == "custom"};
+    const std::string parameters = tool["parameters"] ? tool["parameters"].json() : "";
+    transcript_.add_tool(tool, type == "custom"
+                                   ? custom_tool(flat, description, tool["format"]["definition"])
+                                   : ChatTool{flat, description, parameters});
+    request_.tools[flat] = {space.name, name, type == "custom"};
   }
 
   void read_choice(const Field& choice) {
@@ -138,12 +133,10 @@ class ResponsesReader {
     } else if (type == "function_call") {
       transcript_.add_call({item["call_id"].text(), flat_name(item), item["arguments"].text()});
     } else if (type == "custom_tool_call") {
-      const jinja::Text arguments =
-          jinja::to_json(with({}, "input", jinja::Text(item["input"].text())));
       transcript_.add_call(
-          {item["call_id"].text(), flat_name(item), std::string(arguments.view())});
+          {item["call_id"].text(), flat_name(item), custom_arguments(item["input"])});
     } else if (type == "function_call_output" || type == "custom_tool_call_output") {
-      transcript_.add_result(item["call_id"].text(), text_of_parts(item["output"]));
+      transcript_.add_result(item["call_id"].text(), text_of_result(item["output"]));
     } else if (type == "tool_search_call" && item["call_id"]) {
       transcript_.add_call({item["call_id"].text(), kSearch, item["arguments"].json()});
     } else if (type == "additional_tools" || type == "tool_search_output") {
@@ -156,18 +149,17 @@ class ResponsesReader {
   }
 
   void read_found_tools(const Field& item) {
-    is_found_ = item["type"].text() == "tool_search_output";
+    const bool is_found = item["type"].text() == "tool_search_output";
     std::string names;
     for (const Field& tool : item["tools"].items(kMostTools)) {
-      read_tool(tool, {});
+      read_tool(tool, {}, is_found);
       names += ' ' + tool["name"].text_or("");
     }
-    if (is_found_ && item["call_id"]) {
+    if (is_found && item["call_id"]) {
       transcript_.add_result(item["call_id"].text(), "These can now be called:" + names);
     }
   }
 
-  bool is_found_ = false;  // the tools being read come from a search, which may repeat one
   ResponsesRequest request_;
   Transcript transcript_;
 };

@@ -3,6 +3,7 @@
 #include "host/jinja/printing.hpp"
 #include "host/serve/api_error.hpp"
 #include "host/serve/block_writer.hpp"
+#include "host/serve/custom_tools.hpp"
 #include "host/serve/responses_api.hpp"
 
 namespace tensai {
@@ -31,13 +32,6 @@ Json copy_of(const jinja::Value& value) {
   Json list = Json::array();
   for (const jinja::Value& item : value.list().items()) list.push_back(copy_of(item));
   return list;
-}
-
-// A model that did not wrap a custom tool's text as it was told still gets it across.
-std::string custom_input(const std::string& arguments) {
-  Json parsed = Json::parse(arguments, nullptr, false);
-  return parsed.is_object() && parsed["input"].is_string() ? parsed["input"].get<std::string>()
-                                                           : arguments;
 }
 
 class ResponsesWriter final : public BlockWriter {

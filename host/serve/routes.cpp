@@ -201,7 +201,8 @@ void Routes::complete(const Post& post,
                        .repeats_content = read == read_infill,
                        .logprobs = completion.reply.top_logprobs.has_value(),
                        .stream = post.body["stream"].flag(),
-                       .stream_usage = post.body["stream_options"]["include_usage"].flag()};
+                       .stream_usage = post.body["stream_options"]["include_usage"].flag(),
+                       .custom_tools = completion.custom_tools};
   model->completer().start(
       completion, post.owner,
       make_completion_writer(std::move(writer), model->tokenizer(), post.responder));

@@ -150,7 +150,7 @@ class GgufReader {
         byte_level_recipe(name ? *name : recognize_pre_tokenizer(vocabulary), rules_.pre_tokenizer);
     if (recipe.nfc && file_.find(key("normalizer.nfc")) == nullptr)
       result_.normalizers.push_back(normal_form({.compose = true}));
-    result_.pre_tokenizers = recipe.steps(flag("add_space_prefix", false));
+    result_.pre_tokenizers = steps_of(recipe, flag("add_space_prefix", false));
     result_.model = bpe_from_merges(vocabulary, merges(), {.ignore_merges = recipe.ignore_merges});
     read_markers({.bos = recipe.adds_bos});
   }

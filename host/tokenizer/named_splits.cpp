@@ -10,50 +10,9 @@
 namespace tensai::tokenizer {
 namespace {
 
-std::vector<ByteLevelRecipe> built_in_recipes() {
-  const std::string contraction = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
-  const std::string lead = R"([^\r\n\p{L}\p{N}]?)";
-  const std::string spaces = R"(|\s*[\r\n]+|\s+(?!\S)|\s+)";
-  const std::string words = contraction + '|' + lead;
-  const std::string others = R"(| ?[^\s\p{L}\p{N}]+[\r\n]*)" + spaces;
-  const std::string llama3 = words + R"(\p{L}+|\p{N}{1,3})" + others;
-  // Words end where a capital follows a small letter.
-  const auto cased = [&](const std::string& ending, const std::string& digits) {
-    return fmt::format(R"({0}{1}*{2}+{3}|{0}{1}+{2}*{3}|{4}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*{5})",
-                       lead, R"([\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}])", R"([\p{Ll}\p{Lm}\p{Lo}\p{M}])",
-                       ending, digits, spaces);
-  };
-  return {
-      {.names = {"gpt-2", "phi-2", "roberta-bpe"}},
-      {.names = {"olmo", "mpt", "modern-bert"}, .nfc = true},
-      {.names = {"smollm", "starcoder", "refact"}, .single_digits = true},
-      {.names = {"command-r"}, .single_digits = true, .nfc = true},
-      {.names = {"llama-bpe", "llama3", "llama-v3"},
-       .pattern = llama3,
-       .ignore_merges = true,
-       .adds_bos = true},
-      {.names = {"smaug-bpe", "dbrx"}, .pattern = llama3},
-      {.names = {"qwen2", "deepseek-r1-qwen"},
-       .pattern = words + R"(\p{L}+|\p{N})" + others,
-       .nfc = true},
-      {.names = {"qwen35"},
-       .pattern = words + R"([\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*)" + spaces,
-       .nfc = true},
-      {.names = {"k2-horizon"},
-       .pattern = words + R"([\p{L}\p{M}\x{200C}\x{200D}]+|\p{N}{1,3})" + others},
-      {.names = {"gpt-4o"},
-       .pattern = cased(contraction + '?', R"(\p{N}{1,3})"),
-       .ignore_merges = true},
-      {.names = {"tekken"},
-       .pattern = cased("", R"(\p{N})"),
-       .ignore_merges = true,
-       .adds_bos = true},
-  };
-}
-
 // The family's own comes first, so that it may replace one of the others.
 std::vector<ByteLevelRecipe> byte_level_recipes(const SplitRule& own) {
-  std::vector<ByteLevelRecipe> recipes = built_in_recipes();
+  std::vector<ByteLevelRecipe> recipes = known_spellings().pre_tokenizers;
   if (own.name.empty()) return recipes;
   recipes.insert(recipes.begin(), {.names = {own.name},
                                    .pattern = own.pattern,
@@ -77,28 +36,31 @@ bool was_split_as_gpt2(const Vocabulary& vocabulary) {
 
 }  // namespace
 
-std::vector<PreTokenizer> ByteLevelRecipe::steps(bool adds_space) const {
+std::vector<PreTokenizer> steps_of(const ByteLevelRecipe& recipe, bool adds_space) {
   std::vector<PreTokenizer> list;
-  if (single_digits) list.push_back(split(Pattern::regex(R"(\p{N})")));
+  if (recipe.single_digits) list.push_back(split(Pattern::regex(R"(\p{N})")));
   if (adds_space) list.push_back(add_prefix(" ", Prefix::always));
-  list.push_back(pattern.empty() ? split_as_gpt2() : split(Pattern::regex(pattern)));
+  list.push_back(recipe.pattern.empty() ? split_as_gpt2() : split(Pattern::regex(recipe.pattern)));
   return list;
 }
 
 ByteLevelRecipe byte_level_recipe(std::string_view name, const SplitRule& own) {
-  std::vector<std::string_view> known;
+  std::vector<std::string> known;
   for (const ByteLevelRecipe& recipe : byte_level_recipes(own)) {
     if (std::ranges::count(recipe.names, name) > 0) return recipe;
     known.insert(known.end(), recipe.names.begin(), recipe.names.end());
   }
-  fail("the pre-tokenizer {} (tokenizer.ggml.pre) is not supported; these are: {}", name,
-       fmt::join(known, ", "));
+  fail(
+      "the pre-tokenizer {} (tokenizer.ggml.pre) is not supported; these are: {}. Others can be "
+      "added in a spellings.json",
+      name, fmt::join(known, ", "));
 }
 
 std::string_view recognize_pre_tokenizer(const Vocabulary& vocabulary) {
-  if (vocabulary.find("<|begin_of_text|>") == 128000) return "llama-bpe";
-  if (vocabulary.find("<|im_start|>") == 151644) return "qwen2";
-  if (vocabulary.find("<|padding|>") == 1) return "olmo";  // GPT-NeoX's
+  for (const ByteLevelRecipe& recipe : known_spellings().pre_tokenizers) {
+    const auto& sign = recipe.known_by;
+    if (sign && vocabulary.find(sign->first) == sign->second) return recipe.names[0];
+  }
   if (was_split_as_gpt2(vocabulary)) return "gpt-2";
   fail(
       "tokenizer.ggml.pre is missing, and the vocabulary does not tell how text is split: use a "
@@ -106,13 +68,15 @@ std::string_view recognize_pre_tokenizer(const Vocabulary& vocabulary) {
 }
 
 bool is_known_pattern(std::string_view pattern) {
-  return std::ranges::count(built_in_recipes(), pattern, &ByteLevelRecipe::pattern) != 0;
+  return std::ranges::count(known_spellings().pre_tokenizers, pattern, &ByteLevelRecipe::pattern) !=
+         0;
 }
 
 std::vector<NamedSplit> byte_level_splits(bool adds_space, const SplitRule& own) {
   std::vector<NamedSplit> splits;
   for (const ByteLevelRecipe& recipe : byte_level_recipes(own)) {
-    splits.push_back({recipe.names[0], recipe.steps(adds_space), recipe.nfc, recipe.ignore_merges});
+    splits.push_back(
+        {recipe.names[0], steps_of(recipe, adds_space), recipe.nfc, recipe.ignore_merges});
   }
   return splits;
 }

@@ -5,22 +5,16 @@
 #include <string_view>
 #include <vector>
 
+#include "host/spellings/spellings.hpp"
 #include "host/tokenizer/pre_tokenizers.hpp"
 #include "host/tokenizer/vocabulary.hpp"
 #include "tensai/text_rules.hpp"
 
 namespace tensai::tokenizer {
 
-struct ByteLevelRecipe {
-  std::vector<std::string_view> names;
-  std::string pattern;         // GPT-2's when empty
-  bool single_digits = false;  // before the pattern
-  bool nfc = false;
-  bool ignore_merges = false;
-  bool adds_bos = false;  // in files that do not say
+using ByteLevelRecipe = Spellings::PreTokenizer;
 
-  std::vector<PreTokenizer> steps(bool adds_space) const;
-};
+std::vector<PreTokenizer> steps_of(const ByteLevelRecipe& recipe, bool adds_space);
 
 // A family's `own` rule comes before the others. Fails for an unknown name.
 ByteLevelRecipe byte_level_recipe(std::string_view name, const SplitRule& own);
@@ -34,7 +28,7 @@ bool is_known_pattern(std::string_view pattern);
 
 // Each recipe by its first name, for finding the one that splits as a tokenizer.json does.
 struct NamedSplit {
-  std::string_view name;
+  std::string name;
   std::vector<PreTokenizer> steps;
   bool nfc;
   bool ignores_merges;

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "host/checkpoint/model_file.hpp"
+#include "host/spellings/spellings.hpp"
 #include "host/support/fail.hpp"
 
 namespace tensai::tokenizer {
@@ -86,8 +87,10 @@ void read_special_tokens(const Checkpoint& checkpoint, const SettingsFile& token
         numbered_tokens(checkpoint.config(), "bos_token_id", definition);
     if (!definition.bos && !starts.empty()) definition.bos = starts.front();
   }
-  // Gemma 4 writes nonsense without a BOS, though its first files do not ask for one.
-  const bool needs_bos = vocabulary.find("<|turn>") != kNoToken;
+  // Some models write nonsense without a BOS, though their first files do not ask for one.
+  const bool needs_bos = std::ranges::any_of(
+      known_spellings().needs_bos,
+      [&](const std::string& token) { return vocabulary.find(token) != kNoToken; });
   if (definition.opening.empty() && definition.bos &&
       (needs_bos || tokenizer_config.flag("add_bos_token").value_or(false))) {
     definition.opening = {*definition.bos};

@@ -30,6 +30,10 @@ class Tokenizer {
   std::vector<Token> encode_raw_prompt(std::string_view text) const;
   // Plain text between the markers that an encoder expects, such as [CLS] and [SEP].
   std::vector<Token> encode_with_markers(std::string_view text) const;
+  // Whether the vocabulary has a token for this marker.
+  bool is_one_token(std::string_view marker) const {
+    return encode({std::string(marker)}).size() == 1;
+  }
 
   // A token's bytes, which may be part of a character. Empty for an id outside the vocabulary.
   std::string_view piece(Token token) const;

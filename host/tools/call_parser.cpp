@@ -75,6 +75,14 @@ class CallParser::Scanner {
     if (events.calls() == 0) events.add(text_kind_, std::exchange(space_, {}));
   }
 
+  bool has_reading_after(std::string_view more, bool ends) const {
+    if (!reader_ || !events.is_call_open()) return true;
+    const std::string unread = held_.substr(read_).append(more);
+    Input input{unread, ends};
+    Events unused = events;
+    return reader_->fork()->read(input, unused) != CallReader::Progress::unreadable;
+  }
+
   Events events;
   bool is_over = false;
 
@@ -273,6 +281,10 @@ std::vector<ReplyEvent> CallParser::push(std::string_view reasoning, std::string
 std::vector<ReplyEvent> CallParser::finish(Ending ending) {
   scanner_->finish(ending);
   return scanner_->events.take();
+}
+
+bool CallParser::has_reading_after(std::string_view answer, bool ends) const {
+  return scanner_->has_reading_after(answer, ends);
 }
 
 size_t CallParser::calls() const { return scanner_->events.calls(); }

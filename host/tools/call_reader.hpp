@@ -41,11 +41,14 @@ struct Reading {
 class CallReader {
  public:
   // Once a call has begun it is too late for not_a_call. At the end of the input, `more` means
-  // `done` if one has begun, and not_a_call if none has.
-  enum class Progress { more, done, not_a_call };
+  // `done` if one has begun, and not_a_call if none has. Arguments are left unfinished after `done`
+  // if they have several readings, and after `unreadable`, which means that they have none.
+  enum class Progress { more, done, unreadable, not_a_call };
 
   virtual ~CallReader() = default;
   virtual Progress read(Input& input, Events& events) = 0;
+  // A reader that goes on from the same place. Only within a call's arguments.
+  virtual std::unique_ptr<CallReader> fork() const = 0;
 };
 
 // Of a call that starts with `pattern`: all or the last part of what the convention has before the

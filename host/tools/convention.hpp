@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "host/chat/chat_template.hpp"
+#include "host/spellings/spellings.hpp"
 #include "tensai/text_rules.hpp"
 
 namespace tensai {
@@ -21,7 +22,7 @@ struct Convention {
     object,     // {"name": "f", "arguments": {"k": "v"}}, with its members in any order
     literal,    // f(k='v'), in the manner of a programming language
     tagged,     // <function=f><parameter=k>v</parameter>, where the schema tells a value's type
-    addressed,  // a message to=functions.f, beside others for the user and for the model itself
+    addressed,  // a message to the tool, beside others for the user and for the model itself
   };
 
   Shape shape = Shape::json;
@@ -34,6 +35,8 @@ struct Convention {
   std::string brackets, comma, quote;
   bool sorts_keys = false;
   bool has_cdata = false;  // XML's wrapper may stand around a value
+
+  Spellings::Channels channels;  // of the addressed shape
 
   // The text that every first call starts with. Empty if that is only its name or its JSON.
   std::string marker() const;

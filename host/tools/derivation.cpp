@@ -109,10 +109,16 @@ void refine_json(Convention& convention) {
   const size_t brace = whole.rfind('{');
   if (brace < name && mentions(whole.substr(brace, name - brace), ":")) {
     convention.shape = Shape::object;
-  } else if (mentions(whole, "to=functions.") && mentions(whole, "<|channel|>")) {
-    // Models put the recipient after the channel, where their templates have it before.
-    convention = {.shape = Shape::addressed,
-                  .head = "<|channel|>commentary to=functions.\1 <|constrain|>json<|message|>"};
+    return;
+  }
+  for (const Spellings::Channels& channels : known_spellings().channels) {
+    if (mentions(whole, channels.recipient + channels.tool_prefix) &&
+        mentions(whole, channels.channel)) {
+      convention = {.shape = Shape::addressed,
+                    .head = channels.before_name + kNameHole + channels.after_name,
+                    .channels = channels};
+      return;
+    }
   }
 }
 

@@ -20,7 +20,12 @@ class LiteralArguments : public CallReader {
     const LiteralReader::Progress progress = literal_.read(input, json);
     events.arguments(json);
     if (progress == LiteralReader::Progress::done) events.end_call();
+    if (progress == LiteralReader::Progress::unreadable) return Progress::unreadable;
     return progress == LiteralReader::Progress::more ? Progress::more : Progress::done;
+  }
+
+  std::unique_ptr<CallReader> fork() const override {
+    return std::make_unique<LiteralArguments>(*this);
   }
 
  private:
@@ -61,6 +66,8 @@ class HeadedCall : public CallReader {
     return arguments_->read(input, events);
   }
 
+  std::unique_ptr<CallReader> fork() const override { return arguments_->fork(); }
+
  private:
   Match peek_arguments(const Input& input) const {
     const Convention& convention = reading_.convention;
@@ -87,18 +94,20 @@ class HeadedCall : public CallReader {
 // The recipient may stand before the channel or after it.
 class AddressedMessage : public CallReader {
  public:
-  explicit AddressedMessage(const Reading& reading) : arguments_(reading) {}
+  explicit AddressedMessage(const Reading& reading)
+      : channels_(reading.convention.channels), arguments_(reading) {}
 
   Progress read(Input& input, Events& events) override {
     if (body_ == Body::not_yet) {
       std::string_view header;
-      const Match match = input.take_header("<|message|>", header);
+      const Match match = input.take_header(channels_.message, header);
       if (match == Match::undecided) return Progress::more;
       if (match == Match::no || !read_header(header, events)) return Progress::not_a_call;
     }
     if (body_ == Body::reasoning) {
-      events.add(ReplyEvent::Kind::reasoning, input.take_bytes(input.before("<|end|>")));
-      return input.ended || input.peek("<|end|>") == Match::yes ? Progress::done : Progress::more;
+      events.add(ReplyEvent::Kind::reasoning, input.take_bytes(input.before(channels_.end)));
+      return input.ended || input.peek(channels_.end) == Match::yes ? Progress::done
+                                                                    : Progress::more;
     }
     if (body_ == Body::content) return Progress::done;
     if (body_ == Body::arguments_to_come) {
@@ -113,25 +122,30 @@ class AddressedMessage : public CallReader {
     return arguments_.read(input, events);
   }
 
+  std::unique_ptr<CallReader> fork() const override {
+    return std::make_unique<AddressedMessage>(*this);
+  }
+
  private:
   enum class Body { not_yet, arguments_to_come, arguments, reasoning, content };
 
   // False if its recipient has no name, or if it is no call and follows one.
   bool read_header(std::string_view header, Events& events) {
-    const size_t recipient = header.find("to=");
+    const size_t recipient = header.find(channels_.recipient);
     if (recipient == std::string_view::npos) {
-      body_ = mentions(header, "analysis") ? Body::reasoning : Body::content;
+      body_ = mentions(header, channels_.reasoning) ? Body::reasoning : Body::content;
       return events.calls() == 0;
     }
-    Input rest{header.substr(recipient + 3)};
-    rest.take("functions.");
+    Input rest{header.substr(recipient + channels_.recipient.size())};
+    rest.take(channels_.tool_prefix);
     const std::string_view name = rest.text.substr(0, rest.text.find_first_of(" <"));
-    if (name.empty() || name == "assistant") return false;
+    if (name.empty() || name == channels_.role) return false;
     events.begin_call(name);
     body_ = Body::arguments_to_come;
     return true;
   }
 
+  const Spellings::Channels& channels_;
   Body body_ = Body::not_yet;
   LiteralArguments arguments_;
 };

@@ -11,7 +11,10 @@ using Shape = Convention::Shape;
 std::vector<Start> starts_of(const Convention& convention) {
   using enum Start::Where;
   if (convention.shape == Shape::addressed) {
-    return {{"<|channel|>", anywhere, true}, {"<|start|>", anywhere}, {"to=functions.", first}};
+    const Spellings::Channels& channels = convention.channels;
+    return {{channels.channel, anywhere, true},
+            {channels.start, anywhere},
+            {channels.recipient + channels.tool_prefix, first}};
   }
   const bool is_object = convention.shape == Shape::object;
   std::string whole = convention.open + convention.head;
@@ -40,7 +43,9 @@ std::vector<Start> starts_of(const Convention& convention) {
 std::vector<std::string> fillers_of(const Convention& convention) {
   const std::string after = convention.tail + convention.between.value_or("") + convention.close;
   std::vector<std::string> fillers{",", ";", "}", "]", "```", {'<', '/', kKeyHole, '>'}};
-  if (convention.shape == Shape::addressed) return {"<|end|>", "<|call|>"};
+  if (convention.shape == Shape::addressed) {
+    return {convention.channels.end, convention.channels.call_end};
+  }
   for (const std::string_view atom : atoms_of(after)) {
     if (!trimmed(atom).empty() && !mentions(kHoles, atom)) fillers.emplace_back(atom);
   }

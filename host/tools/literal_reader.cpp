@@ -65,7 +65,9 @@ LiteralReader::Progress LiteralReader::read(Input& input, std::string& json) {
                              : read_string(input, json);
   }
   if (expected_ == Expected::nothing) return Progress::done;
-  return broken_ || input.ended ? Progress::broken : Progress::more;
+  if (!broken_ && !input.ended) return Progress::more;
+  const bool is_ambiguous = quote_.empty() ? in_doubt_ : may_lack_quote_ || in_inner_quotes_;
+  return is_ambiguous ? Progress::ambiguous : Progress::unreadable;
 }
 
 bool LiteralReader::read_structure(Input& input, std::string& json) {
@@ -75,6 +77,7 @@ bool LiteralReader::read_structure(Input& input, std::string& json) {
   const Match stop = has_more ? peek_unless_empty(input, stop_) : Match::no;
   if (stop == Match::yes || (!has_more && input.ended && !input.cut_short)) {
     broken_ = expected_ != Expected::comma;
+    in_doubt_ &= expected_ == Expected::colon;
     if (!broken_) close(0, json);
     return true;
   }
@@ -93,6 +96,8 @@ void LiteralReader::read_mark(Input& input, std::string& json) {
   const Expected item = in_object() ? Expected::key : Expected::value;
   if (expected_ == Expected::colon) {
     broken_ = mark != ':' && mark != '=';
+    // In parentheses, what seemed a key may be an argument that is given by its position.
+    in_doubt_ = broken_ && (in_doubt_ || closers_ == ")");
     input.take_bytes(1);
     json += ": ";
     expected_ = Expected::value;
@@ -118,6 +123,8 @@ void LiteralReader::begin_item(Input& input, std::string& json) {
   if (peek_unless_empty(input, raw_quote_) == Match::yes || mark == '"' || mark == '\'') {
     quote_ = input.take_bytes(mark == '"' || mark == '\'' ? 1 : raw_quote_.size());
     json += '"';
+    last_ = 0;
+    may_lack_quote_ = false;
     return;
   }
   const size_t kind = std::string_view("{[(").find(mark);
@@ -136,6 +143,7 @@ void LiteralReader::begin_item(Input& input, std::string& json) {
 
 void LiteralReader::end_item() {
   has_items_ = true;
+  in_doubt_ |= expected_ != Expected::key;
   expected_ = expected_ == Expected::key ? Expected::colon
               : closers_.empty()         ? Expected::nothing
                                          : Expected::comma;
@@ -147,15 +155,42 @@ void LiteralReader::close(size_t depth, std::string& json) {
   closers_.resize(depth);
   expected_ = Expected::value;
   end_item();
+  in_doubt_ = false;
+}
+
+// Of a string's own quote without an escape. No value is followed at once by a word, so this is an
+// apostrophe, or else it opens a quotation that the next quote closes.
+bool LiteralReader::is_quote_in_text(char next) {
+  if (std::exchange(in_inner_quotes_, false)) return true;
+  if (expected_ == Expected::key) return false;
+  if (is_in_word(last_)) return quote_ == "'" && is_in_word(next);
+  in_inner_quotes_ = is_in_word(next) || mentions("#$%*-./@~", {&next, 1});
+  return in_inner_quotes_;
 }
 
 bool LiteralReader::read_string(Input& input, std::string& json) {
   const size_t escape = quote_.size() == 1 ? input.text.find_first_of(quote_ + '\\') : kNowhere;
-  json += json_escape(input.take_bytes(escape != kNowhere ? escape : input.before(quote_)));
-  if (escape != kNowhere && input.text[0] == '\\') return read_escape(input, json);
+  const std::string_view text =
+      input.take_bytes(escape != kNowhere ? escape : input.before(quote_));
+  json += json_escape(text);
+  if (!text.empty()) last_ = text.back();
+  if (const std::string_view seen = trimmed(text); !seen.empty()) {
+    may_lack_quote_ = mentions("}])>", seen.substr(seen.size() - 1));
+  }
+  if (escape != kNowhere && input.text[0] == '\\') {
+    last_ = '\\';
+    return read_escape(input, json);
+  }
+  if (escape != kNowhere && input.text.size() == 1 && !input.ended) return false;
   if (input.take(quote_) != Match::yes) return false;
+  if (escape != kNowhere && is_quote_in_text(input.text.empty() ? ' ' : input.text[0])) {
+    json += json_escape(quote_);
+    last_ = quote_[0];
+    return true;
+  }
   json += '"';
   quote_.clear();
+  if (expected_ == Expected::key && is_in_word(last_)) in_doubt_ = false;
   end_item();
   return true;
 }

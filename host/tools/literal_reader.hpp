@@ -9,11 +9,16 @@ namespace tensai {
 
 // Respells one value as JSON while it arrives. Besides JSON it takes the slips that have one
 // reading: single quotes, bare keys and words, Python's literals and `f(k=v)`, raw line ends in a
-// string, a missing or a spare comma, and missing closing brackets.
+// string, quoted words within one, a missing or a spare comma, and missing closing brackets.
 class LiteralReader {
  public:
-  // broken: there is no reading, or more than one. What has been written is then unfinished.
-  enum class Progress { more, done, broken };
+  // After the last two, what has been written is unfinished.
+  enum class Progress {
+    more,
+    done,
+    ambiguous,   // it may have been misread earlier, as where a string seemed to end
+    unreadable,  // all was clear up to the last mark, which can't stand there
+  };
 
   // `raw_quote` is a marker around strings without escapes, and `stop` one that follows the value.
   // Either may be empty, and both must outlive the reader.
@@ -31,6 +36,7 @@ class LiteralReader {
   bool read_word(Input& input, std::string& json);
 
   void read_mark(Input& input, std::string& json);
+  bool is_quote_in_text(char next);
   void begin_item(Input& input, std::string& json);
   void end_item();
   void close(size_t depth, std::string& json);
@@ -39,13 +45,17 @@ class LiteralReader {
   std::string_view raw_quote_;
   std::string_view stop_;
   Expected expected_ = Expected::value;
-  std::string closers_;       // of the open containers, as the model must write them
-  std::string json_closers_;  // and as JSON does
-  std::string quote_;         // of the open string
+  std::string closers_;          // of the open containers, as the model must write them
+  std::string json_closers_;     // and as JSON does
+  std::string quote_;            // of the open string
+  char last_ = 0;                // byte of that string
+  bool may_lack_quote_ = false;  // it ends as if its call did
+  bool in_inner_quotes_ = false;
   std::string word_;
   bool in_word_ = false;
   bool has_items_ = false;  // in the innermost container
   bool after_space_ = false;
+  bool in_doubt_ = false;  // nothing has yet confirmed where the last value ended
   bool broken_ = false;
 };
 

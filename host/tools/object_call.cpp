@@ -30,9 +30,11 @@ class ObjectCall : public CallReader {
     while (true) {
       const Match goes_on = literal_ ? read_literal(input, events) : read_mark(input, events);
       if (goes_on == Match::undecided) return Progress::more;
-      if (goes_on == Match::no) return close(events);
+      if (goes_on == Match::no) return is_unreadable_ ? Progress::unreadable : close(events);
     }
   }
+
+  std::unique_ptr<CallReader> fork() const override { return std::make_unique<ObjectCall>(*this); }
 
  private:
   enum class State { before_object, before_key, key, colon, before_value, value };
@@ -59,7 +61,8 @@ class ObjectCall : public CallReader {
     const bool is_streaming = events.is_call_open();
     if (is_streaming) events.arguments(std::exchange(json_, {}));
     if (progress == LiteralReader::Progress::more) return Match::undecided;
-    if (progress == LiteralReader::Progress::broken) {
+    if (progress != LiteralReader::Progress::done) {
+      is_unreadable_ = is_streaming && progress == LiteralReader::Progress::unreadable;
       arguments_ = "";
       return Match::no;
     }
@@ -126,6 +129,7 @@ class ObjectCall : public CallReader {
   std::optional<std::string> arguments_;  // if they could not be streamed; empty if they are no use
   bool begun_ = false;
   bool closed_ = false;
+  bool is_unreadable_ = false;
 };
 
 }  // namespace

@@ -9,8 +9,6 @@ namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
 
-bool is_in_word(uint8_t byte) { return std::isalnum(byte) != 0 || byte == '_' || byte >= 0x80; }
-
 size_t atom_size(std::string_view text) {
   const size_t end = text[0] == '<' ? text.find_first_of("<>\n\1\2\3", 1)
                                     : text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_/", 1);
@@ -49,6 +47,8 @@ Match take_exactly(Input& input, std::string_view pattern, Holes& holes) {
 }
 
 }  // namespace
+
+bool is_in_word(uint8_t byte) { return std::isalnum(byte) != 0 || byte == '_' || byte >= 0x80; }
 
 bool is_marker(std::string_view atom) {
   return atom.size() > 2 && ((atom.front() == '<' && atom.back() == '>') ||

@@ -13,6 +13,8 @@ inline constexpr char kNameHole = '\1';
 inline constexpr char kKeyHole = '\3';
 inline constexpr char kHoles[] = {kNameHole, kAnyWord, kKeyHole, '\0'};
 
+// A letter, a digit, an underscore, or a part of a character outside ASCII.
+bool is_in_word(uint8_t byte);
 // Such as <tool_call> or [ARGS].
 bool is_marker(std::string_view atom);
 // Its markers, its words and each other byte. A pattern is only ever cut between two of them.

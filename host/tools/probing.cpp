@@ -1,4 +1,6 @@
 // Renders made-up turns through a template, to see how its model spells them.
+#include <algorithm>
+
 #include "host/tools/convention.hpp"
 #include "host/tools/pattern.hpp"
 #include "tensai/error.hpp"
@@ -34,7 +36,7 @@ std::string after_question(const std::string& text) {
 
 // Less the prompt for a reply, and what a turn with an answer has around that too.
 std::string calls_within(std::string_view turn, std::string_view prompt, std::string_view answered,
-                         std::span<const std::string> ends) {
+                         std::span<const std::string> ends, std::span<const std::string> closers) {
   const size_t answer = answered.find(kAnswer);
   if (answer == kNowhere) return "";
   turn.remove_prefix(turn.starts_with(prompt) ? prompt.size()
@@ -44,7 +46,7 @@ std::string calls_within(std::string_view turn, std::string_view prompt, std::st
   for (const std::string& end : ends) turn = turn.substr(0, turn.find(end, last_value));
   // Some close the reasoning, though it is empty, only before calls.
   for (const std::string_view atom : atoms_of(turn.substr(0, turn.find("probed_")))) {
-    if (is_marker(atom) && (mentions(atom, "think") || mentions(atom, "THINK"))) {
+    if (std::ranges::count(closers, atom) != 0) {
       turn = {atom.end(), turn.end()};
     }
   }
@@ -69,9 +71,11 @@ std::optional<Convention> find_convention(const ChatTemplate& chat_template,
     return after_question(rendered(chat_template, {turn}, extras));
   };
   const std::string answered = turn_with({"assistant", std::string(kAnswer)});
+  std::vector<std::string> closers{find_reasoning_markers(chat_template).closer};
+  for (const auto& known : known_spellings().reasoning) closers.push_back(known.closer);
   const auto sample = [&](const std::vector<ChatCall>& made) {
     return calls_within(turn_with({.role = "assistant", .calls = made}), after_question(prompt),
-                        answered, ends);
+                        answered, ends, closers);
   };
   const std::string one = sample({calls[0]});
   if (!mentions(one, "text_a")) return described_convention(source);

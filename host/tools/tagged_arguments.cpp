@@ -57,7 +57,7 @@ class TaggedArguments : public CallReader {
         convention_(reading.convention),
         key_pattern_(convention_.key_open + kKeyHole + convention_.key_close),
         closer_(trimmed(convention_.value_close)),
-        parameters_(parameters) {}
+        parameters_(std::make_shared<Parameters>(parameters)) {}
 
   Progress read(Input& input, Events& events) override {
     if (!std::exchange(opened_, true)) events.arguments("{");
@@ -69,7 +69,7 @@ class TaggedArguments : public CallReader {
         const Match opens = peek_pattern(input, convention_.key_open);
         const Match ends = peek_ending(input);
         if (opens == Match::undecided || ends == Match::undecided) break;
-        if (opens == Match::yes || ends == Match::no) return Progress::done;
+        if (opens == Match::yes || ends == Match::no) return Progress::unreadable;
         events.arguments("}");
         events.end_call();
         return Progress::done;
@@ -83,6 +83,10 @@ class TaggedArguments : public CallReader {
     return Progress::more;
   }
 
+  std::unique_ptr<CallReader> fork() const override {
+    return std::make_unique<TaggedArguments>(*this);
+  }
+
  private:
   enum class State { between, line_end, gathering, streaming };
   // What the text at some place in a value is.
@@ -90,7 +94,7 @@ class TaggedArguments : public CallReader {
 
   // Those that the value is read as if it can be. Otherwise it is a string.
   Types other_types(const Holes& holes) {
-    const std::optional<Types> declared = parameters_.types_of(holes.name);
+    const std::optional<Types> declared = parameters_->types_of(holes.name);
     if (declared && (*declared & kStringType) == 0) return kAnyType;
     const Types others = declared.value_or(kAnyType) & ~kStringType;
     if (!holes.word.empty()) return holes.word == convention_.string_word ? 0 : others;
@@ -127,7 +131,7 @@ class TaggedArguments : public CallReader {
     const Match next = ends == Match::yes ? peek_pattern(input, convention_.tail + lead) : ends;
     if (key == Match::undecided || next == Match::undecided) return Place::undecided;
     const bool is_new_key =
-        key == Match::yes && !keys_.contains(holes.name) && parameters_.types_of(holes.name);
+        key == Match::yes && !keys_.contains(holes.name) && parameters_->types_of(holes.name);
     if (is_new_key || next == Match::yes) return Place::end;
     return ends == Match::yes ? Place::doubtful_end : Place::text;
   }
@@ -207,7 +211,7 @@ class TaggedArguments : public CallReader {
   const Convention& convention_;
   std::string key_pattern_;
   std::string_view closer_;
-  Parameters parameters_;
+  std::shared_ptr<Parameters> parameters_;  // with its forks
   std::set<std::string> keys_;
   bool opened_ = false;
   State state_ = State::between;

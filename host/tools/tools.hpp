@@ -61,6 +61,10 @@ class CallParser {
   // What was held back.
   std::vector<ReplyEvent> finish(Ending ending);
 
+  // False if this much more of the answer, and then perhaps its end, would leave the open call
+  // with no reading at all. It changes nothing.
+  bool has_reading_after(std::string_view answer, bool ends) const;
+
   // How many have begun.
   size_t calls() const;
   // Whether the last one's arguments are no whole JSON object, so that it must not be run.

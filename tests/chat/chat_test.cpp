@@ -211,6 +211,22 @@ TEST(Repairs, ACallAndItsResultGetTheSameShortId) {
   EXPECT_EQ(ids.substr(0, 9), ids.substr(10));
 }
 
+TEST(Repairs, WithOneCallATurnEachResultStaysWithItsCall) {
+  const std::string source =
+      rejecting("m.tool_calls and m.tool_calls|length > 1",
+                "[{% for c in m.tool_calls %}{{ c.function.name }}{{ c.function.arguments|tojson }}"
+                "{% endfor %}{{ m.content or '' }}]");
+  const std::string history = R"({"role": "assistant", "tool_calls": [
+      {"id": "1", "function": {"name": "a", "arguments": {}}},
+      {"id": "2", "function": {"name": "b", "arguments": {}}},
+      {"id": "3", "function": {"name": "c", "arguments": {}}}]},
+      {"role": "tool", "tool_call_id": "2", "content": "B"},
+      {"role": "tool", "tool_call_id": "lost", "content": "A"})";
+  const auto spell = [](auto) { return MarkedText{"unused"}; };
+  EXPECT_EQ(load(source).render(ChatRequest::parse(body_with(history)), spell).text,
+            "[a{}][A][b{}][B][c{}]");
+}
+
 TEST(Repairs, ToolsGetWhatTheTemplateTakesForGranted) {
   const char* source =
       "{% for t in tools %}{{ t.function.name + t.function.description }}("

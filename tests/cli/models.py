@@ -57,10 +57,13 @@ def zero_llama(folder: Path, feed_forward: int) -> tuple[Path, dict[str, int]]:
     return model, {name: starts[f"{name}.weight"] for name in shapes}
 
 
-def scripted_llama(folder: Path, script: Sequence[str | None], repeats: bool = False) -> Path:
+def scripted_llama(
+    folder: Path, script: Sequence[str | None], repeats: bool = False, after_any_token: bool = False
+) -> Path:
     """Replies to any prompt with the script, each of whose different pieces is one token.
 
-    None ends the reply. A prompt that ends with a later piece goes on from there.
+    None ends the reply. A prompt that ends with a later piece goes on from there. Any other must
+    end with a line end, unless `after_any_token` is set.
     """
     model, offsets = zero_llama(folder, feed_forward=32)
     added = json.loads((model / "tokenizer.json").read_text())["added_tokens"]
@@ -72,6 +75,7 @@ def scripted_llama(folder: Path, script: Sequence[str | None], repeats: bool = F
 
     # The layer adds nothing to a token's one-hot embedding, so the head is a table of successors.
     successors = np.zeros((VOCABULARY, VOCABULARY))
+    successors[tokens[0], : TURN_END + 1] = after_any_token
     for token, following in pairwise([NEWLINE, *tokens, tokens[0] if repeats else TURN_END]):
         successors[following, token] = 1
     weights = {"model.embed_tokens": np.eye(VOCABULARY), "model.norm": np.ones(VOCABULARY)}

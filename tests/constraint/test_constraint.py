@@ -493,8 +493,8 @@ def test_a_reply_is_a_call_or_an_answer(model, template):
 
 
 def test_errors_name_the_tool(model):
-    job = tools_job("Qwen3.5-4B", {"now": {}, "odd": record(n=string(format="regex"))})
-    assert 'tool "odd", at property "n": "format"' in run(model, **job)["error"]
+    job = tools_job("Qwen3.5-4B", {"now": {}, "odd": record(n={"type": "text"})})
+    assert 'tool "odd", at property "n": "type"' in run(model, **job)["error"]
     assert '"later", which is not among the tools' in run(model, name="later", **job)["error"]
 
 

@@ -23,5 +23,5 @@ inside cmake -S /source -B . -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_P
   -DTENSAI_WERROR=ON
 inside cmake --build . --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
   --target ops_test parity_test
-inside qemu-aarch64 tests/ops/ops_test --gtest_brief=1
-inside qemu-aarch64 tests/parity/parity_test --gtest_brief=1
+inside qemu-aarch64 test-bin/ops_test --gtest_brief=1
+inside qemu-aarch64 test-bin/parity_test --gtest_brief=1

@@ -273,6 +273,25 @@ TEST(Sampler, NamesTheOptionOutOfRange) {
   }
 }
 
+TEST(Sampler, TheTokensThatAreNotRefusedKeepTheirOdds) {
+  Sampler sampler({.temperature = 1, .top_p = 1, .seed = 1}, {});
+  std::array<int, 3> counts{};
+  for (int draw = 0; draw < 4000; ++draw) {
+    Logits logits{std::log(1.0F), std::log(6.0F), std::log(3.0F)};
+    ++counts.at(sampler.sample(logits, [](Token token) { return token != 1; }));
+  }
+  EXPECT_EQ(counts[1], 0);
+  EXPECT_NEAR(counts[0], 1000, 100);
+}
+
+TEST(Sampler, TheFirstChoiceStandsIfAllAreRefused) {
+  for (const size_t size : {3, 1000}) {
+    Logits logits(size);
+    logits[2] = 1;
+    EXPECT_EQ(Sampler({}, {}).sample(logits, [](Token) { return false; }), 2);
+  }
+}
+
 TEST(Sampler, NeedsOnlyItsDecisiveLogits) {
   EXPECT_TRUE(rc::check([] {
     SamplingOptions options{.temperature = *rc::gen::element(0.0F, 1.0F),

@@ -174,6 +174,22 @@ def test_any_part_of_a_history_becomes_text(serve):
     assert "[image_url left out" in last_prompt(server)
 
 
+@pytest.mark.parametrize(
+    "result", [[{"rows": 42}], [{"type": "data", "content": [{"rows": 42}, 1, None]}], {"rows": 42}]
+)
+def test_a_result_may_be_plain_data(serve, result):
+    server = serve(["Fine."], *TEMPLATE, "-v")
+    block = {"type": "tool_result", "tool_use_id": "1", "content": result}
+    item = {"type": "function_call_output", "call_id": "1", "output": result}
+    for path, body in [
+        (CHAT, {"messages": [*user("?"), {"role": "tool", "content": result}]}),
+        ("/v1/messages", {"messages": [{"role": "user", "content": [block]}]}),
+        ("/v1/responses", {"input": [item]}),
+    ]:
+        assert server.request("POST", path, body).status == 200
+        assert "rows" in last_prompt(server) and "42" in last_prompt(server)
+
+
 def test_a_client_s_search_for_tools(serve):
     script = ['<tool_call>{"name": "tool_search", "arguments": {"query": "maps"}}</tool_call>']
     server = serve(script, *TEMPLATE, "-v")
@@ -193,6 +209,26 @@ def test_a_call_with_unfinished_arguments_is_never_reported_as_finished(serve):
     body = {"messages": user("?"), "tools": [{"name": "look", "input_schema": {}}], "stream": True}
     events = server.request("POST", "/v1/messages", body).named_events
     assert events[-2]["delta"]["stop_reason"] == "max_tokens"
+
+
+@pytest.mark.parametrize("slip", ["}}</tool_call>", "</tool_call>", None])
+@pytest.mark.parametrize("temperature", [0, 0.1])
+def test_in_a_call_a_token_that_leaves_no_reading_is_masked(serve, slip, temperature):
+    start, second_best = '<tool_call>{"name": "look", "arguments": {"a": ', "'it'}}"
+    server = serve([start, slip, None, second_best], *TEMPLATE)
+    (token,) = server.request("POST", "/tokenize", {"content": second_best}).json["tokens"]
+    reply = server.chat(tools=[TOOL], logit_bias={token: 5}, temperature=temperature)
+    (choice,) = reply.json["choices"]
+    assert choice["finish_reason"] == "tool_calls"
+    assert choice["message"]["tool_calls"][0]["function"]["arguments"] == '{"a": "it"}'
+
+
+def test_a_model_is_not_forced_to_end_a_value_that_it_meant_to_go_on(serve):
+    start, shorter = '<tool_call>{"name": "look", "arguments": {"a": "a 5"', "}}"
+    server = serve([start, 'x7" print"}}', None, shorter], *TEMPLATE)
+    (token,) = server.request("POST", "/tokenize", {"content": shorter}).json["tokens"]
+    reply = server.chat(tools=[TOOL], logit_bias={token: 5})
+    assert reply.json["choices"][0]["finish_reason"] == "length"
 
 
 def test_a_reply_stops_where_it_would_invent_a_result(serve):

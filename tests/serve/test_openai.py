@@ -338,6 +338,52 @@ def test_under_strict_a_miss_is_never_delivered(serve):
     assert "uniqueItems" in streamed and '"finish_reason":"tool_calls"' not in streamed
 
 
+def test_under_strict_no_call_follows_one_that_misses(serve):
+    call = '<tool_call>\n{"name": "odd", "arguments": {"a": %d}}\n</tool_call>'
+    server = serve([call % 1, "\n" + call % 2], *TEMPLATE)
+    parameters = {"properties": {"a": {"type": "integer", "multipleOf": 2}}}
+    tools = [{"type": "function", "name": "odd", "parameters": parameters, "strict": True}]
+    reply = server.request("POST", "/v1/responses", {"input": "?", "tools": tools, "stream": True})
+    types = [event["type"] for event in reply.named_events]
+    assert types[-1] == "response.failed" and "response.output_item.done" not in types
+
+
+def test_under_strict_a_stop_string_cannot_cut_the_answer_unseen(serve):
+    wanted = {"type": "json_schema", "json_schema": {"schema": {"type": "array"}, "strict": True}}
+    assert "unfinished" in serve(["[1, 2]"]).chat(response_format=wanted, stop=",").refusal(500)
+
+
+def test_a_custom_tool_takes_free_text(serve):
+    first = ['<tool_call>\n{"name": "sql", "arguments": {"input": "SELECT \\"', 'a\\""}}\n']
+    second = '</tool_call>\n<tool_call>\n{"name": "now", "arguments": {}}\n</tool_call>'
+    server = serve([*first, second], *TEMPLATE, "-v")
+    grammar = {"type": "grammar", "grammar": {"syntax": "regex", "definition": "SELECT .*"}}
+    sql = {"type": "custom", "custom": {"name": "sql", "format": grammar}}
+    tools = [sql, {"type": "function", "function": {"name": "now"}}]
+    message = ask(server, tools=tools).choices[0].message
+    query, now = message.tool_calls
+    assert (query.custom.name, query.custom.input) == ("sql", 'SELECT "a"')
+    assert now.function.arguments == "{}"
+    assert "SELECT .*" in last_prompt(server)
+
+    events = server.chat(tools=tools, stream=True).events
+    calls = [
+        call for event in events for call in event["choices"][0]["delta"].get("tool_calls", [])
+    ]
+    assert (calls[0]["index"], calls[0]["custom"]) == (0, query.custom.model_dump())
+
+    result = {"role": "tool", "tool_call_id": query.id, "content": "1"}
+    choice = {"type": "custom", "custom": {"name": "sql"}}
+    ask(
+        server,
+        messages=[*user("?"), message, result],
+        tools=tools,
+        tool_choice=choice,
+        max_tokens=1,
+    )
+    assert '{"name": "sql", "arguments": {"input": "SELECT \\"a\\""}}' in last_prompt(server)
+
+
 def test_the_context_bounds_prompt_and_reply(serve):
     server = serve(LLAMA, "-ctx", 512)
     with pytest.raises(

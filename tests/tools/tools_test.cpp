@@ -40,10 +40,54 @@ TEST(Arguments, ASlipWithOneReadingIsMended) {
             call("{\"a\": \"\\\\d\\u0041\\ud83d\\ude00\uFFFD.\"}"));
 }
 
+TEST(Arguments, QuotedWordsAndApostrophesStayInTheirString) {
+  for (const std::string text : {R"(say "hi" now)", R"x(print("a", "b"))x", R"("x")",
+                                 R"(rm "/tmp/a b")", R"({"k": "v", "n": 1})"}) {
+    const Parsed parsed = parse({kHermes}, hermes(R"({"a": ")" + text + R"(", "b": 1})"));
+    EXPECT_EQ(Json::parse(parsed.calls.at(0).second), Json({{"a", text}, {"b", 1}}));
+  }
+  EXPECT_EQ(parse({kHermes}, hermes("{'a': 'it's', 'b': 'he's'}")),
+            call(R"({"a": "it's", "b": "he's"})"));
+}
+
+TEST(Arguments, OnlyWhatLeavesNoReadingIsRuledOut) {
+  const std::string start = R"(<tool_call>{"name": "f", "arguments": {"a")";
+  const std::string end = "the end of the reply";
+  const std::tuple<const Convention*, std::string, std::string, bool> cases[] = {
+      {&kHermes, start, " 1", false},
+      {&kHermes, start + ": ", "}", false},
+      {&kHermes, start + ": ", end, false},
+      {&kHermes, start + ": [1]", "]", false},
+      {&kHermes, start + R"(: "Os)", end, false},
+      {&kHermes, start + R"(: "x",)", end, false},
+      {&kHermes, start + R"(: "x", "b")", "}", false},
+      {&kMistralArgs, R"([TOOL_CALLS]f[ARGS]{"a":)", ",", false},
+      {&kHarmony, R"(to=functions.f<|message|>{"a":)", "}", false},
+      {&kQwenXml, "<function=f><parameter=co", end, false},
+      // These have a reading.
+      {&kHermes, "Text", end, true},
+      {&kHermes, start + ": ", "'x' b: True", true},
+      {&kHermes, start + R"(: "x")", end, true},
+      {&kQwenXml, "<function=f><parameter=code>x", end, true},
+      // These have several, and to rule them out would choose one for the model.
+      {&kHermes, start + R"(: "5")", "x7", true},
+      {&kHermes, start + R"x(: "join(", ")")x", "}", true},
+      {&kHermes, start + ": 1,000", "}", true},
+      {&kHermes, start + R"(: "*.tmp}})", end, true},
+      {&kPython, "<|tool_call_start|>[f('Oslo'", ")", true}};
+  for (const auto& [convention, before, next, is_allowed] : cases) {
+    CallParser parser(*convention, kTools);
+    parser.push("", before);
+    EXPECT_EQ(parser.has_reading_after(next == end ? "" : next, next == end), is_allowed)
+        << before << " | " << next;
+  }
+}
+
 TEST(Arguments, AnyOtherSlipLeavesTheCallUnfinished) {
   for (const char* arguments :
-       {R"({"a": "say "hi" now"})", R"({"a": "*.tmp})", R"({"a": })", R"({"a" 1})", "{'a': 'it's'}",
-        R"({"a": 1,000})", R"({"a": ["x" y]})"}) {
+       {R"({"a": "5"x7 now"})", R"({"a": "*.tmp})", R"({"a": })", R"({"a" 1})",
+        R"({"a": "x, "b": "y"})", R"({"a": "x, "b": "y, "c": "z"})", R"({"a": 1,000})",
+        R"({"a": ["x" y]})"}) {
     expect_unfinished(kHermes, hermes(arguments));
   }
   expect_unfinished(kPython, "<|tool_call_start|>[f('by position')]");
@@ -65,6 +109,11 @@ TEST(Arguments, AnyJsonKeepsItsValueInEveryConvention) {
       const Json value{{"code", text()}, {"list", {text(), text()}}, {"nested", {{text(), 0.5}}}};
       const std::vector<ChatCall> calls{{"1", "f", value.dump()}, {"2", "now", "{}"}};
       const std::string reply = spell_calls(*convention, calls).text;
+      CallParser follower(*convention, kTools);
+      for (const char byte : reply) {
+        ASSERT_TRUE(follower.has_reading_after({&byte, 1}, false)) << reply;
+        follower.push("", {&byte, 1});
+      }
       const Parsed parsed = parse({*convention}, reply);
       ASSERT_EQ(parsed.calls.size(), 2) << reply;
       EXPECT_EQ(Json::parse(parsed.calls[0].second, nullptr, false), value) << reply;
