@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(tensai-host VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TENSAI_WERROR "Treat compiler warnings as errors" OFF)
+option(TENSAI_UNITY "Compile the sources of each folder as one unit" ON)
+option(TENSAI_THIS_CPU_ONLY "Of the tuned CPU backends, build only the best for this machine" OFF)
 set(TENSAI_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 include(CTest)
 
@@ -50,6 +52,12 @@ function(tensai_add_subdirectories)
     cmake_path(GET list PARENT_PATH folder)
     add_subdirectory(${folder})
   endforeach()
+endfunction()
+
+# Most of a small file's compile time goes to headers and templates that its neighbours use too.
+# A source with compile options of its own stays apart.
+function(tensai_compile_together target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TENSAI_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
 # Makes the current folder's sources into the library tensai_<name>. Further arguments are those

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.hpp"
-#include "host/embed/embedder.hpp"
+#include "host/inference/embed/embedder.hpp"
 
 namespace tensai::cli {
 

@@ -12,9 +12,9 @@
 
 #include "cli/arguments.hpp"
 #include "cli/output.hpp"
-#include "host/cluster/ring.hpp"
-#include "host/support/fail.hpp"
-#include "host/tokenizer/unicode.hpp"
+#include "host/core/support/fail.hpp"
+#include "host/inference/cluster/ring.hpp"
+#include "host/text/tokenizer/unicode.hpp"
 
 namespace tensai::cli {
 namespace {

@@ -4,10 +4,10 @@
 #include "cli/command.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
-#include "host/generate/rank_worker.hpp"
-#include "host/spellings/spellings.hpp"
-#include "host/support/mapped_files.hpp"
-#include "host/tokenizer/unicode.hpp"
+#include "host/core/platform/mapped_files.hpp"
+#include "host/inference/model/rank_worker.hpp"
+#include "host/text/spellings/spellings.hpp"
+#include "host/text/tokenizer/unicode.hpp"
 
 namespace tensai::cli {
 namespace {

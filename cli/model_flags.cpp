@@ -1,9 +1,9 @@
 #include "cli/model_flags.hpp"
 
 #include "cli/output.hpp"
-#include "host/catalog/catalog.hpp"
-#include "host/cluster/ring.hpp"
-#include "host/conformance/self_test.hpp"
+#include "host/inference/cluster/ring_layers.hpp"
+#include "host/models/catalog/catalog.hpp"
+#include "host/workbench/conformance/self_test.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -27,12 +27,12 @@ constexpr size_t kMostThreads = 1024;
 // Ranks work at once only on different chunks, so a prompt should have many.
 constexpr size_t kRankChunkRows = 128;
 
-Width width(const Arguments& arguments, Width unasked) {
+Precision precision(const Arguments& arguments, Precision unasked) {
   arguments.allow_one_of({kQ8, kQ4, kNative, kF32});
-  if (arguments.has(kQ8)) return Width::q8;
-  if (arguments.has(kQ4)) return Width::q4;
-  if (arguments.has(kNative)) return Width::native;
-  return arguments.has(kF32) ? Width::f32 : unasked;
+  if (arguments.has(kQ8)) return Precision::q8;
+  if (arguments.has(kQ4)) return Precision::q4;
+  if (arguments.has(kNative)) return Precision::native;
+  return arguments.has(kF32) ? Precision::f32 : unasked;
 }
 
 void choose_gpus(const Arguments& arguments, PlanOptions& plan) {
@@ -61,18 +61,19 @@ void refuse_model_as_text(const Arguments& arguments) {
   }
 }
 
-ModelOptions model_options(const Arguments& arguments, Width unasked) {
+ModelOptions model_options(const Arguments& arguments, Precision unasked) {
   ModelOptions options{
       .reference = arguments.text(kModel),
       .plugin_folders = plugin_folders(arguments),
-      .plan = {.width = width(arguments, unasked), .requantize = arguments.has(kRequant)},
+      .plan = {.precision = precision(arguments, unasked), .requantize = arguments.has(kRequant)},
       .engine = {.chunk_rows = arguments.count(kChunk, 1)}};
   if (arguments.has(kContext)) options.plan.context = arguments.count(kContext, 1);
   if (arguments.has(kBackend)) options.plan.backends = arguments.list(kBackend);
   choose_gpus(arguments, options.plan);
-  options.plan.ring = Ring::joined();
-  if (options.plan.ring != nullptr && !arguments.has(kChunk))
-    options.engine.chunk_rows = kRankChunkRows;
+  Ring* const ring = Ring::joined();
+  if (ring != nullptr)
+    options.plan.open_remote = [ring] { return std::make_shared<RingLayers>(*ring); };
+  if (ring != nullptr && !arguments.has(kChunk)) options.engine.chunk_rows = kRankChunkRows;
   options.engine.threads = thread_count(arguments);
   if (arguments.has(kKvMemory)) options.engine.state_bytes = arguments.bytes(kKvMemory);
   if (!arguments.has(kNoCache)) options.plan.cache = user_pack_cache();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/arguments.hpp"
-#include "host/generate/model.hpp"
+#include "host/inference/model/model.hpp"
 
 namespace tensai::cli {
 
@@ -27,8 +27,8 @@ FlagList model_flags();
 // this throws a UsageError if that operand names one and there is no -model.
 void refuse_model_as_text(const Arguments& arguments);
 
-// `unasked` is the width if no flag names one.
-ModelOptions model_options(const Arguments& arguments, Width unasked = Width::automatic);
+// `unasked` is the precision if no flag names one.
+ModelOptions model_options(const Arguments& arguments, Precision unasked = Precision::automatic);
 std::vector<std::filesystem::path> plugin_folders(const Arguments& arguments);
 // 0 if the flag is not given.
 size_t thread_count(const Arguments& arguments);

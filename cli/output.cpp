@@ -9,7 +9,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "host/support/fail.hpp"
+#include "host/core/support/fail.hpp"
 
 namespace tensai::cli {
 namespace {

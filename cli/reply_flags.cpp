@@ -2,9 +2,9 @@
 
 #include "cli/input.hpp"
 #include "cli/model_flags.hpp"
-#include "host/generate/sampling.hpp"
-#include "host/support/fail.hpp"
-#include "host/wikipedia/wikipedia.hpp"
+#include "host/core/support/fail.hpp"
+#include "host/inference/model/sampling.hpp"
+#include "host/inference/wikipedia/wikipedia.hpp"
 
 namespace tensai::cli {
 namespace {

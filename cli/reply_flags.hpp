@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "cli/arguments.hpp"
-#include "host/generate/dialogue.hpp"
+#include "host/inference/generate/dialogue.hpp"
 
 namespace tensai::cli {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/generate/dialogue.hpp"
+#include "host/inference/generate/dialogue.hpp"
 
 namespace tensai::cli {
 

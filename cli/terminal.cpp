@@ -10,7 +10,7 @@
 #include <cstdio>
 
 #include "cli/output.hpp"
-#include "host/support/fail.hpp"
+#include "host/core/support/fail.hpp"
 
 namespace tensai::cli {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/text_flags.hpp"
 
-#include "host/evaluate/perplexity.hpp"
+#include "host/workbench/evaluate/perplexity.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -19,7 +19,7 @@ FlagList text_flags() {
 }
 
 ModelOptions text_model_options(const Arguments& arguments) {
-  ModelOptions options = model_options(arguments, Width::native);
+  ModelOptions options = model_options(arguments, Precision::native);
   options.plan.context = chunk_options(arguments).length;
   return options;
 }

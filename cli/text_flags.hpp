@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/model_flags.hpp"
-#include "host/evaluate/chunks.hpp"
+#include "host/workbench/evaluate/chunks.hpp"
 
 namespace tensai::cli {
 
@@ -11,7 +11,7 @@ inline constexpr Flag kTextFile{"file", "TEXT", "the text to read, or - for stdi
 // These include the model's flags.
 FlagList text_flags();
 
-// With the stored weights unless a flag names a width, and one chunk as the context.
+// With the stored weights unless a flag names a precision, and one chunk as the context.
 ModelOptions text_model_options(const Arguments& arguments);
 ChunkOptions chunk_options(const Arguments& arguments);
 std::string describe_chunks(const Chunks& chunks);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/quantize/totals.hpp"
+#include "host/workbench/quantize/totals.hpp"
 
 namespace tensai::cli {
 

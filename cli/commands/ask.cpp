@@ -8,10 +8,10 @@
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
 #include "cli/reply_flags.hpp"
-#include "host/serve/systemone.hpp"
-#include "host/tokenizer/unicode.hpp"
+#include "host/server/protocols/systemone.hpp"
+#include "host/text/tokenizer/unicode.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::ask_command {
 namespace {
 
 constexpr Flag kYesNo{"yesno", "", "the options are yes and no"};
@@ -148,4 +148,4 @@ const bool kAdded = add_command(
      .run = run_ask});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::ask_command

@@ -2,9 +2,9 @@
 #include "cli/json.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
-#include "host/measure/benchmark.hpp"
+#include "host/workbench/bench/benchmark.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::bench_command {
 namespace {
 
 constexpr Flag kPrefill{"p", "N", "tokens to prefill; 0 skips that", "512"};
@@ -77,4 +77,4 @@ const bool kAdded = add_command(
      .run = bench});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::bench_command

@@ -7,9 +7,9 @@
 #include "cli/reply_flags.hpp"
 #include "cli/reply_printer.hpp"
 #include "cli/terminal.hpp"
-#include "host/tokenizer/unicode.hpp"
+#include "host/text/tokenizer/unicode.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::chat_command {
 namespace {
 
 using Turn = std::function<void(const std::string& line)>;
@@ -68,4 +68,4 @@ const bool kAdded =
                  .run = chat});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::chat_command

@@ -8,10 +8,10 @@
 #include "cli/input.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
-#include "host/generate/stopwatch.hpp"
-#include "host/support/fail.hpp"
+#include "host/core/support/fail.hpp"
+#include "host/inference/model/stopwatch.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::embed_command {
 namespace {
 
 constexpr Flag kEmbedModel{kModel.name, kModel.value, kModel.help,
@@ -123,4 +123,4 @@ const bool kAdded =
                  .run = embed});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::embed_command

@@ -1,7 +1,7 @@
 #include "cli/command.hpp"
 #include "cli/output.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::help_command {
 namespace {
 
 std::string overview() {
@@ -45,4 +45,4 @@ const bool kAdded = add_command({.name = "help",
                                  .run = help});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::help_command

@@ -3,10 +3,10 @@
 #include "cli/output.hpp"
 #include "cli/status_line.hpp"
 #include "cli/text_flags.hpp"
-#include "host/evaluate/collect.hpp"
-#include "host/quantize/output_path.hpp"
+#include "host/workbench/evaluate/collect.hpp"
+#include "host/workbench/quantize/output_path.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::imatrix_command {
 namespace {
 
 constexpr Flag kOutput{"o", "FILE", "where to write the importance matrix, a GGUF"};
@@ -14,7 +14,7 @@ constexpr Flag kOutput{"o", "FILE", "where to write the importance matrix, a GGU
 void imatrix(const Arguments& arguments) {
   ModelOptions options = text_model_options(arguments);
   options.plan.entry = "hidden";
-  options.plan.exposes_products = true;
+  options.plan.exposes_matmuls = true;
   const std::filesystem::path output = arguments.text(kOutput);
   const std::filesystem::path text_file = arguments.only(kTextFile);
   const std::string text = read_as_typed(text_file);
@@ -49,4 +49,4 @@ const bool kAdded =
                  .run = imatrix});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::imatrix_command

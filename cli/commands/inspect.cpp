@@ -5,11 +5,11 @@
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
 #include "cli/totals.hpp"
-#include "host/checkpoint/stored.hpp"
-#include "host/hub/hub.hpp"
-#include "host/tokenizer/unicode.hpp"
+#include "host/core/checkpoint/stored.hpp"
+#include "host/models/hub/hub.hpp"
+#include "host/text/tokenizer/unicode.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::inspect_command {
 namespace {
 
 constexpr size_t kItemsShown = 8;
@@ -148,4 +148,4 @@ const bool kAdded = add_command(
      .run = inspect});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::inspect_command

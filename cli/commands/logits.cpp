@@ -1,9 +1,9 @@
 #include "cli/command.hpp"
 #include "cli/model_flags.hpp"
-#include "host/measure/logits_file.hpp"
-#include "host/quantize/output_path.hpp"
+#include "host/workbench/bench/logits_file.hpp"
+#include "host/workbench/quantize/output_path.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::logits_command {
 namespace {
 
 constexpr Flag kIds{"ids", "1,2,3", "the tokens to read"};
@@ -14,7 +14,7 @@ void logits(const Arguments& arguments) {
   for (const std::string& id : arguments.list(kIds))
     tokens.push_back(parse_number<Token>(kIds, id));
   const std::string path = arguments.text(kOutput);
-  OpenedModel model(model_options(arguments, Width::native), make_log(arguments));
+  OpenedModel model(model_options(arguments, Precision::native), make_log(arguments));
   check_output_spares(path, model.checkpoint());
   write_logits(model, tokens, path);
 }
@@ -26,4 +26,4 @@ const bool kAdded =
                  .run = logits});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::logits_command

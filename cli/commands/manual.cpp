@@ -7,7 +7,7 @@
 #include "cli/command.hpp"
 #include "cli/output.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::manual_command {
 namespace {
 
 FlagList flags_of(const Command& command) {
@@ -210,4 +210,4 @@ const bool kAdded = add_command({.name = "manual",
                                  .run = manual});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::manual_command

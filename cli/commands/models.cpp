@@ -5,11 +5,11 @@
 #include "cli/json.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
-#include "host/catalog/catalog.hpp"
-#include "host/generate/describe.hpp"
-#include "host/generate/supported_model.hpp"
+#include "host/inference/model/describe.hpp"
+#include "host/models/catalog/catalog.hpp"
+#include "host/models/catalog/supported_model.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::models_command {
 namespace {
 
 std::string date_of(const ListedModel& model) {
@@ -76,4 +76,4 @@ const bool kAdded = add_command({.name = "models",
                                  .run = models});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::models_command

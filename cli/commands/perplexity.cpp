@@ -1,4 +1,4 @@
-#include "host/evaluate/perplexity.hpp"
+#include "host/workbench/evaluate/perplexity.hpp"
 
 #include "cli/command.hpp"
 #include "cli/input.hpp"
@@ -6,9 +6,9 @@
 #include "cli/output.hpp"
 #include "cli/status_line.hpp"
 #include "cli/text_flags.hpp"
-#include "host/support/fail.hpp"
+#include "host/core/support/fail.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::perplexity_command {
 namespace {
 
 constexpr Flag kBase{"base", "REF", "also compare with this model's predictions, as stored"};
@@ -52,9 +52,10 @@ void perplexity(const Arguments& arguments) {
   std::optional<OpenedModel> base;
   if (arguments.has(kBase)) {
     options.reference = arguments.text(kBase);
-    options.plan = {.width = options.plan.width == Width::f32 ? Width::f32 : Width::native,
-                    .context = options.plan.context,
-                    .backends = options.plan.backends};
+    options.plan = {
+        .precision = options.plan.precision == Precision::f32 ? Precision::f32 : Precision::native,
+        .context = options.plan.context,
+        .backends = options.plan.backends};
     base.emplace(options, make_log(arguments));
     if (cut_into_chunks(base->checkpoint(), text, chunk_options(arguments)).tokens !=
         chunks.tokens) {
@@ -83,4 +84,4 @@ const bool kAdded =
                  .run = perplexity});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::perplexity_command

@@ -2,10 +2,10 @@
 #include "cli/json.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
-#include "host/generate/describe.hpp"
-#include "host/generate/footprint.hpp"
+#include "host/inference/model/describe.hpp"
+#include "host/inference/model/footprint.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::plan_command {
 namespace {
 
 std::vector<Json> devices_of(const Placement& placement) {
@@ -49,8 +49,8 @@ Json to_json(const Checkpoint& checkpoint, const Plan& plan) {
   return Json::object({{"model", checkpoint.path().string()},
                        {"architecture", std::string(checkpoint.architecture())},
                        {"family", plan.family},
-                       {"width", std::string(name_of(plan.width.width))},
-                       {"width_reason", plan.width.reason},
+                       {"width", std::string(name_of(plan.precision.chosen))},
+                       {"width_reason", plan.precision.reason},
                        {"context", plan.context},
                        {"backend", placement.backends()},
                        {"batch_invariant", placement.batch_invariant()},
@@ -78,4 +78,4 @@ const bool kAdded = add_command(
      .run = plan});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::plan_command

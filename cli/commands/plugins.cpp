@@ -4,11 +4,11 @@
 #include "cli/json.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
-#include "host/conformance/check.hpp"
-#include "host/support/fail.hpp"
+#include "host/core/support/fail.hpp"
+#include "host/workbench/conformance/check.hpp"
 #include "tensai/status.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::plugins_command {
 namespace {
 
 // Empty for a file without a manifest.
@@ -111,4 +111,4 @@ const bool kAdded = add_command({.name = "plugins",
                                  .run = plugins});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::plugins_command

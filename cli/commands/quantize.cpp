@@ -1,4 +1,4 @@
-#include "host/quantize/quantize.hpp"
+#include "host/workbench/quantize/quantize.hpp"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,7 @@
 #include "cli/status_line.hpp"
 #include "cli/totals.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::quantize_command {
 namespace {
 
 constexpr Flag kImatrix{"imatrix", "FILE",
@@ -67,4 +67,4 @@ const bool kAdded = add_command(
      .run = quantize});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::quantize_command

@@ -8,7 +8,7 @@
 #include "cli/reply_flags.hpp"
 #include "cli/reply_printer.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::run_command {
 namespace {
 
 constexpr Flag kPrompt{"prompt", "TEXT", "the whole prompt: stdin is then never read"};
@@ -115,4 +115,4 @@ const bool kAdded = add_command(
      .run = run});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::run_command

@@ -1,4 +1,4 @@
-#include "host/serve/serve.hpp"
+#include "host/server/service/serve.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -7,9 +7,9 @@
 #include "cli/embed_flags.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/reply_flags.hpp"
-#include "host/jinja/sandbox.hpp"
+#include "host/text/jinja/sandbox.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::serve_command {
 namespace {
 
 constexpr Flag kAddress{"addr", "HOST:PORT", "where to listen, or $TENSAI_ADDR", "127.0.0.1:8080"};
@@ -131,4 +131,4 @@ const bool kAdded = add_command(
      .run = run_server});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::serve_command

@@ -5,7 +5,7 @@
 #include "cli/output.hpp"
 #include "cli/reply_flags.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::template_command {
 namespace {
 
 constexpr Flag kIds{"ids", "", "print the prompt's token ids as a JSON list"};
@@ -32,4 +32,4 @@ const bool kAdded =
                  .run = render});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::template_command

@@ -3,9 +3,9 @@
 #include "cli/json.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
-#include "host/tokenizer/tokenizer.hpp"
+#include "host/text/tokenizer/tokenizer.hpp"
 
-namespace tensai::cli {
+namespace tensai::cli::tokenize_command {
 namespace {
 
 constexpr Flag kFile{"file", "FILE", "read the text from here"};
@@ -32,4 +32,4 @@ const bool kAdded =
                  .run = tokenize});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::tokenize_command

@@ -2,7 +2,7 @@
 #include "cli/output.hpp"
 #include "tensai/abi/plugin.h"
 
-namespace tensai::cli {
+namespace tensai::cli::version_command {
 namespace {
 
 void version(const Arguments& /*arguments*/) {
@@ -14,4 +14,4 @@ const bool kAdded = add_command(
     {.name = "version", .summary = "Print the version and the plugin ABI.", .run = version});
 
 }  // namespace
-}  // namespace tensai::cli
+}  // namespace tensai::cli::version_command

@@ -1,5 +1,5 @@
 // The batch and its cache, against each reply computed alone by `generate`.
-#include "host/batch/batch.hpp"
+#include "host/inference/batch/continuous_batch.hpp"
 
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
@@ -10,8 +10,8 @@
 #include <future>
 #include <random>
 
-#include "host/batch/batcher.hpp"
-#include "host/generate/footprint.hpp"
+#include "host/inference/batch/batcher.hpp"
+#include "host/inference/model/footprint.hpp"
 #include "tests/runtime/models.hpp"
 
 namespace tensai::test {
@@ -48,7 +48,7 @@ class Batching : public testing::TestWithParam<std::string> {
   static ModelOptions options(size_t state_bytes) {
     return {.reference = fixture(GetParam()),
             .plugin_folders = {TENSAI_PLUGIN_FOLDER},
-            .plan = {.width = Width::native, .context = 2048},
+            .plan = {.precision = Precision::native, .context = 2048},
             .engine = {.threads = 1, .state_bytes = state_bytes, .chunk_rows = 200}};
   }
 
@@ -58,7 +58,7 @@ class Batching : public testing::TestWithParam<std::string> {
     return cramped.emplace(options(bytes.per_token * tokens + 3 * bytes.bounded), Log()).engine();
   }
 
-  Request& add(Batch& batch, const Tokens& prompt, size_t length,
+  Request& add(ContinuousBatch& batch, const Tokens& prompt, size_t length,
                const std::vector<size_t>& boundaries = {}) {
     Request& request = requests.emplace_back(
         Request{{.tokens = prompt, .raw = true},
@@ -76,11 +76,11 @@ class Batching : public testing::TestWithParam<std::string> {
     return request;
   }
 
-  static void finish(Batch& batch) {
+  static void finish(ContinuousBatch& batch) {
     while (!batch.idle()) batch.step();
   }
 
-  size_t cached_for(Batch& batch, const Tokens& prompt,
+  size_t cached_for(ContinuousBatch& batch, const Tokens& prompt,
                     const std::vector<size_t>& boundaries = {}) {
     const Request& request = add(batch, prompt, 5, boundaries);
     finish(batch);
@@ -109,7 +109,7 @@ TEST_P(Batching, AnyTrafficGivesEachTheReplyItGetsAlone) {
   const auto pick = [&](size_t end) -> size_t { return random() % end; };
   for (int round = 0; round < 12; ++round) {
     requests.clear();
-    Batch batch(engine, {.parallel = 1 + pick(5), .prefixes = pick(4)});
+    ContinuousBatch batch(engine, {.parallel = 1 + pick(5), .prefixes = pick(4)});
     for (int arrival = 0; arrival < 8; ++arrival) {
       const Tokens prompt = text(pick(140), pick(2)) + text(1 + pick(70), pick(100));
       owner = pick(4) == 0 ? "other" : "";
@@ -124,7 +124,7 @@ TEST_P(Batching, AnyTrafficGivesEachTheReplyItGetsAlone) {
 }
 
 TEST_P(Batching, RepliesShareSteps) {
-  Batch batch(model.engine(), {});
+  ContinuousBatch batch(model.engine(), {});
   for (size_t seed = 0; seed < 9; ++seed) add(batch, text(20, seed), 30);
   finish(batch);
   EXPECT_EQ(batch.stats().steps, 30);
@@ -132,7 +132,7 @@ TEST_P(Batching, RepliesShareSteps) {
 }
 
 TEST_P(Batching, ALongPromptHoldsUpNeitherAReplyNorAShortPrompt) {
-  Batch batch(model.engine(), {});
+  ContinuousBatch batch(model.engine(), {});
   const Request& replying = add(batch, text(5, 1), 50);
   batch.step();
   const Request& lengthy = add(batch, text(1000, 2), 1);
@@ -146,7 +146,7 @@ TEST_P(Batching, ALongPromptHoldsUpNeitherAReplyNorAShortPrompt) {
 }
 
 TEST_P(Batching, AFullPoolEvictsThenPausesTheNewest) {
-  Batch batch(cramped_engine(256), {});
+  ContinuousBatch batch(cramped_engine(256), {});
   ASSERT_EQ(job_context(cramped->engine()), 256);
   cached_for(batch, text(100, 9));
   std::array<const Request*, 4> four{};
@@ -160,7 +160,7 @@ TEST_P(Batching, AFullPoolEvictsThenPausesTheNewest) {
 }
 
 TEST_P(Batching, AHangUpFreesTheWorkAtOnceAndKeepsWhatWasComputed) {
-  Batch batch(model.engine(), {.parallel = 1});
+  ContinuousBatch batch(model.engine(), {.parallel = 1});
   Request& reading = add(batch, text(900, 1), 5);
   Request& waiting = add(batch, text(900, 2), 5);
   batch.step();
@@ -172,7 +172,7 @@ TEST_P(Batching, AHangUpFreesTheWorkAtOnceAndKeepsWhatWasComputed) {
 }
 
 TEST_P(Batching, ManyConversationsGoOnFromTheirBoundaries) {
-  Batch batch(model.engine(), {});
+  ContinuousBatch batch(model.engine(), {});
   const auto opening = [](size_t chat) { return Tokens{Token(chat)} + text(299, chat); };
   for (size_t chat = 0; chat < 3; ++chat) cached_for(batch, opening(chat) + Tokens(150, 1), {300});
   for (size_t chat = 0; chat < 3; ++chat) {
@@ -182,14 +182,14 @@ TEST_P(Batching, ManyConversationsGoOnFromTheirBoundaries) {
 }
 
 TEST_P(Batching, AStartThatTwoPromptsShareIsKeptForTheThird) {
-  Batch batch(model.engine(), {});
+  ContinuousBatch batch(model.engine(), {});
   cached_for(batch, text(300, 1) + Tokens(150, 1));
   cached_for(batch, text(300, 1) + Tokens(150, 2));
   EXPECT_EQ(cached_for(batch, text(300, 1) + Tokens(150, 3)), 4 * TENSAI_PAGE_TOKENS);
 }
 
 TEST_P(Batching, APromptThatComesSeveralTimesAtOnceIsComputedOnce) {
-  Batch batch(model.engine(), {});
+  ContinuousBatch batch(model.engine(), {});
   for (int choice = 0; choice < 4; ++choice) add(batch, text(500, 1), 3, {499});
   finish(batch);
   EXPECT_EQ(batch.stats().cached_tokens, 3 * 499);
@@ -197,7 +197,7 @@ TEST_P(Batching, APromptThatComesSeveralTimesAtOnceIsComputedOnce) {
 }
 
 TEST_P(Batching, OwnersShareNeitherKeptNorRunningPrompts) {
-  Batch batch(model.engine(), {});
+  ContinuousBatch batch(model.engine(), {});
   for (const char* name : {"", "a", "b"}) {
     owner = name;
     add(batch, text(300, 1), 5, {299});
@@ -214,7 +214,7 @@ TEST_P(Batching, AGuessLearnsNothingFromItsFirstRightTokens) {
   const Tokens opening = text(70, 1);
   const Tokens secret(20, 7);
   for (size_t right = 0; right < secret.size(); right += 3) {
-    Batch batch(model.engine(), {});
+    ContinuousBatch batch(model.engine(), {});
     cached_for(batch, opening + secret, {opening.size()});
     EXPECT_EQ(cached_for(batch, opening + Tokens(right, 7) + Tokens(9, 8)), opening.size());
   }
@@ -240,7 +240,7 @@ TEST(SharedTexts, AMatchEndsAtTheLastEdgeOrPageThatItReaches) {
 }
 
 TEST_P(Batching, TheCacheDropsWhatWasUsedLongestAgo) {
-  Batch batch(model.engine(), {.prefixes = 2});
+  ContinuousBatch batch(model.engine(), {.prefixes = 2});
   for (const Token token : {1, 2, 1, 3}) cached_for(batch, Tokens(10, token), {9});
   EXPECT_EQ(cached_for(batch, Tokens(10, 1)), 9);
   EXPECT_EQ(cached_for(batch, Tokens(10, 2)), 0);
@@ -281,7 +281,7 @@ TEST_P(Batching, OptionsScoreAsAloneInAnyCompanyAndLittleMemory) {
   const auto pick = [&](size_t end) -> size_t { return random() % end; };
   for (int round = 0; round < 8; ++round) {
     requests.clear();
-    Batch batch(engine, {});
+    ContinuousBatch batch(engine, {});
     const Tokens state = text(pick(2) * pick(100), 1);
     Scoring scoring;
     std::vector<std::vector<double>> expected(1 + pick(6));
@@ -312,7 +312,7 @@ TEST_P(Batching, OptionsScoreAsAloneInAnyCompanyAndLittleMemory) {
 
 TEST_P(Batching, ForksShareAStepAndAreFreedByAHangUp) {
   for (const bool hangs_up : {false, true}) {
-    Batch batch(model.engine(), {.prefixes = 0});
+    ContinuousBatch batch(model.engine(), {.prefixes = 0});
     Scoring scoring;
     for (Token first = 0; first < 30; ++first) {
       scoring.add(text(150, 1) + Tokens(9, first), std::vector{Tokens{1}, Tokens{2}});

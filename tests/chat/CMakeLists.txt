@@ -1,1 +1,1 @@
-tensai_add_tests(chat tensai_chat tensai_jinja)
+tensai_add_tests(chat tensai_text)

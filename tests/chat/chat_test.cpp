@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include "host/chat/chat_template.hpp"
+#include "host/text/chat/chat_template.hpp"
 #include "tests/jinja/marks.hpp"
 #include "tests/support/errors.hpp"
 

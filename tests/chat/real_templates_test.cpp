@@ -7,8 +7,8 @@
 
 #include <gmock/gmock.h>
 
-#include "host/chat/chat_template.hpp"
-#include "host/chat/conversation.hpp"
+#include "host/text/chat/chat_template.hpp"
+#include "host/text/chat/conversation.hpp"
 #include "tests/jinja/marks.hpp"
 #include "tests/jinja/oracle.hpp"
 

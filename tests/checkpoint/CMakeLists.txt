@@ -1,1 +1,1 @@
-tensai_add_tests(checkpoint tensai_checkpoint rapidcheck)
+tensai_add_tests(checkpoint tensai_core rapidcheck)

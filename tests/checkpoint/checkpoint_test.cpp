@@ -1,9 +1,9 @@
-#include "host/checkpoint/checkpoint.hpp"
+#include "host/core/checkpoint/checkpoint.hpp"
 
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
-#include "host/checkpoint/stored.hpp"
+#include "host/core/checkpoint/stored.hpp"
 #include "tensai/encodings.hpp"
 #include "tests/checkpoint/model_files.hpp"
 #include "tests/support/errors.hpp"

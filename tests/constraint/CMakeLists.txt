@@ -1,6 +1,6 @@
 add_executable(constrained_replies constrained_replies.cpp)
 target_link_libraries(constrained_replies PRIVATE
-  tensai_generate tensai_tools nlohmann_json::nlohmann_json)
+  tensai_inference nlohmann_json::nlohmann_json)
 target_compile_options(constrained_replies PRIVATE -O0)
 
 add_test(NAME constraint COMMAND ${TENSAI_PYTHON} -B -m pytest -q -p no:cacheprovider

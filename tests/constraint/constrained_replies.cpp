@@ -3,9 +3,9 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "host/checkpoint/checkpoint.hpp"
-#include "host/generate/reply.hpp"
-#include "host/tools/tools.hpp"
+#include "host/core/checkpoint/checkpoint.hpp"
+#include "host/inference/generate/reply.hpp"
+#include "host/text/tool_calls/tool_calls.hpp"
 
 namespace tensai {
 namespace {

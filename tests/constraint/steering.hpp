@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "host/checkpoint/checkpoint.hpp"
-#include "host/generate/reply.hpp"
+#include "host/core/checkpoint/checkpoint.hpp"
+#include "host/inference/generate/reply.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/files.hpp"
 

@@ -8,21 +8,21 @@ namespace {
 
 struct Case {
   const char* path;
-  Width width;
+  Precision precision;
 };
 
 const std::vector<Case> kCases = {
-    {"wide/Q4_K_M.gguf", Width::native},
-    {"wide/Q5_K_M.gguf", Width::native},
-    {"wide/Q5_0.gguf", Width::native},
-    {"wide", Width::q4},
-    {"gpt2", Width::q8},
-    {"mistral", Width::native},
-    {"qwen3", Width::f32},
-    {"gemma4", Width::q8},
-    {"qwen3_5/model.gguf", Width::native},
-    {"qwen3_5-moe", Width::q4},
-    {"gpt-oss-mxfp4", Width::native},
+    {"wide/Q4_K_M.gguf", Precision::native},
+    {"wide/Q5_K_M.gguf", Precision::native},
+    {"wide/Q5_0.gguf", Precision::native},
+    {"wide", Precision::q4},
+    {"gpt2", Precision::q8},
+    {"mistral", Precision::native},
+    {"qwen3", Precision::f32},
+    {"gemma4", Precision::q8},
+    {"qwen3_5/model.gguf", Precision::native},
+    {"qwen3_5-moe", Precision::q4},
+    {"gpt-oss-mxfp4", Precision::native},
 };
 
 class Invariance : public OnBackend {
@@ -30,7 +30,7 @@ class Invariance : public OnBackend {
   static PlanOptions options_for(const Case& model) {
     // Past two of attention's splits, where the model has that many positions.
     const size_t context = std::string_view(model.path) == "gpt2" ? 0 : 530;
-    return {.width = model.width, .context = context, .backends = {GetParam()}};
+    return {.precision = model.precision, .context = context, .backends = {GetParam()}};
   }
   static std::vector<Token> tokens_for(const Engine& engine, unsigned seed) {
     return random_tokens(engine.plan().context, engine.plan().graph.vocabulary, seed);

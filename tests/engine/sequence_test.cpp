@@ -11,7 +11,7 @@ namespace {
 using testing::HasSubstr;
 
 constexpr size_t kVocabulary = 256;
-const PlanOptions kLong{.width = Width::native, .context = 2048};
+const PlanOptions kLong{.precision = Precision::native, .context = 2048};
 
 std::vector<float> afresh(Engine& engine, std::span<const Token> tokens) {
   Sequence sequence = engine.start();
@@ -32,7 +32,7 @@ TEST_P(AnyHistory, GivesTheLogitsOfAFreshSequence) {
     for (int action = 0; action < 6; ++action) {
       if (pick(3) == 0) sequences.push_back(sequences[pick(sequences.size())].fork());
       Sequence& sequence = sequences[pick(sequences.size())];
-      if (pick(3) == 0) sequence.checkpoint();
+      if (pick(3) == 0) sequence.snapshot();
       const size_t kept = pick(2) == 0 ? sequence.size() : pick(sequence.size() + 1);
       std::vector<Token> prompt(sequence.tokens().data(), sequence.tokens().data() + kept);
       std::ranges::copy(random_tokens(1 + pick(70), kVocabulary, static_cast<unsigned>(pick(1000))),
@@ -69,7 +69,7 @@ TEST(Sequence, AWindowBoundsMemoryAndRewindsToACheckpoint) {
   model.engine.read(sequence, random_tokens(992, kVocabulary, 1));
   EXPECT_LE(model.engine.pages().used_bytes(), 2 * model.engine.plan().placement.page_bytes());
   EXPECT_EQ(sequence.rewind(960), 960);
-  sequence.checkpoint();
+  sequence.snapshot();
   model.engine.read(sequence, random_tokens(500, kVocabulary, 2));
   EXPECT_EQ(sequence.rewind(1200), 960);
   EXPECT_EQ(sequence.rewind(500), 0);

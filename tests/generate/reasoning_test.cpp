@@ -1,4 +1,4 @@
-#include "host/generate/reasoning.hpp"
+#include "host/text/format/reasoning.hpp"
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "host/generate/dialogue.hpp"
+#include "host/inference/generate/dialogue.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/files.hpp"
 

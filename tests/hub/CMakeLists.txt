@@ -1,2 +1,2 @@
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
-tensai_add_tests(hub tensai_hub OpenSSL::Crypto rapidcheck)
+tensai_add_tests(hub tensai_models OpenSSL::Crypto rapidcheck)

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "host/hub/hub.hpp"
+#include "host/models/hub/hub.hpp"
 #include "tests/hub/mock_hub.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/files.hpp"

@@ -10,7 +10,7 @@
 #include <sstream>
 #include <utility>
 
-#include "host/support/fail.hpp"
+#include "host/core/support/fail.hpp"
 
 namespace tensai::test {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <cstdlib>
 
-#include "host/hub/digest.hpp"
-#include "host/hub/names.hpp"
-#include "host/hub/progress_bar.hpp"
+#include "host/models/hub/digest.hpp"
+#include "host/models/hub/names.hpp"
+#include "host/models/hub/progress_bar.hpp"
 #include "tests/hub/hub_fixture.hpp"
 
 namespace tensai::test {

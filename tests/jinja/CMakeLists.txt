@@ -1,1 +1,1 @@
-tensai_add_tests(jinja tensai_jinja rapidcheck)
+tensai_add_tests(jinja tensai_text rapidcheck)

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "host/jinja/strings.hpp"
+#include "host/text/jinja/strings.hpp"
 #include "tests/support/files.hpp"
 
 namespace tensai::test {

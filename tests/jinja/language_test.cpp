@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "host/jinja/sandbox.hpp"
-#include "host/jinja/template.hpp"
+#include "host/text/jinja/sandbox.hpp"
+#include "host/text/jinja/template.hpp"
 #include "tests/jinja/cases.hpp"
 #include "tests/jinja/marks.hpp"
 #include "tests/jinja/oracle.hpp"

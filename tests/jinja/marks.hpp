@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "host/support/marked_text.hpp"
+#include "host/core/support/marked_text.hpp"
 
 namespace tensai::test {
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "host/jinja/json_reader.hpp"
-#include "host/jinja/printing.hpp"
-#include "host/support/fail.hpp"
+#include "host/core/support/fail.hpp"
+#include "host/text/jinja/json_reader.hpp"
+#include "host/text/jinja/printing.hpp"
 #include "tests/support/files.hpp"
 
 namespace tensai::test {

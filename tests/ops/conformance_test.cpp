@@ -1,6 +1,6 @@
 // The cases of `tensai-host plugins check`, on each backend of this build that needs no device.
-#include "host/conformance/cases.hpp"
-#include "host/graph/op_rules.hpp"
+#include "host/core/graph/op_rules.hpp"
+#include "host/workbench/conformance/cases.hpp"
 #include "tests/ops/ternary_backends.hpp"
 #include "tests/runtime/models.hpp"
 

@@ -1,4 +1,4 @@
-#include "host/conformance/matrices.hpp"
+#include "host/workbench/conformance/matrices.hpp"
 #include "tests/ops/oracle.hpp"
 #include "tests/ops/ternary_backends.hpp"
 #include "tests/runtime/sketch.hpp"
@@ -8,14 +8,14 @@ namespace {
 
 using conformance::add_integer_rows;
 using conformance::add_matrix;
-using conformance::plain_product;
+using conformance::plain_matmul;
 using oracle::close;
 using oracle::Doubles;
 using oracle::exact;
 
 class Linear : public OnBackend {};
 
-// A state's input is needed for all rows, unlike the result of `plain_product`.
+// A state's input is needed for all rows, unlike the result of `plain_matmul`.
 TEST_P(Linear, OnlyTheOutputsOfQ6KGetAScaleForEachRun) {
   Sketch sketch;
   std::vector<float> x(size_t{70} * 256, 1);
@@ -24,10 +24,10 @@ TEST_P(Linear, OnlyTheOutputsOfQ6KGetAScaleForEachRun) {
   sketch.add_floats("x", {70, 256}, x);
   const Doubles expected =
       oracle::linear(exact(x), add_matrix(sketch, "w", *find_encoding("Q6_K"), {16, 256}), 256);
-  EXPECT_TRUE(close(sketch.run(plain_product, GetParam(), 70), expected, 2e-5));
+  EXPECT_TRUE(close(sketch.run(plain_matmul, GetParam(), 70), expected, 2e-5));
 
   const auto through_state = [](Model& model) {
-    const Value heads = reshape(plain_product(model), {1, 16});
+    const Value heads = reshape(plain_matmul(model), {1, 16});
     return attend(heads, remember(heads, heads, 1));
   };
   const std::vector<float> coarse = sketch.run(through_state, GetParam(), 70);
@@ -43,9 +43,9 @@ TEST_P(Linear, EveryEncodingGivesARowTheSameBitsInAnyCompany) {
     Sketch sketch;
     sketch.add_random("x", {90, 512});
     add_matrix(sketch, "w", encoding, {33, 512});
-    const std::vector<float> all = sketch.run(plain_product, GetParam(), 90);
+    const std::vector<float> all = sketch.run(plain_matmul, GetParam(), 90);
     for (const size_t rows : {1, 2, 13}) {
-      EXPECT_TRUE(same_bits(sketch.run(plain_product, GetParam(), rows), {all.data(), rows * 33}))
+      EXPECT_TRUE(same_bits(sketch.run(plain_matmul, GetParam(), rows), {all.data(), rows * 33}))
           << encoding.name << ", " << rows << " rows";
     }
   }
@@ -57,7 +57,7 @@ TEST_P(Linear, ActivationsThatAreNotFiniteReachTheResult) {
   x[40] = NAN;
   sketch.add_floats("x", {2, 32}, x);
   add_matrix(sketch, "w", *find_encoding("Q8_0"), {1, 32});
-  const std::vector<float> found = sketch.run(plain_product, GetParam(), 2);
+  const std::vector<float> found = sketch.run(plain_matmul, GetParam(), 2);
   EXPECT_EQ(found[0], 0);
   EXPECT_TRUE(std::isnan(found[1]));
 }
@@ -66,9 +66,9 @@ TEST_P(Linear, FloatsAreRoundedAtLoad) {
   Sketch sketch;
   const Doubles x = add_integer_rows(sketch, 5, 256, false);
   const Doubles expected = oracle::linear(x, exact(sketch.add_random("w", {70, 256})), 256);
-  EXPECT_TRUE(close(sketch.run(plain_product, GetParam(), 5, Width::q8), expected, 0.03));
-  EXPECT_TRUE(close(sketch.run(plain_product, GetParam(), 5, Width::q4), expected, 0.4));
-  EXPECT_FALSE(close(sketch.run(plain_product, GetParam(), 5, Width::q4), expected, 0.03));
+  EXPECT_TRUE(close(sketch.run(plain_matmul, GetParam(), 5, Precision::q8), expected, 0.03));
+  EXPECT_TRUE(close(sketch.run(plain_matmul, GetParam(), 5, Precision::q4), expected, 0.4));
+  EXPECT_FALSE(close(sketch.run(plain_matmul, GetParam(), 5, Precision::q4), expected, 0.03));
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Linear, testing::ValuesIn(kCpuBackends), test_name);

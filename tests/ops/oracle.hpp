@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "host/conformance/oracle.hpp"
+#include "host/workbench/conformance/oracle.hpp"
 
 namespace tensai::oracle {
 

@@ -94,7 +94,7 @@ class Family : public testing::TestWithParam<std::string> {
     for (const Plugin* plugin : built_plugins().backends({})) {
       // These need a device or a job, and have tests of their own.
       if (plugin->manifest.name == "vulkan" || plugin->manifest.name == "mpi") continue;
-      const PlanOptions options{.width = Width::f32,
+      const PlanOptions options{.precision = Precision::f32,
                                 .context = kTokens,
                                 .backends = {plugin->manifest.name},
                                 .entry = entry};
@@ -148,7 +148,7 @@ TEST(LongRope, TheContextChoosesTheFactors) {
   for (const fs::path& path : {fixture("phi3-short"), fixture("phi3-short/model.gguf")}) {
     EXPECT_EQ(LoadedModel(path, {}).engine.plan().context, 128);
     const auto error_at = [&](size_t context) {
-      return distance(logits_of(path, "phi3-short", {Width::f32, context}), with_short);
+      return distance(logits_of(path, "phi3-short", {Precision::f32, context}), with_short);
     };
     EXPECT_LT(error_at(0), kMatch);
     EXPECT_LT(error_at(128), kMatch);
@@ -167,14 +167,14 @@ std::vector<Weight> weights_of(const LoadedModel& model, std::string_view op, co
 
 TEST(Weights, TablesStayInTheFile) {
   for (const char* path : {"gemma4", "gemma4/model.gguf"}) {
-    const LoadedModel model(fixture(path), {.width = Width::q4});
+    const LoadedModel model(fixture(path), {.precision = Precision::q4});
     EXPECT_THAT(weights_of(model, "embed", "table"),
                 AllOf(SizeIs(2), Each(testing::Property(&Weight::is_stored, true))));
   }
 }
 
 TEST(Weights, RoutersKeepTheirFloats) {
-  const LoadedModel model(fixture("qwen3moe"), {.width = Width::q4});
+  const LoadedModel model(fixture("qwen3moe"), {.precision = Precision::q4});
   std::multiset<std::string_view> routers;
   for (const Weight& weight : weights_of(model, "linear", "weight")) {
     if (weight.name.ends_with("mlp.gate.weight")) routers.insert(weight.encoding->name);
@@ -202,9 +202,9 @@ TEST(Weights, Mxfp4FromSafetensorsHasTheBytesOfTheGguf) {
 
 class Quantized : public OnBackend {
  protected:
-  static double kl_of(const std::string& file, Width width, const std::string& logits) {
-    const auto found =
-        logits_of(fixture("wide") / file, "wide", {.width = width, .backends = {GetParam()}});
+  static double kl_of(const std::string& file, Precision precision, const std::string& logits) {
+    const auto found = logits_of(fixture("wide") / file, "wide",
+                                 {.precision = precision, .backends = {GetParam()}});
     return mean_kl(found, read_npy(fixture("wide") / logits), fixture_tokens("wide").size());
   }
 };
@@ -213,10 +213,11 @@ class Quantized : public OnBackend {
 TEST_P(Quantized, FilesStayNearTheirExactValues) {
   for (const std::string type : {"Q8_0", "Q4_0", "Q5_0", "Q4_K_M", "Q5_K_M", "Q6_K"}) {
     const std::string logits = "logits-" + type + ".npy";
-    EXPECT_LT(kl_of(type + ".gguf", Width::native, logits), type.ends_with("_0") ? 6e-4 : 1.2e-3)
+    EXPECT_LT(kl_of(type + ".gguf", Precision::native, logits),
+              type.ends_with("_0") ? 6e-4 : 1.2e-3)
         << type;
     const auto exact = logits_of(fixture("wide") / (type + ".gguf"), "wide",
-                                 {.width = Width::f32, .backends = {GetParam()}});
+                                 {.precision = Precision::f32, .backends = {GetParam()}});
     EXPECT_LT(distance(exact, read_npy(fixture("wide") / logits)), kMatch) << type;
   }
 }
@@ -225,9 +226,9 @@ TEST_P(Quantized, FilesStayNearTheirExactValues) {
 TEST_P(Quantized, AtLoadIsAsGoodAsLlamaQuantize) {
   const size_t rows = fixture_tokens("wide").size();
   const auto original = read_npy(fixture("wide/logits.npy"));
-  EXPECT_LT(kl_of("", Width::q8, "logits.npy"),
+  EXPECT_LT(kl_of("", Precision::q8, "logits.npy"),
             1.2 * mean_kl(read_npy(fixture("wide/logits-Q8_0.npy")), original, rows) + 6e-4);
-  EXPECT_LT(kl_of("", Width::q4, "logits.npy"),
+  EXPECT_LT(kl_of("", Precision::q4, "logits.npy"),
             1.2 * mean_kl(read_npy(fixture("wide/logits-Q4_0.npy")), original, rows) + 6e-4);
 }
 
@@ -242,7 +243,7 @@ class Altered : public testing::Test {
     fs::copy(fixture(name), copy.path(), fs::copy_options::recursive);
     const std::string config = read_file(copy / "config.json");
     write_file(copy / "config.json", std::regex_replace(config, std::regex(pattern), replacement));
-    return logits_of(copy.path(), name, {.width = Width::f32});
+    return logits_of(copy.path(), name, {.precision = Precision::f32});
   }
   double error_with(const std::string& name, const char* pattern, const char* replacement) {
     return distance(logits_with(name, pattern, replacement),
@@ -270,7 +271,7 @@ TEST_F(Altered, AWrongRopePairingIsNoticed) {
   for (size_t at = 0; (at = renamed.find("llama", at)) != std::string::npos;)
     renamed.replace(at, 5, "qwen2");
   write_file(copy / "model.gguf", renamed);
-  const auto found = logits_of(copy / "model.gguf", "llama", {.width = Width::f32});
+  const auto found = logits_of(copy / "model.gguf", "llama", {.precision = Precision::f32});
   EXPECT_GT(distance(found, read_npy(fixture("llama/logits.npy"))), 100 * kMatch);
 }
 

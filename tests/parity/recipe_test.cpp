@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
-#include "host/graph/weight.hpp"
+#include "host/core/graph/weight.hpp"
 
 namespace tensai::test {
 namespace {

@@ -1,4 +1,4 @@
-tensai_add_library(test_runtime PUBLIC tensai_conformance tensai_test_support)
+tensai_add_library(test_runtime PUBLIC tensai_workbench tensai_test_support)
 target_compile_definitions(tensai_test_runtime PRIVATE
   TENSAI_PLUGIN_DIR="${TENSAI_PLUGIN_OUTPUT_DIRECTORY}")
 add_dependencies(tensai_test_runtime plugins)

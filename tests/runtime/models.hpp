@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "host/engine/engine.hpp"
+#include "host/core/engine/engine.hpp"
 
 namespace tensai::test {
 

@@ -1,1 +1,1 @@
-tensai_add_tests(sampler tensai_sampler rapidcheck)
+tensai_add_tests(sampler tensai_inference rapidcheck)

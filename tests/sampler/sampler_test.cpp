@@ -1,4 +1,4 @@
-#include "host/sampler/sampler.hpp"
+#include "host/inference/sampler/sampler.hpp"
 
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
@@ -10,7 +10,7 @@
 #include <set>
 #include <vector>
 
-#include "host/sampler/candidates.hpp"
+#include "host/inference/sampler/candidates.hpp"
 #include "tests/support/errors.hpp"
 
 namespace tensai {

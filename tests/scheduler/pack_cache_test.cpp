@@ -57,11 +57,11 @@ TEST_F(PackCache, TheSecondStartMapsWhatTheFirstWrote) {
   EXPECT_THAT(check(home_ / "link.gguf"), HasSubstr("mapped"));
 }
 
-TEST_F(PackCache, EachWidthHasItsOwnEntry) {
+TEST_F(PackCache, EachPrecisionHasItsOwnEntry) {
   for (const char* outcome : {"wrote", "mapped"}) {
-    for (const Width width : {Width::q8, Width::q4}) {
-      EXPECT_THAT(check(fixture("wide"), {.width = width}), HasSubstr(outcome));
-      EXPECT_THAT(check(model_, {.width = width, .requantize = true}), HasSubstr(outcome));
+    for (const Precision precision : {Precision::q8, Precision::q4}) {
+      EXPECT_THAT(check(fixture("wide"), {.precision = precision}), HasSubstr(outcome));
+      EXPECT_THAT(check(model_, {.precision = precision, .requantize = true}), HasSubstr(outcome));
     }
   }
   EXPECT_THAT(entries(), SizeIs(4));
@@ -69,7 +69,7 @@ TEST_F(PackCache, EachWidthHasItsOwnEntry) {
 }
 
 TEST_F(PackCache, FloatsAndSmallModelsAreNotKept) {
-  check(model_, {.width = Width::f32});
+  check(model_, {.precision = Precision::f32});
   options_ = {.folder = options_.folder};
   check();
   EXPECT_FALSE(fs::exists(options_.folder));

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "host/cluster/split.hpp"
+#include "host/inference/cluster/split.hpp"
 #include "tensai/backend.hpp"
 #include "tests/runtime/sketch.hpp"
 #include "tests/support/errors.hpp"
@@ -196,7 +196,7 @@ TEST(Top, IsTheLargestThatAnyFeedWithOutputsNeeds) {
 
 TEST(Backends, DeclineAnArgumentThatTheyDoNotKnow) {
   const Checkpoint checkpoint = Checkpoint::open(fixture("qwen3"));
-  const Plan plan = make_plan(checkpoint, built_plugins(), {.width = Width::native});
+  const Plan plan = make_plan(checkpoint, built_plugins(), {.precision = Precision::native});
   DeviceOrder order(built_plugins(), {});
   for (size_t index = 0; const DeviceHandle* device = order.at(index); ++index) {
     for (Node node : plan.graph.nodes) {
@@ -236,21 +236,21 @@ TEST(Graph, ShapesAreChecked) {
               HasSubstr("the tensor w belongs to a variant"));
 }
 
-TEST(Width, FollowsTheFileAndTheFreeMemory) {
+TEST(Precision, FollowsTheFileAndTheFreeMemory) {
   const Checkpoint floats = Checkpoint::open(fixture("wide"));
   const size_t int8_bytes = file_size(std::filesystem::path(fixture("wide/Q8_0.gguf")));
-  EXPECT_EQ(choose_width(floats, Width::automatic, 2 * int8_bytes).width, Width::q8);
-  const WidthChoice tight = choose_width(floats, Width::automatic, int8_bytes);
-  EXPECT_EQ(tight.width, Width::q4);
+  EXPECT_EQ(choose_precision(floats, Precision::automatic, 2 * int8_bytes).chosen, Precision::q8);
+  const PrecisionChoice tight = choose_precision(floats, Precision::automatic, int8_bytes);
+  EXPECT_EQ(tight.chosen, Precision::q4);
   EXPECT_TRUE(tight.forced_by_memory);
-  EXPECT_EQ(choose_width(Checkpoint::open(fixture("wide/Q8_0.gguf")), Width::q4, 0).width,
-            Width::native);
+  EXPECT_EQ(choose_precision(Checkpoint::open(fixture("wide/Q8_0.gguf")), Precision::q4, 0).chosen,
+            Precision::native);
 }
 
 TEST(Packing, KeepsAFilesSize) {
   for (const char* file : {"Q8_0", "Q4_0", "Q5_0", "Q4_K_M", "Q5_K_M", "Q6_K", "model"}) {
     const Checkpoint checkpoint = Checkpoint::open(fixture(text("wide/", file, ".gguf")));
-    const Plan plan = make_plan(checkpoint, built_plugins(), {.width = Width::native});
+    const Plan plan = make_plan(checkpoint, built_plugins(), {.precision = Precision::native});
     for (const PlacedWeight& placed : plan.placement.weights) {
       const Weight& weight = plan.graph.weights.at(placed.id);
       if (placed.layout.group_rows == 0) continue;

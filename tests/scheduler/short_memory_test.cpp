@@ -6,7 +6,7 @@
 
 #include <fstream>
 
-#include "host/engine/state_budget.hpp"
+#include "host/core/engine/state_budget.hpp"
 #include "tests/runtime/models.hpp"
 #include "tests/support/errors.hpp"
 
@@ -31,7 +31,7 @@ class AddressLimit {
 
 TEST(StatePool, LeavesRoomForAChunksActivations) {
   const Checkpoint checkpoint = Checkpoint::open(fixture("wide"));
-  Plan plan = make_plan(checkpoint, built_plugins(), {.width = Width::native});
+  Plan plan = make_plan(checkpoint, built_plugins(), {.precision = Precision::native});
   const auto pool = [&](size_t rest, size_t chunk_rows) {
     return settle_state_budget(plan, 0, plan.placement.packed_bytes() + rest, chunk_rows);
   };
@@ -44,7 +44,7 @@ TEST(StatePool, LeavesRoomForAChunksActivations) {
 TEST(AddressSpace, TheStatePoolKeepsWithinIt) {
   for (const char* name : {"llama", "gemma3", "qwen3_5"}) {
     const auto logits = [&] {
-      LoadedModel model(fixture(name), {.width = Width::native}, {.threads = 1});
+      LoadedModel model(fixture(name), {.precision = Precision::native}, {.threads = 1});
       return all_logits(model.engine, fixture_tokens(name));
     };
     const std::vector<float> expected = logits();

@@ -1,4 +1,4 @@
-#include "host/scheduler/thread_pool.hpp"
+#include "host/core/scheduler/thread_pool.hpp"
 
 #include <gtest/gtest.h>
 

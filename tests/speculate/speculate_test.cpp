@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
-#include "host/batch/batch.hpp"
-#include "host/generate/footprint.hpp"
+#include "host/inference/batch/continuous_batch.hpp"
+#include "host/inference/model/footprint.hpp"
 #include "tests/runtime/models.hpp"
 
 namespace tensai::test {
@@ -102,7 +102,7 @@ class Speculation : public testing::TestWithParam<std::string> {
   static ModelOptions options(const std::string& name, size_t state_bytes = 0) {
     return {.reference = fixture(name),
             .plugin_folders = {TENSAI_PLUGIN_FOLDER},
-            .plan = {.width = Width::native, .context = kContext},
+            .plan = {.precision = Precision::native, .context = kContext},
             .engine = {.threads = 1, .state_bytes = state_bytes, .chunk_rows = 16},
             .most_drafts = 0};
   }
@@ -143,8 +143,9 @@ class Speculation : public testing::TestWithParam<std::string> {
   }
 
   BatchStats run_batch(Engine& engine, size_t jobs, size_t most_drafts, size_t length) {
-    Batch batch(engine, {.parallel = jobs,
-                         .speculation = {.most_drafts = most_drafts, .clock = steps_of(1)}});
+    ContinuousBatch batch(
+        engine,
+        {.parallel = jobs, .speculation = {.most_drafts = most_drafts, .clock = steps_of(1)}});
     for (size_t seed = 0; seed < jobs; ++seed) {
       const ReplyOptions reply = repetitive({.temperature = 1, .seed = seed}, length);
       batch.add({.prompt = prompt.tokens,

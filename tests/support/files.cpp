@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "host/support/fail.hpp"
-#include "host/support/mapping.hpp"
+#include "host/core/platform/mapping.hpp"
+#include "host/core/support/fail.hpp"
 
 namespace tensai::test {
 

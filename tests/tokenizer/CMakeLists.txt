@@ -1,1 +1,1 @@
-tensai_add_tests(tokenizer tensai_tokenizer nlohmann_json::nlohmann_json rapidcheck)
+tensai_add_tests(tokenizer tensai_text nlohmann_json::nlohmann_json rapidcheck)

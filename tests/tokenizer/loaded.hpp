@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "host/checkpoint/checkpoint.hpp"
-#include "host/tokenizer/text_decoder.hpp"
+#include "host/core/checkpoint/checkpoint.hpp"
+#include "host/text/tokenizer/text_decoder.hpp"
 #include "tests/checkpoint/model_files.hpp"
 
 namespace tensai::test {

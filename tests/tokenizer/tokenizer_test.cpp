@@ -1,4 +1,4 @@
-#include "host/tokenizer/tokenizer.hpp"
+#include "host/text/tokenizer/tokenizer.hpp"
 
 #include <gmock/gmock.h>
 #include <rapidcheck.h>

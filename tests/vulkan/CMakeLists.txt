@@ -28,10 +28,10 @@ endfunction()
 
 get_target_property(shaders vulkan SOURCES)
 add_variant_tests(plain integer-dot,cooperative-matrix)
-if(shaders MATCHES dot_tile_product)
+if(shaders MATCHES dot_tile_matmul)
   add_variant_tests(integer_dot cooperative-matrix)
 endif()
-if(shaders MATCHES matrix_tile_product)
+if(shaders MATCHES matrix_tile_matmul)
   add_variant_tests(cooperative_matrix "")
 endif()
 

@@ -27,7 +27,7 @@ TEST(VulkanFamilies, MatchTheCpuWithAllHalfAndNoneOfTheirLayers) {
     const fs::path& folder = entry.path();
     SCOPED_TRACE(folder.filename());
     const bool is_decoder = fs::exists(folder / "logits.npy");
-    PlanOptions options{.width = Width::f32,
+    PlanOptions options{.precision = Precision::f32,
                         .context = 80,
                         .backends = {"cpu-generic"},
                         .entry = is_decoder ? "logits" : "hidden"};
@@ -55,7 +55,8 @@ TEST(VulkanFamilies, MatchTheCpuWithAllHalfAndNoneOfTheirLayers) {
 // the state.
 TEST(VulkanFamilies, RaggedBatchesMatchTheCpu) {
   for (const char* name : {"gemma4", "qwen3_5-moe", "gpt-oss"}) {
-    const PlanOptions options{.width = Width::f32, .context = 330, .backends = {"cpu-generic"}};
+    const PlanOptions options{
+        .precision = Precision::f32, .context = 330, .backends = {"cpu-generic"}};
     LoadedModel cpu(fixture(name), options, {.threads = 1});
     LoadedModel gpu(fixture(name), on_vulkan(options), {.threads = 1});
     const std::vector<Token> tokens = random_tokens(330, cpu.engine.plan().graph.vocabulary, 1);

@@ -3,10 +3,10 @@
 
 #include <fstream>
 
-#include "host/conformance/cases.hpp"
-#include "host/conformance/matrices.hpp"
-#include "host/conformance/self_test.hpp"
-#include "host/graph/op_rules.hpp"
+#include "host/core/graph/op_rules.hpp"
+#include "host/workbench/conformance/cases.hpp"
+#include "host/workbench/conformance/matrices.hpp"
+#include "host/workbench/conformance/self_test.hpp"
 #include "tests/runtime/sketch.hpp"
 #include "tests/vulkan/on_vulkan.hpp"
 
@@ -61,8 +61,8 @@ TEST_F(VulkanOps, LargeMatrices) {
     const Encoding& encoding = *find_encoding(name);
     const Doubles weight = add_matrix(sketch, "w", encoding, {outputs, width});
     EXPECT_NO_THROW(
-        trial.expect(sketch, conformance::plain_product, oracle::linear(x, weight, width),
-                     {.rows = 70, .share = trial.product_share(encoding), .label = name}));
+        trial.expect(sketch, conformance::plain_matmul, oracle::linear(x, weight, width),
+                     {.rows = 70, .share = trial.matmul_share(encoding), .label = name}));
   }
 }
 
@@ -70,7 +70,7 @@ TEST_F(VulkanOps, ActivationsBeyondHalfPrecisionKeepTheirSize) {
   Sketch sketch;
   const Doubles x = exact(sketch.add_random("x", {20, 96}, 1e7F));
   const Doubles weight = add_matrix(sketch, "w", *find_encoding("Q8_0"), {9, 96});
-  EXPECT_NO_THROW(trial.expect(sketch, conformance::plain_product, oracle::linear(x, weight, 96),
+  EXPECT_NO_THROW(trial.expect(sketch, conformance::plain_matmul, oracle::linear(x, weight, 96),
                                {.rows = 20, .share = 0.06}));
 }
 
@@ -81,7 +81,7 @@ TEST_F(VulkanOps, ActivationsThatAreNotFiniteReachTheResult) {
     x[40] = NAN;
     sketch.add_floats("x", {rows, 32}, x);
     add_matrix(sketch, "w", *find_encoding("Q8_0"), {1, 32});
-    const std::vector<float> found = sketch.run(conformance::plain_product, "vulkan", rows);
+    const std::vector<float> found = sketch.run(conformance::plain_matmul, "vulkan", rows);
     EXPECT_EQ(found[0], 0);
     EXPECT_TRUE(std::isnan(found[1]));
   }

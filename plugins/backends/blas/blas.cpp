@@ -12,9 +12,9 @@ namespace {
 using namespace tensai;
 
 // A task decodes a few of the stored rows to f32 and multiplies all activations by them.
-class Product final : public Step {
+class Matmul final : public Step {
  public:
-  Product(const Node& node, const Program& program)
+  Matmul(const Node& node, const Program& program)
       : kind_(node.result.kind),
         x_(uses(node.input("x"))),
         out_(uses(node.result)),
@@ -83,7 +83,7 @@ class Blas final : public Device {
   }
 
   void compile(std::span<const Node> nodes, Program& program) override {
-    for (const Node& node : nodes) program.add_step<Product>(node, program);
+    for (const Node& node : nodes) program.add_step<Matmul>(node, program);
   }
 };
 

@@ -2,21 +2,21 @@
 # instruction set.
 set(entry_sources ${CMAKE_CURRENT_SOURCE_DIR}/device.cpp ${CMAKE_CURRENT_SOURCE_DIR}/kernel.cpp)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB product_sources CONFIGURE_DEPENDS *_kernels.cpp)
-list(REMOVE_ITEM sources ${entry_sources} ${product_sources})
+file(GLOB matmul_sources CONFIGURE_DEPENDS *_kernels.cpp)
+list(REMOVE_ITEM sources ${entry_sources} ${matmul_sources})
 
 # add_cpu_backends(<name> <rank> [TERNARY <name>] [CPU_FEATURES <feature>...])
 function(add_cpu_backends name rank)
   cmake_parse_arguments(arg "" TERNARY CPU_FEATURES ${ARGN})
-  add_library(${name}-products OBJECT ${product_sources})
-  add_library(${name}-kernels STATIC ${sources} $<TARGET_OBJECTS:${name}-products>)
+  add_library(${name}-matmuls OBJECT ${matmul_sources})
+  add_library(${name}-kernels STATIC ${sources} $<TARGET_OBJECTS:${name}-matmuls>)
   # Instrumenting the unrolled matrix products takes a quarter of an hour to compile.
   get_directory_property(options COMPILE_OPTIONS)
   list(REMOVE_ITEM options ${TENSAI_SANITIZE_OPTIONS} "")
-  set_target_properties(${name}-products PROPERTIES COMPILE_OPTIONS "${options}")
+  set_target_properties(${name}-matmuls PROPERTIES COMPILE_OPTIONS "${options}")
 
   list(TRANSFORM arg_CPU_FEATURES PREPEND -m OUTPUT_VARIABLE feature_options)
-  foreach(part ${name}-products ${name}-kernels)
+  foreach(part ${name}-matmuls ${name}-kernels)
     set_target_properties(${part} PROPERTIES
       POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
     target_link_libraries(${part} PRIVATE tensai::sdk)

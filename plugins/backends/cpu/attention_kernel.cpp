@@ -4,7 +4,7 @@
 
 #include "math.hpp"
 #include "read_ahead.hpp"
-#include "small_product.hpp"
+#include "small_matmul.hpp"
 
 namespace tensai::cpu {
 namespace {
@@ -32,7 +32,7 @@ struct Product {
 
   template <size_t Rows, size_t Vectors>
   [[gnu::flatten, gnu::noinline]] void tile(size_t column) {
-    SmallProduct<Sum, Rows, Vectors> product;
+    SmallMatmul<Sum, Rows, Vectors> product;
     accumulate ? product.load_from(sums + column, sums_stride) : product.clear();
     constexpr size_t kBytes = Vectors * sizeof(Sum);
     ReadAhead reader{reinterpret_cast<const std::byte*>(ahead), kBytes / lines_in(kBytes)};

@@ -9,9 +9,9 @@ namespace tensai::cpu {
 namespace {
 
 #ifdef TENSAI_TERNARY_ONLY
-constexpr bool kOnlyProducts = true;
+constexpr bool kOnlyMatmuls = true;
 #else
-constexpr bool kOnlyProducts = false;
+constexpr bool kOnlyMatmuls = false;
 #endif
 
 class Cpu final : public Device {
@@ -23,7 +23,7 @@ class Cpu final : public Device {
       return node.has_only({"x", "weight", "bias", "routes"}) &&
              find_kernel(node.input("weight").encoding) != nullptr;
     }
-    if (kOnlyProducts) return false;
+    if (kOnlyMatmuls) return false;
     if (node.op == "kv_state") {
       const std::string& encoding = node.result.encoding;
       return node.has_only({"heads", "key_dim", "value_dim", "window"}) &&

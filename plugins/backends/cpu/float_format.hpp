@@ -2,7 +2,7 @@
 #pragma once
 
 #include "make_kernel.hpp"
-#include "small_product.hpp"
+#include "small_matmul.hpp"
 #include "tensai/block_form.hpp"
 
 namespace tensai::cpu {
@@ -59,7 +59,7 @@ struct FloatFormat {
   [[gnu::flatten, gnu::noinline]] static void tile(const Slab* slabs, size_t count,
                                                    const Record* records, Sums* sums,
                                                    ReadAhead ahead) {
-    SmallProduct<F32, Rows, kPanelVectors, Products> product;
+    SmallMatmul<F32, Rows, kPanelVectors, Products> product;
     // Summing each chunk apart keeps the rounding error of long rows small.
     product.clear();
     for (const Slab* slab = slabs; slab != slabs + count; ++slab, records += Rows) {

@@ -46,7 +46,7 @@ class TileSink {
   ~TileSink() = default;
 };
 
-struct PanelProduct {
+struct PanelMatmul {
   const std::byte* panel;
   const std::byte* records;
   RecordOrder order;
@@ -71,7 +71,7 @@ struct Kernel {
   void (*pack)(const std::byte* rows, size_t row_count, size_t width, std::byte* panel);
   void (*prepare)(const float* values, size_t width, size_t row, const RecordOrder& order,
                   std::byte* records);
-  void (*multiply)(const PanelProduct& product);
+  void (*multiply)(const PanelMatmul& product);
 
   size_t panel_bytes(size_t width) const { return divide_up(width, slab_inputs) * slab_bytes; }
   size_t row_bytes(size_t width) const { return divide_up(width, slab_inputs) * record_bytes; }

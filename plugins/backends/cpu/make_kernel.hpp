@@ -51,7 +51,7 @@ void read_ahead(ReadAhead& ahead) {
 
 // One chunk of a panel times all rows. Each tile asks for its share of the next chunk.
 template <class Format, class Slab>
-void multiply_chunk(const PanelProduct& product, size_t first_slab, size_t tiles) {
+void multiply_chunk(const PanelMatmul& product, size_t first_slab, size_t tiles) {
   using Packed = typename Format::Packed;
   constexpr size_t kTileRows = Format::kTileRows;
   const RecordOrder& order = product.order;
@@ -91,7 +91,7 @@ void multiply_chunk(const PanelProduct& product, size_t first_slab, size_t tiles
 }
 
 template <class Format>
-void multiply(const PanelProduct& product) {
+void multiply(const PanelMatmul& product) {
   const size_t tiles = divide_up(product.end_row - product.first_row, Format::kTileRows);
   auto* chunk = multiply_chunk<Format, typename Format::Packed>;
   if constexpr (Format::kWorthUnpacking) {

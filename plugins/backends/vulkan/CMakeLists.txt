@@ -27,20 +27,20 @@ macro(add_shader name source)
 endmacro()
 
 foreach(shader attention convolution delta expert_sum group_experts hadamard heads map merge_splits
-    norm prepare_rows route tile_product top vector_product)
+    norm prepare_rows route tile_matmul top vector_matmul)
   add_shader(${shader} ${shader})
 endforeach()
 
 glslc_knows(GL_EXT_integer_dot_product integer_dot)
 if(integer_dot)
-  add_shader(dot_vector_product vector_product -DINTEGER_DOT)
-  add_shader(dot_tile_product tile_product -DINTEGER_DOT)
+  add_shader(dot_vector_matmul vector_matmul -DINTEGER_DOT)
+  add_shader(dot_tile_matmul tile_matmul -DINTEGER_DOT)
 endif()
 glslc_knows(GL_KHR_cooperative_matrix cooperative_matrix)
 file(STRINGS ${TENSAI_VULKAN_INCLUDE}/vulkan/vulkan_core.h declared
   REGEX "define VK_KHR_cooperative_matrix ")
 if(cooperative_matrix AND declared)
-  add_shader(matrix_tile_product tile_product -DCOOPERATIVE_MATRIX)
+  add_shader(matrix_tile_matmul tile_matmul -DCOOPERATIVE_MATRIX)
   add_shader(matrix_attention matrix_attention)
 endif()
 file(CONFIGURE OUTPUT shader_table.inc CONTENT "${table}")
@@ -50,5 +50,6 @@ tensai_add_plugin(vulkan KIND backend SOURCES ${sources} ${compiled} RANK 1000
   DEVICE_FILES /dev/dri/renderD* /dev/nvidiactl /dev/dxg)
 target_include_directories(vulkan SYSTEM PRIVATE
   ${TENSAI_VULKAN_INCLUDE} ${CMAKE_CURRENT_BINARY_DIR})
+tensai_compile_together(vulkan)
 target_compile_definitions(vulkan PRIVATE VK_NO_PROTOTYPES)
 target_link_libraries(vulkan PRIVATE ${CMAKE_DL_LIBS})

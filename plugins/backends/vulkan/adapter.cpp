@@ -188,10 +188,10 @@ Adapter describe(VkPhysicalDevice device) {
   adapter.revision = text(v12.driverName, " ", v12.driverInfo);
   // A software device accelerates nothing, and is there to run every shader.
   adapter.integer_dot =
-      choose_variant(adapter, "integer-dot", "dot_tile_product",
+      choose_variant(adapter, "integer-dot", "dot_tile_matmul",
                      v13.integerDotProduct4x8BitPackedSignedAccelerated || adapter.is_software());
   const uint32_t side = extensions.contains(kMatrixExtension) ? find_matrix_side(adapter) : 0;
-  if (choose_variant(adapter, "cooperative-matrix", "matrix_tile_product", side != 0))
+  if (choose_variant(adapter, "cooperative-matrix", "matrix_tile_matmul", side != 0))
     adapter.matrix_side = side;
   return adapter;
 }

@@ -97,7 +97,7 @@ Resources::Resources(std::span<const Node> region, const Program& program, Gpu& 
         add(input->id, program.weight(*input), weight_bytes(node, *input));
     }
     std::span<const uint32_t> table;
-    if (is_product(node)) table = find_packing(node.input("weight").encoding)->table;
+    if (is_matmul(node)) table = find_packing(node.input("weight").encoding)->table;
     if (node.has("negated"))
       table = signs.emplace_back(node.numbers("negated").begin(), node.numbers("negated").end());
     add(node.result.id, table.data(), table.size_bytes());
@@ -131,7 +131,7 @@ bool can_lower(const Node& node) {
   const auto is_among = [](const std::string& word, std::initializer_list<std::string_view> words) {
     return std::ranges::count(words, word) != 0;
   };
-  if (is_product(node)) {
+  if (is_matmul(node)) {
     const Operand& weight = node.input("weight");
     return find_packing(weight.encoding) != nullptr &&
            (!node.has("routes") || weight.shape[0] <= kMostExperts);
@@ -161,7 +161,7 @@ Schedule lower(const Wiring& wiring, const Resources& resources, const Adapter& 
     };
   }
   lower_attention(lowering);
-  lower_products(lowering);
+  lower_matmuls(lowering);
   for (const Node& node : wiring.nodes) {
     if (node.result.kind != Kind::state && lowering.done.insert(&node).second)
       lower_row_op(lowering, node);
@@ -233,10 +233,10 @@ Combination combination_with(const Node& binary, const Operand& own) {
           &binary.input(binary.input("a").id == own.id ? "b" : "a")};
 }
 
-bool is_product(const Node& node) { return node.op == "linear" || node.op == "expert_linear"; }
+bool is_matmul(const Node& node) { return node.op == "linear" || node.op == "expert_linear"; }
 
 bool is_matrix_of(const Node& node, const Operand& weight) {
-  return is_product(node) && weight.id == node.input("weight").id;
+  return is_matmul(node) && weight.id == node.input("weight").id;
 }
 
 size_t weight_bytes(const Node& node, const Operand& weight) {

@@ -91,7 +91,7 @@ struct Lowering {
 uint32_t activation_number(const Node& unary);
 // Of a `binary`, seen from one of its inputs.
 Combination combination_with(const Node& binary, const Operand& own);
-bool is_product(const Node& node);
+bool is_matmul(const Node& node);
 bool is_matrix_of(const Node& node, const Operand& weight);
 // On the device.
 size_t weight_bytes(const Node& node, const Operand& weight);
@@ -99,7 +99,7 @@ size_t weight_bytes(const Node& node, const Operand& weight);
 bool is_plain_norm(const Node* node, size_t width);
 
 void lower_attention(Lowering& lowering);
-void lower_products(Lowering& lowering);
+void lower_matmuls(Lowering& lowering);
 // Any node that those two leave.
 void lower_row_op(Lowering& lowering, const Node& node);
 

@@ -105,24 +105,24 @@ std::vector<Commands> RegionStep::record(const Schedule& schedule) {
 
   const double limit = products_a_submit(gpu_.adapter);
   size_t stage = 1;
-  double products = 0;
+  double matmuls = 0;
   for (const Launch& launch : schedule.launches) {
     // What is too much for one submit, such as attention to a long context, is cut along an axis.
     const size_t axis = std::ranges::max_element(launch.groups) - launch.groups.begin();
     const size_t length = launch.groups[axis];
-    const size_t piece = divide_up(length, static_cast<size_t>(launch.products / limit) + 1);
+    const size_t piece = divide_up(length, static_cast<size_t>(launch.matmuls / limit) + 1);
     for (size_t done = 0; done < length; done += piece) {
       Groups first{};
       Groups count = launch.groups;
       first[axis] = done;
       count[axis] = std::min(piece, length - done);
-      const double share = launch.products * narrow(count[axis]) / narrow(length);
-      if (products != 0 && products + share > limit) {
+      const double share = launch.matmuls * narrow(count[axis]) / narrow(length);
+      if (matmuls != 0 && matmuls + share > limit) {
         submits.back().end();
         submits.emplace_back(gpu_);
-        products = 0;
+        matmuls = 0;
       }
-      products += share;
+      matmuls += share;
       // The pieces write apart, but into one range, which is all that validation can see.
       if (launch.stage != stage || done != 0) submits.back().barrier(kComputeStage, kComputeStage);
       stage = launch.stage;

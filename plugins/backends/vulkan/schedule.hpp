@@ -45,7 +45,7 @@ struct Launch {
   std::vector<Slot> reads;
   std::vector<Slot> writes;
   Groups groups;
-  double products = 0;  // roughly; if not 0, the shader must not read its count of workgroups
+  double matmuls = 0;  // roughly; if not 0, the shader must not read its count of workgroups
   std::array<std::byte, kParameterBytes> parameters{};
   size_t stage = 0;
 };

@@ -1,1 +1,1 @@
-tensai_add_fuzz_target(gbnf tensai_generate)
+tensai_add_fuzz_target(gbnf tensai_inference)

@@ -1,8 +1,8 @@
 // A GGUF file: its settings, its tokenizer and its model.
 #include <algorithm>
 
-#include "host/checkpoint/gguf_format.hpp"
-#include "host/checkpoint/stored.hpp"
+#include "host/core/checkpoint/gguf_format.hpp"
+#include "host/core/checkpoint/stored.hpp"
 #include "tensai/encodings.hpp"
 #include "tests/checkpoint/model_files.hpp"
 #include "tests/fuzz/model_use/model_use.hpp"

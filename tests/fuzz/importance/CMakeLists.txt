@@ -1,1 +1,1 @@
-tensai_add_fuzz_target(importance tensai_quantize)
+tensai_add_fuzz_target(importance tensai_workbench)

@@ -1,7 +1,7 @@
 // An importance matrix, read and then used to round a row.
-#include "host/quantize/importance.hpp"
+#include "host/workbench/quantize/importance.hpp"
 
-#include "host/rounding/rounding.hpp"
+#include "host/core/quantization/quantization.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/files.hpp"
 

@@ -1,1 +1,1 @@
-tensai_add_fuzz_target(jinja tensai_chat tensai_jinja)
+tensai_add_fuzz_target(jinja tensai_text)

@@ -1,7 +1,7 @@
 // A chat template, and after a byte 1 perhaps a request of its own.
 #include <algorithm>
 
-#include "host/chat/chat_template.hpp"
+#include "host/text/chat/chat_template.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/jinja/cases.hpp"
 

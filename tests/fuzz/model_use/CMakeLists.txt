@@ -1,2 +1,2 @@
-tensai_add_library(fuzz_model_use PUBLIC tensai_test_runtime tensai_tokenizer)
+tensai_add_library(fuzz_model_use PUBLIC tensai_test_runtime tensai_text)
 target_compile_options(tensai_fuzz_model_use PRIVATE -O0)

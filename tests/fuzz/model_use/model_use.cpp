@@ -1,7 +1,7 @@
 #include "tests/fuzz/model_use/model_use.hpp"
 
-#include "host/tokenizer/text_decoder.hpp"
-#include "host/tokenizer/unicode.hpp"
+#include "host/text/tokenizer/text_decoder.hpp"
+#include "host/text/tokenizer/unicode.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/runtime/models.hpp"
 #include "tests/support/files.hpp"
@@ -56,8 +56,9 @@ void use_tokenizer(const Checkpoint& checkpoint, std::string_view text) {
 
 void use_weights(const Checkpoint& checkpoint, size_t choice) {
   check_tensors(checkpoint);
-  constexpr std::array kWidths = {Width::native, Width::q8, Width::q4, Width::f32};
-  PlanOptions options{.width = kWidths.at(choice % kWidths.size()),
+  constexpr std::array kPrecisions = {Precision::native, Precision::q8, Precision::q4,
+                                      Precision::f32};
+  PlanOptions options{.precision = kPrecisions.at(choice % kPrecisions.size()),
                       .entry = checkpoint.architecture().ends_with("bert") ? "hidden" : "logits"};
   if (choice % 3 == 0) options.backends = {"cpu-generic"};
   Engine engine(make_plan(checkpoint, test::built_plugins(), options),

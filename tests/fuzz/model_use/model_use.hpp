@@ -7,15 +7,15 @@
 #include <string_view>
 #include <vector>
 
-#include "host/checkpoint/checkpoint.hpp"
+#include "host/core/checkpoint/checkpoint.hpp"
 
 namespace tensai::fuzz {
 
 // Loads the tokenizer, and encodes and decodes `text` and a fixed sample.
 void use_tokenizer(const Checkpoint& checkpoint, std::string_view text = {});
 
-// Has the family describe the model, and runs a prompt and one more token. `choice` picks the width
-// and the backend.
+// Has the family describe the model, and runs a prompt and one more token. `choice` picks the
+// precision and the backend.
 void use_weights(const Checkpoint& checkpoint, size_t choice);
 
 // The models of tests/fixtures that are small enough for with_weights().

@@ -29,7 +29,7 @@ struct Subject {
   bool was_mapped = false;
 
   Subject(const char* model, const std::string& backend)
-      : plan{.width = Width::q4, .backends = {backend}},
+      : plan{.precision = Precision::q4, .backends = {backend}},
         checkpoint(Checkpoint::open(test::fixture(model))) {
     plan.cache = {.folder = home.path(), .least_bytes = 1, .detail = [this](std::string_view line) {
                     was_mapped = line.starts_with("repack cache: mapped");

@@ -1,1 +1,1 @@
-tensai_add_fuzz_target(reply tensai_generate nlohmann_json::nlohmann_json)
+tensai_add_fuzz_target(reply tensai_inference nlohmann_json::nlohmann_json)

@@ -2,10 +2,10 @@
 // come a stop string, a byte 1 and the reply.
 #include <nlohmann/json.hpp>
 
-#include "host/tokenizer/unicode.hpp"
-#include "host/tools/tools.hpp"
+#include "host/text/tokenizer/unicode.hpp"
+#include "host/text/tool_calls/tool_calls.hpp"
 #include "tests/constraint/steering.hpp"
-#include "tests/tools/conventions.hpp"
+#include "tests/tool_calls/conventions.hpp"
 
 namespace tensai::fuzz {
 namespace {

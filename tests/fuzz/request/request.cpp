@@ -2,7 +2,7 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
-#include "host/serve/serve.hpp"
+#include "host/server/service/serve.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/files.hpp"
 
@@ -16,7 +16,7 @@ Served tiny_models() {
   ServeOptions options;
   options.model = {.reference = fixture("llama"),
                    .plugin_folders = {TENSAI_PLUGIN_FOLDER},
-                   .plan = {.width = Width::native, .context = 640},
+                   .plan = {.precision = Precision::native, .context = 640},
                    .engine = {.threads = 1, .state_bytes = 16 << 20}};
   options.generation.chat_template = {"tools.jinja",
                                       {test::read_file(test::source_path("serve/tools.jinja"))}};

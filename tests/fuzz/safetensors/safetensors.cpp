@@ -1,7 +1,7 @@
 // A Hugging Face folder: its config, its shards and their index, and the settings beside them.
 #include <array>
 
-#include "host/checkpoint/stored.hpp"
+#include "host/core/checkpoint/stored.hpp"
 #include "tests/checkpoint/model_files.hpp"
 #include "tests/fuzz/model_use/model_use.hpp"
 #include "tests/fuzz/target.hpp"

@@ -1,1 +1,1 @@
-tensai_add_fuzz_target(spellings tensai_spellings)
+tensai_add_fuzz_target(spellings tensai_text)

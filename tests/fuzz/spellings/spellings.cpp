@@ -1,5 +1,5 @@
 // A plugin folder's spellings.json.
-#include "host/spellings/spellings.hpp"
+#include "host/text/spellings/spellings.hpp"
 
 #include "tests/fuzz/target.hpp"
 

@@ -51,7 +51,7 @@ struct MatrixPart {
 };
 
 // Up to three matrices on one input, or, if gated, activation(first) * second.
-struct ProductParameters {
+struct MatmulParameters {
   MatrixPart parts[3];
   Address table;  // of the codebook or the grid
   Address gain;

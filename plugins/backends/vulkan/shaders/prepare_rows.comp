@@ -1,7 +1,7 @@
 #version 450
-// Puts a row into the form that tile_product reads, padded to an even number of units.
+// Puts a row into the form that tile_matmul reads, padded to an even number of units.
 #include "common.glsl"
-PARAMETERS(ProductParameters);
+PARAMETERS(MatmulParameters);
 #include "inputs.glsl"
 
 WRITES(0, uvec4, prepared);

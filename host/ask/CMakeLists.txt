@@ -1,1 +1,0 @@
-tensai_add_library(ask PUBLIC tensai_batch)

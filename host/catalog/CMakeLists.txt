@@ -1,1 +1,0 @@
-tensai_add_library(catalog PUBLIC tensai_hub tensai_scheduler PRIVATE tensai_embed tensai_tools)

@@ -1,1 +1,0 @@
-tensai_add_library(chat PUBLIC tensai_support PRIVATE tensai_jinja)

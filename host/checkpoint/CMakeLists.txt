@@ -1,1 +1,0 @@
-tensai_add_library(checkpoint PUBLIC tensai_support PRIVATE nlohmann_json::nlohmann_json)

@@ -1,1 +1,0 @@
-tensai_add_library(cluster PUBLIC tensai_scheduler PRIVATE tensai_machine)

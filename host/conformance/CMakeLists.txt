@@ -1,1 +1,0 @@
-tensai_add_library(conformance PUBLIC tensai_engine PRIVATE tensai_tokenizer)

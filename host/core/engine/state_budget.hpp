@@ -1,0 +1,12 @@
+#pragma once
+
+#include "host/core/engine/plan.hpp"
+
+namespace tensai {
+
+// The bytes for all sequences' state: `requested`, or if that is 0 most of what the weights leave
+// of `free_bytes`. Each device's share for state grows likewise. Fails if the weights do not fit.
+size_t settle_state_budget(Plan& plan, size_t requested, size_t free_bytes,
+                           size_t chunk_rows = PlaceOptions().chunk_rows);
+
+}  // namespace tensai

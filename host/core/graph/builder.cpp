@@ -1,0 +1,234 @@
+#include "host/core/graph/builder.hpp"
+
+#include <fmt/format.h>
+
+#include <deque>
+
+#include "host/core/checkpoint/model_file.hpp"
+#include "host/core/graph/balancing.hpp"
+#include "host/core/graph/checkpoint_reader.hpp"
+#include "host/core/graph/narrowing.hpp"
+#include "host/core/graph/op_rules.hpp"
+#include "host/core/graph/rotation.hpp"
+#include "host/core/graph/spreading.hpp"
+#include "host/core/support/fail.hpp"
+#include "tensai/status.hpp"
+
+using namespace tensai;
+
+namespace {
+
+// A family may read a list of all layers for each one.
+constexpr size_t kMaxLayers = 1024;
+
+// A state's size is a product of settings, and an activation has a row for each token of a chunk,
+// so a small file of thin tensors could ask for gigabytes.
+void refuse_outsized_values(const Graph& graph) {
+  size_t weights = 0;
+  for (const auto& [id, weight] : graph.weights) weights += element_count(weight.shape);
+  const size_t widest = std::max(weights / 64, size_t{1} << 16);
+  size_t states = 0;
+  for (const Node& node : graph.nodes) {
+    if (node.op == "recurrent_state") states += node.result.size();
+    if (node.result.kind == Kind::tokens && node.result.size() > widest) {
+      fail("layer {} has {} values for each token; the limit is {} for a model of {} weights",
+           node.layer, node.result.size(), widest, weights);
+    }
+  }
+  if (states > std::max(weights, size_t{1} << 20)) {
+    fail("the settings call for a recurrent state of {} values, more than the model's {} weights",
+         states, weights);
+  }
+}
+
+}  // namespace
+
+struct tensai_builder {
+  CheckpointReader reader;
+  BuildOptions options;
+  Graph graph;
+  std::deque<Operand> values;  // the family holds pointers into them
+  std::map<uint32_t, Weight> declared;
+  std::map<std::pair<uint32_t, std::string>, uint32_t> uses;
+  Argument answer;
+  bool accounts_for_settings = false;  // else the family predates that rule
+
+  void describe(const tensai_family_interface& family, const Checkpoint& checkpoint) {
+    const std::string architecture(checkpoint.architecture());
+    const tensai_model model{
+        sizeof model, reader.is_gguf(),        architecture.c_str(), options.context,
+        this,         options.notes != nullptr};
+    check(family.describe(&model));
+    reader.refuse_unread_tensors();
+    for (UnreadSetting& setting : reader.unread_settings()) {
+      if (setting.changes_results && accounts_for_settings) {
+        fail("the setting {} is not supported for {}, and may change the results{}", setting.key,
+             architecture, reader.is_gguf() ? "" : "; if it does not, remove it from config.json");
+      }
+      graph.skipped_settings.push_back(std::move(setting.key));
+    }
+  }
+
+  const Operand& add_node(Node node) {
+    if (node.layer > kMaxLayers) fail("the model has more than {} layers", kMaxLayers);
+    const bool is_note = node.op.starts_with("gguf_");
+    if (options.notes != nullptr && (is_note || node.op == "weight")) {
+      options.notes->push_back(node);
+      if (is_note) return add_value({});
+    }
+    if (node.op == "weight") {
+      const Weight& weight = declared[next_id()] = reader.weight(node);
+      return add_value({.kind = Kind::weight, .shape = weight.shape});
+    }
+    if (!graph.nodes.empty() && node.layer < graph.nodes.back().layer) {
+      fail("{}: layer {} comes after layer {}", node.op, node.layer, graph.nodes.back().layer);
+    }
+    for (Argument& argument : node.arguments) {
+      auto* input = std::get_if<Operand>(&argument.content);
+      if (input == nullptr) continue;
+      check_view(*input);
+      if (input->kind == Kind::weight) *input = use_weight(node, argument.name, *input);
+    }
+    Operand result = rule_for(node).result(node);
+    if (node.op == "kv_state")
+      result.encoding = options.precision == Precision::f32 ? "F32" : "F16";
+    if (looks_ahead(node)) graph.causal = false;
+    if (node.op == "embed") {
+      const std::string_view by = node.word("by", "token");
+      size_t& limit = by == "token"      ? graph.vocabulary
+                      : by == "position" ? graph.position_limit
+                                         : graph.segment_limit;
+      limit = std::min(limit, node.input("table").shape[0]);
+    }
+    node.result = add_value(std::move(result));
+    graph.nodes.push_back(std::move(node));
+    return values.back();
+  }
+
+  void declare(const Argument& fact) {
+    const Node facts{"declare", 0, {fact}};
+    if (const auto* entry = fact.get<Operand>()) {
+      check_view(*entry);
+      if (fact.name == options.entry) graph.output = *entry;
+    } else if (fact.name == "ignored_tensors") {
+      reader.ignore_tensors(facts.word(fact.name));
+    } else if (fact.name == "accounts_for_settings") {
+      accounts_for_settings = true;
+    } else if (fact.name == "context_length") {
+      graph.context_length = facts.number(fact.name, size_t{0});
+    } else {
+      fail("this host does not know the fact '{}': the plugin needs a newer one", fact.name);
+    }
+  }
+
+  void finish(const Checkpoint& checkpoint) {
+    if (graph.output.kind != Kind::tokens) {
+      fail("this model gives no {}{}", options.entry,
+           graph.causal || options.entry != "logits" ? "" : ": it is an encoder, for `embed`");
+    }
+    if (graph.context_length == 0) fail("the family declared no context_length");
+    graph.value_count = next_id();
+    graph.checkpoint = &checkpoint;
+    apply_stored_rotation(graph, checkpoint);
+    drop_unused_nodes(graph);
+    spread_outliers(graph);
+    balance_output_head(graph);
+    narrow_to_outputs(graph);
+    refuse_outsized_values(graph);
+  }
+
+ private:
+  uint32_t next_id() const { return static_cast<uint32_t>(values.size()); }
+
+  const Operand& add_value(Operand value) {
+    value.id = next_id();
+    return values.emplace_back(std::move(value));
+  }
+
+  void check_view(const Operand& view) const {
+    if (view.id >= values.size() || view.kind != values[view.id].kind || view.shape.empty() ||
+        (view.is_activation() ? view.size() != values[view.id].size()
+                              : view.shape != values[view.id].shape)) {
+      fail("the family used a value that its graph does not have");
+    }
+  }
+
+  // A tied table is read from the file by `embed` and rounded and packed for `linear`: two weights.
+  Operand use_weight(const Node& node, std::string_view role, const Operand& operand) {
+    Weight weight = declared.at(operand.id);
+    if (role == "weight" && is_matmul(node)) {
+      weight.encoding = &matrix_encoding(weight, options.precision);
+    } else if (node.op != "embed") {
+      weight.encoding = find_encoding("F32");
+    }
+    const auto [entry, is_new] = uses.try_emplace({operand.id, node.op}, next_id());
+    if (is_new) {
+      add_value({0, Kind::weight, weight.shape, std::string(weight.encoding->name)});
+      graph.weights.emplace(entry->second, std::move(weight));
+    }
+    return values[entry->second];
+  }
+};
+
+namespace tensai {
+namespace {
+
+template <auto Question>
+tensai_status answer(tensai_builder* builder, tensai_name name, tensai_argument* out) {
+  return guarded([&] {
+    builder->answer = (builder->reader.*Question)(name);
+    *out = builder->answer.abi();
+  });
+}
+
+}  // namespace
+
+const tensai_builder_interface& builder_service() {
+  static constexpr tensai_builder_interface kService{
+      .struct_size = sizeof kService,
+      .setting = answer<&CheckpointReader::setting>,
+      .tensor_shape = answer<&CheckpointReader::tensor_shape>,
+      .read_tensor = answer<&CheckpointReader::read_tensor>,
+      .add_node =
+          [](tensai_builder* builder, const tensai_node* node, tensai_value* result) {
+            tensai_node asked = *node;
+            asked.result = {.encoding = ""};  // which the family need not have filled in
+            return guarded([&] { *result = builder->add_node(Node::from_abi(asked)).abi(); });
+          },
+      .declare =
+          [](tensai_builder* builder, const tensai_argument* fact) {
+            return guarded([&] { builder->declare(Argument::from_abi(*fact)); });
+          }};
+  return kService;
+}
+
+Graph build_graph(const tensai_family_interface& family, const Checkpoint& checkpoint,
+                  const BuildOptions& options) {
+  tensai_builder builder{CheckpointReader(checkpoint), options, {.vocabulary = SIZE_MAX}};
+  within_file(checkpoint.path(), [&] {
+    builder.describe(family, checkpoint);
+    builder.finish(checkpoint);
+  });
+  return std::move(builder.graph);
+}
+
+void check_supported(const tensai_family_interface& family, const Checkpoint& checkpoint) {
+  tensai_builder builder{CheckpointReader(checkpoint)};
+  try {
+    within_file(checkpoint.path(), [&] { builder.describe(family, checkpoint); });
+  } catch (const Error&) {
+    if (!checkpoint.tensors().empty() || !builder.reader.was_asked_about_tensors()) throw;
+  }
+}
+
+std::string describe_skipped_settings(const Graph& graph) {
+  constexpr size_t kMostNamed = 8;
+  const std::span keys(graph.skipped_settings);
+  if (keys.empty()) return "";
+  return fmt::format("{}: running without the unknown setting{} {}{}",
+                     graph.checkpoint->path().string(), keys.size() == 1 ? "" : "s",
+                     fmt::join(keys.first(std::min(keys.size(), kMostNamed)), ", "),
+                     keys.size() > kMostNamed ? ", ..." : "");
+}
+
+}  // namespace tensai

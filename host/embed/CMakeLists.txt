@@ -1,1 +1,0 @@
-tensai_add_library(embed PUBLIC tensai_generate Threads::Threads)

@@ -1,1 +1,0 @@
-tensai_add_library(engine PUBLIC tensai_cluster PRIVATE tensai_machine)

@@ -1,1 +1,0 @@
-tensai_add_library(evaluate PUBLIC tensai_generate tensai_quantize)

@@ -1,0 +1,304 @@
+#include "host/inference/batch/continuous_batch.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "host/inference/model/footprint.hpp"
+
+namespace tensai {
+namespace {
+
+// Prompt rows in a step that others are waiting on for their next token.
+constexpr size_t kRowsBesideReplies = 128;
+// A shared start this long is worth a wait, or a snapshot.
+constexpr size_t kWorthSharing = 32;
+
+}  // namespace
+
+size_t job_context(const Engine& engine) {
+  // During a step, state that forgets is held as it was, as it will be, and for undoing.
+  const size_t bounded = state_bytes(engine.plan()).bounded;
+  const size_t pool = engine.pages().budget_bytes();
+  return pool < 3 * bounded ? 0 : tokens_that_fit(engine.plan(), pool - 2 * bounded);
+}
+
+ContinuousBatch::ContinuousBatch(Engine& engine, const BatchOptions& options)
+    : engine_(engine),
+      parallel_(options.parallel),
+      has_bounded_state_(state_bytes(engine.plan()).bounded != 0),
+      cache_(options.prefixes),
+      speculator_(engine, options.speculation) {}
+
+void ContinuousBatch::add(Job job) {
+  std::vector<Token> tokens = job.prompt;
+  job.sharing.edges.push_back(tokens.size());
+  tasks_.push_back({std::move(job), std::move(tokens)});
+}
+
+void ContinuousBatch::advance() {
+  for (Task& task : tasks_) {
+    if (task.finished() || !task.job.wants_stop()) continue;
+    task.stopped = true;
+    if (task.job.reply) task.job.reply->cancel();
+    ++stats_.cancelled;
+  }
+  retire();
+  admit();
+  for (Step step = plan(); !step.feeds.empty(); step = plan()) {
+    try {
+      if (std::ranges::all_of(step.tasks, &Task::replying)) {
+        decode(step.tasks);
+      } else {
+        run(step);
+      }
+      ++stats_.steps;
+      break;
+    } catch (const OutOfPages& error) {
+      make_room(error);
+    } catch (const std::exception& error) {
+      for (Task* task : step.tasks) task->error = error.what();
+    }
+    retire();
+  }
+  retire();
+}
+
+BatchStats ContinuousBatch::stats() const {
+  BatchStats stats = stats_;
+  for (const Task& task : tasks_) ++(task.sequence ? stats.running : stats.waiting);
+  stats.prefixes = cache_.size();
+  stats.state_bytes = engine_.pages().used_bytes();
+  return stats;
+}
+
+void ContinuousBatch::retire() {
+  for (auto next = tasks_.begin(); next != tasks_.end();) {
+    const auto task = next++;
+    if (!task->error && !task->stopped && !task->finished()) continue;
+    if (task->job.scoring) task->job.scoring->pause();
+    if (task->sequence) {
+      cache_.keep(std::move(*task->sequence), std::move(task->job.sharing));
+      is_admission_paused_ = false;
+    }
+    ended_.splice(ended_.end(), tasks_, task);
+  }
+}
+
+void ContinuousBatch::report() {
+  for (Task& task : std::exchange(ended_, {})) {
+    try {
+      if (!task.error && task.job.reply) task.job.on_done(result_of(task));
+      if (!task.error && task.job.scoring && !task.stopped) task.job.on_scored(*task.job.scoring);
+    } catch (const std::exception& error) {
+      task.error = error.what();
+    }
+    if (task.error) task.job.on_error(*task.error);
+  }
+}
+
+Generated ContinuousBatch::result_of(Task& task) {
+  return {.reply = std::move(*task.job.reply),
+          .prompt_tokens = task.job.prompt.size(),
+          .cached_tokens = task.cached_tokens.value_or(0),
+          .drafts = task.drafter.counts,
+          .prefill_seconds = task.prefill_seconds,
+          .total_seconds = task.watch.seconds()};
+}
+
+void ContinuousBatch::admit() {
+  size_t running = stats().running;
+  for (Task& task : tasks_) {
+    if (is_admission_paused_ || running == parallel_) break;
+    if (task.sequence || follows_another(task)) continue;
+    start(task);
+    ++running;
+  }
+}
+
+// Whether a running job is about to compute what this one could then fork.
+bool ContinuousBatch::follows_another(const Task& task) const {
+  return std::ranges::any_of(tasks_, [&](const Task& other) {
+    return other.sequence && other.unread() >= kWorthSharing &&
+           other.text().reusable_by(task.text()) >= other.sequence->size() + kWorthSharing;
+  });
+}
+
+void ContinuousBatch::start(Task& task) {
+  std::vector<PrefixCache::Live> live;
+  for (const Task& other : tasks_) {
+    if (other.sequence) live.push_back({other.text(), *other.sequence});
+  }
+  // Before a reply the last token is always computed, for its logits.
+  const size_t most =
+      task.scores_prompt() ? task.scored : task.tokens.size() - (task.job.reply ? 1 : 0);
+  auto [sequence, common] = cache_.find(task.text(), most, live, engine_.start());
+  if (common >= sequence.size() + kWorthSharing) task.job.boundaries.push_back(common);
+  if (!task.cached_tokens) {
+    task.cached_tokens = sequence.size();
+    stats_.prompt_tokens += task.tokens.size();
+    stats_.cached_tokens += sequence.size();
+  }
+  task.sequence = std::move(sequence);
+}
+
+// Replies come first, then the prompts that can be finished, then a chunk of the oldest other one.
+ContinuousBatch::Step ContinuousBatch::plan() {
+  Step step;
+  const auto feed = [&](Task& task, size_t count) {
+    if (task.on_forks()) {
+      task.sequence->forget_history();
+      std::ranges::copy(task.job.scoring->plan(*task.sequence, count),
+                        std::back_inserter(step.feeds));
+    } else if (task.scores_prompt()) {
+      step.feeds.push_back({.sequence = &*task.sequence,
+                            .tokens = std::span(task.tokens).subspan(task.sequence->size(), count),
+                            .outputs = static_cast<uint32_t>(count)});
+    } else {
+      step.feeds.push_back({.sequence = &*task.sequence,
+                            .tokens = std::span(task.tokens).subspan(task.sequence->size(), count),
+                            .outputs = task.job.reply && count == task.unread() ? 1U : 0U,
+                            .top = task.job.reply ? task.job.reply->decisive_logits() : 0});
+    }
+    step.tasks.resize(step.feeds.size(), &task);
+  };
+  std::vector<Task*> reading;
+  for (Task& task : tasks_) {
+    if (!task.sequence) continue;
+    if (task.unread() == 1) {
+      feed(task, 1);
+    } else {
+      reading.push_back(&task);
+    }
+  }
+  const size_t budget = std::min(engine_.chunk_rows(),
+                                 step.feeds.empty() ? engine_.chunk_rows() : kRowsBesideReplies);
+  size_t left = budget;
+  Task* unfinished = nullptr;
+  for (Task* task : reading) {
+    if (const size_t count = readable(*task); count <= left) {
+      feed(*task, count);
+      left -= count;
+    } else if (unfinished == nullptr) {
+      unfinished = task;
+    }
+  }
+  // Short prompts that keep coming must not starve a long one.
+  if (unfinished != nullptr) {
+    feed(*unfinished, std::min(readable(*unfinished), std::max(left, divide_up(budget, 2))));
+  }
+  return step;
+}
+
+// How many tokens a step may give it, before its state has to be kept.
+size_t ContinuousBatch::readable(const Task& task) const {
+  if (task.on_forks()) {
+    return std::min(task.job.scoring->unread(),
+                    task.reads_by_page ? size_t{TENSAI_PAGE_TOKENS} : SIZE_MAX);
+  }
+  if (task.reads_by_page) return std::min<size_t>(task.unread(), TENSAI_PAGE_TOKENS);
+  size_t end = task.tokens.size();
+  // Each of its rows then has logits, which are large.
+  if (task.scores_prompt()) end = std::min(end, task.sequence->size() + kRowsBesideReplies);
+  for (const size_t boundary : task.job.boundaries) {
+    if (has_bounded_state_ && boundary > task.sequence->size()) end = std::min(end, boundary);
+  }
+  return end - task.sequence->size();
+}
+
+void ContinuousBatch::run(const Step& step) {
+  const Logits logits = engine_.step(step.feeds);
+  std::span<float> rest = logits.values;
+  for (size_t index = 0; index < step.feeds.size(); ++index) {
+    Task& task = *step.tasks[index];
+    const Feed& feed = step.feeds[index];
+    const Logits own{rest.first(feed.outputs * logits.width), logits.width};
+    rest = rest.subspan(own.values.size());
+    stats_.computed_tokens += feed.tokens.size();
+    if (feed.sequence != &*task.sequence) {
+      score(task, own);
+      continue;
+    }
+    if (!task.reads_by_page &&
+        std::ranges::count(task.job.boundaries, task.sequence->size()) != 0) {
+      task.sequence->snapshot();
+    }
+    for (size_t row = 0; row < feed.outputs; ++row) {
+      const size_t position = task.sequence->size() - feed.outputs + row;
+      if (task.scores_prompt() && position == task.scored) {
+        task.job.on_prompt_logits(own[row]);
+        ++task.scored;
+      } else if (row + 1 == feed.outputs && task.unread() == 0 && !task.finished()) {
+        take(task, own[row]);
+      }
+    }
+  }
+}
+
+void ContinuousBatch::score(Task& task, const Logits& logits) {
+  try {
+    if (!task.error) task.job.scoring->take(logits);
+  } catch (const Error& error) {
+    task.error = error.what();
+  }
+}
+
+// A step without prompts, which may have rows to spare for drafts.
+void ContinuousBatch::decode(std::span<Task* const> tasks) {
+  std::vector<Decoding> replies;
+  for (Task* task : tasks) {
+    replies.push_back({&*task->sequence, task->tokens.back(), task->job.reply->tokens_left(),
+                       &task->drafter,
+                       [this, task](std::span<float> logits) { return take(*task, logits); },
+                       task->job.reply->decisive_logits()});
+  }
+  const DraftCounts drafts = speculator_.step(replies);
+  stats_.computed_tokens += tasks.size() + drafts.drafted;
+  stats_.drafts += drafts;
+}
+
+// Returns the token chosen, if the job goes on.
+std::optional<Token> ContinuousBatch::take(Task& task, std::span<float> logits) {
+  Reply& reply = *task.job.reply;
+  try {
+    if (reply.tokens().empty()) task.prefill_seconds = task.watch.seconds();
+    if (task.job.steer) task.job.steer(reply, logits);
+    const ReplyText piece = reply.take(logits);
+    if (reply.finish() != Finish::end_token) {
+      task.tokens.push_back(reply.tokens().back());
+      ++stats_.generated_tokens;
+    }
+    task.job.on_token(reply, piece);
+    if (!reply.finished()) return task.tokens.back();
+  } catch (const std::exception& error) {
+    task.error = error.what();
+  }
+  return std::nullopt;
+}
+
+// Gives up the cheapest thing first: a scoring's forks, a cached prefix, the newest job's state,
+// and last the snapshots of the only job.
+void ContinuousBatch::make_room(const OutOfPages& error) {
+  for (Task& task : tasks_) {
+    if (task.job.scoring && task.job.scoring->narrow()) return;
+  }
+  if (cache_.evict()) {
+    ++stats_.evictions;
+    return;
+  }
+  Task& newest = *std::ranges::find_if(tasks_ | std::views::reverse,
+                                       [](const Task& task) { return task.sequence.has_value(); });
+  is_admission_paused_ = true;
+  ++stats_.pauses;
+  if (newest.job.scoring) newest.job.scoring->pause();
+  if (stats().running > 1) {
+    newest.sequence.reset();
+  } else if (!newest.reads_by_page) {
+    newest.reads_by_page = true;
+    newest.sequence = engine_.start();
+  } else {
+    newest.error = error.what();
+  }
+}
+
+}  // namespace tensai

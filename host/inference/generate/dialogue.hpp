@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "host/inference/generate/generate.hpp"
+#include "host/inference/generate/prompter.hpp"
+
+namespace tensai {
+
+struct ChatOptions {
+  std::string system;         // empty: no system message
+  std::optional<bool> think;  // nothing: as the template chooses
+};
+
+// Asks for the reply to one message of the user.
+ChatRequest make_request(const ChatOptions& options, std::string_view text);
+
+// A tool that a dialogue runs for the model.
+struct LocalTool {
+  ChatTool declaration;
+  // From the JSON of the arguments to the result. The message of an Error is the result too.
+  std::function<std::string(std::string_view)> run;
+};
+
+struct DialogueTurn {
+  ReplyText text;                 // of the last round, without its calls
+  std::vector<Generated> rounds;  // all but the last one called tools
+};
+
+// A chat in one sequence. Each round renders all of it again, and computes only what is new.
+class Dialogue {
+ public:
+  // Tries the template, and then reads the weights. Model and prompter must outlive it.
+  Dialogue(OpenedModel& model, Prompter& prompter, ChatOptions chat, ReplyOptions reply,
+           std::vector<LocalTool> tools = {});
+
+  // Drops the oldest turns, with a notice, if the context is nearly full. A turn that fails, or is
+  // stopped before its answer starts, leaves the dialogue as it was. The listener hears no calls.
+  DialogueTurn say(std::string_view text, const Listener& listener);
+
+ private:
+  using Messages = std::vector<ChatMessage>;
+
+  Sequence start_if_usable();
+  Prompt prompt_for(const Messages& turn, size_t dropped_turns);
+  size_t turns_to_drop(const Messages& turn, size_t prompt_tokens);
+  // Adds to `dropped_turns` if that many leave too little room.
+  Prompt fitting_prompt(const Messages& turn, size_t& dropped_turns);
+  Generated reply_to(const Prompt& prompt, const Listener& listener, ChatMessage& message);
+  Messages results_of(std::span<const ChatCall> calls, const Listener& listener) const;
+  std::string result_of(const ChatCall& call) const;
+
+  OpenedModel& model_;
+  Prompter& prompter_;
+  ChatOptions chat_;
+  ReplyOptions reply_;
+  std::vector<LocalTool> tools_;
+  std::vector<Messages> turns_;
+  Sequence sequence_;
+};
+
+}  // namespace tensai

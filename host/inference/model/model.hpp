@@ -1,0 +1,69 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "host/core/engine/engine.hpp"
+#include "host/inference/model/log.hpp"
+#include "host/inference/speculate/speculator.hpp"
+
+namespace tensai {
+
+struct ModelOptions {
+  std::string reference;                              // as `resolve_model` takes it
+  std::vector<std::filesystem::path> plugin_folders;  // searched first
+  PlanOptions plan;
+  EngineOptions engine;
+  // For one reply in one step. Nothing: no limit with a draft model or batch-invariant backends,
+  // and otherwise 0.
+  std::optional<size_t> most_drafts;
+  std::string draft;  // a small model of the same vocabulary, as `reference`; empty for none
+};
+
+// A model that has been found, validated and planned. Its weights are read only when the engine is
+// first asked for, so that bad input can be refused before that.
+class OpenedModel {
+ public:
+  OpenedModel(const ModelOptions& options, Log log);
+  OpenedModel(const OpenedModel&) = delete;
+  OpenedModel& operator=(const OpenedModel&) = delete;
+
+  const Checkpoint& checkpoint() const { return checkpoint_; }
+  const Plan& plan() const { return engine_ ? engine_->plan() : plan_; }
+  const Log& log() const { return log_; }
+  Engine& engine();
+  // These read the weights too, and the draft model's.
+  SpeculationOptions speculation();
+  Speculator& speculator();
+
+  // These count the draft model's files too. Any thread may call them once the weights are read.
+  bool has_changed_files() const;
+  std::vector<std::filesystem::path> file_paths() const;
+  std::string_view lost_device() const { return engine_ ? engine_->lost_device() : ""; }
+
+ private:
+  void load();
+
+  Log log_;
+  ModelOptions options_;
+  Checkpoint checkpoint_;
+  Plan plan_;  // until the engine takes it
+  std::optional<Engine> engine_;
+  size_t most_drafts_;
+  std::unique_ptr<OpenedModel> draft_;
+  std::optional<Speculator> speculator_;
+};
+
+// Enough for a model's tokenizer and template: it needs no plugin, and no download of a folder's
+// weights.
+Checkpoint open_for_text(std::string_view reference, const Log& log,
+                         std::span<const std::filesystem::path> first_folders = {});
+
+// The registry with every plugin opened, so that each unusable one has its reason.
+std::vector<Plugin> try_plugins(std::span<const std::filesystem::path> first_folders);
+
+}  // namespace tensai

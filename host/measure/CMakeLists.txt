@@ -1,1 +1,0 @@
-tensai_add_library(measure PUBLIC tensai_generate)

@@ -1,0 +1,28 @@
+#include "host/models/catalog/supported_model.hpp"
+
+#include "host/core/engine/family_text.hpp"
+#include "host/core/engine/plan.hpp"
+#include "host/core/graph/builder.hpp"
+#include "host/models/hub/hub.hpp"
+#include "host/text/tokenizer/tokenizer.hpp"
+
+namespace tensai {
+
+namespace fs = std::filesystem;
+
+fs::path resolve_supported_model(std::string_view reference,
+                                 std::span<const fs::path> first_folders) {
+  HubOptions options = HubOptions::from_environment();
+  options.screen = [&](const fs::path& path, const ArrivingFiles& arriving) {
+    Checkpoint checkpoint = arriving.empty() ? Checkpoint::open_without_weights(path)
+                                             : Checkpoint::open(path, arriving);
+    checkpoint.refuse_quantized_config();
+    Registry registry(plugin_folders(first_folders), host_services());
+    check_supported(registry.family_for(checkpoint.architecture()).family(), checkpoint);
+    adopt_text_rules(checkpoint, registry);
+    Tokenizer::load(checkpoint);
+  };
+  return resolve_model(reference, ModelFiles::all, options);
+}
+
+}  // namespace tensai

@@ -1,0 +1,69 @@
+#include <fmt/core.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <initializer_list>
+
+#include "host/models/hub/files.hpp"
+#include "host/models/hub/hub.hpp"
+#include "host/models/hub/progress_bar.hpp"
+
+namespace tensai {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The first of these variables that is set and not empty.
+std::string variable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
+  }
+  return "";
+}
+
+// The path in one of the variables, or else `name` below `parent` if that is known.
+fs::path path_from(std::initializer_list<const char*> names, const fs::path& parent,
+                   const char* name) {
+  if (const std::string value = variable(names); !value.empty()) return value;
+  return parent.empty() ? fs::path() : parent / name;
+}
+
+// As Hugging Face's libraries read a switch.
+bool is_on(const std::string& value) {
+  return std::ranges::any_of(std::array{"1", "on", "yes", "true"}, [&](const char* word) {
+    return strcasecmp(value.c_str(), word) == 0;
+  });
+}
+
+}  // namespace
+
+HubOptions HubOptions::from_environment() {
+  const fs::path caches = path_from({"XDG_CACHE_HOME"}, variable({"HOME"}), ".cache");
+  const fs::path hugging_face = path_from({"HF_HOME"}, caches, "huggingface");
+  HubOptions options{
+      .cache = path_from({}, caches, "tensai"),
+      .hugging_face_cache =
+          path_from({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, hugging_face, "hub"),
+      .token = trim(variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HUGGINGFACE_TOKEN"})),
+      // The curl command reads these; the library does not.
+      .ca_bundle = variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"}),
+      .offline = is_on(variable({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"})),
+      .notice = [](std::string_view line) { fmt::print(stderr, "{}\n", line); },
+  };
+  if (options.token.empty()) {
+    options.token = read_line(path_from({"HF_TOKEN_PATH"}, hugging_face, "token"));
+  }
+  if (const std::string endpoint = variable({"HF_ENDPOINT"}); !endpoint.empty()) {
+    options.endpoint = endpoint;
+  }
+  if (const int seconds = std::atoi(variable({"HF_HUB_DOWNLOAD_TIMEOUT"}).c_str()); seconds > 0) {
+    options.stall_timeout = std::chrono::seconds(seconds);
+  }
+  if (isatty(STDERR_FILENO) != 0) options.progress = ProgressBar();
+  return options;
+}
+
+}  // namespace tensai

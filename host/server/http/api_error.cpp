@@ -1,0 +1,22 @@
+#include "host/server/http/api_error.hpp"
+
+#include "host/server/http/json.hpp"
+
+namespace tensai {
+
+HttpResponse error_response(const Fault& fault, std::string_view message) {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  const char* type = fault.status >= 500   ? "server_error"
+                     : fault.status == 429 ? "rate_limit_error"
+                                           : "invalid_request_error";
+  const Json error{{"message", message},
+                   {"type", type},
+                   {"param", or_null(fault.param)},
+                   {"code", or_null(fault.code)}};
+  HttpResponse response{fault.status, dump({{"error", error}})};
+  if (fault.status == 429 || fault.status == 503) response.headers["Retry-After"] = "1";
+  if (fault.status == 401) response.headers["WWW-Authenticate"] = "Bearer";
+  return response;
+}
+
+}  // namespace tensai

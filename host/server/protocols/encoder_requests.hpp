@@ -1,0 +1,22 @@
+// Reads the bodies of /v1/embeddings and /v1/rerank.
+#pragma once
+
+#include "host/inference/embed/embedder.hpp"
+#include "host/server/http/fields.hpp"
+#include "host/server/http/http.hpp"
+
+namespace tensai {
+
+struct EncoderRequest {
+  std::vector<EmbedText> texts;
+  size_t tokens = 0;                                          // of them all
+  std::function<HttpResponse(std::vector<Embedding>)> write;  // takes a vector for each text
+};
+
+// `model` is the name for the response.
+EncoderRequest read_embeddings_request(const Field& body, const Embedder& embedder,
+                                       const std::string& model, bool takes_token_ids);
+EncoderRequest read_rerank_request(const Field& body, const Embedder& ranker,
+                                   const std::string& model);
+
+}  // namespace tensai

@@ -1,1 +1,0 @@
-tensai_add_library(speculate PUBLIC tensai_engine)

@@ -1,1 +1,0 @@
-tensai_add_library(spellings PUBLIC tensai_support PRIVATE tensai_registry nlohmann_json::nlohmann_json)

@@ -1,1 +1,0 @@
-tensai_add_library(support PUBLIC tensai::sdk fmt::fmt Threads::Threads)

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/core/support/marked_text.hpp"
+
+namespace tensai {
+
+struct ChatCall {
+  std::string id;
+  std::string name;
+  std::string arguments;  // as the model wrote them
+};
+
+// Writes calls as the model does.
+using SpellCalls = std::function<MarkedText(std::span<const ChatCall>)>;
+
+struct ChatMessage {
+  std::string role;  // system, developer, user, assistant or tool
+  std::string content;
+  std::string reasoning;
+  std::vector<ChatCall> calls;
+  std::string call_id;  // that a tool's message answers
+};
+
+struct ChatTool {
+  std::string name;
+  std::string description;
+  std::string parameters;  // a JSON Schema; empty for none
+};
+
+struct ChatExtras {
+  std::vector<ChatTool> tools;
+  std::string reasoning_effort;  // empty: as the template chooses
+  bool asks_for_reply = true;    // or else the text ends with the last message
+};
+
+// Arguments that are no JSON object stand under this key in one, so that a dialogue can go on after
+// a broken call.
+inline constexpr std::string_view kInvalidArguments = "INVALID_JSON";
+
+struct Conversation;
+
+// What a chat template is asked to render. Immutable, and cheap to copy.
+class ChatRequest {
+ public:
+  // Reads an OpenAI chat-completions body: messages, tools, chat_template_kwargs,
+  // add_generation_prompt (true if absent) and reasoning_effort. Other keys are ignored.
+  // Throws an Error that names the field at fault.
+  static ChatRequest parse(std::string_view json_body);
+
+  // A dialogue that asks for the assistant's next turn. Without `enable_thinking` the template
+  // chooses.
+  explicit ChatRequest(const std::vector<ChatMessage>& messages,
+                       std::optional<bool> enable_thinking = std::nullopt,
+                       const ChatExtras& extras = {});
+
+  const Conversation& conversation() const { return *conversation_; }
+
+ private:
+  explicit ChatRequest(Conversation conversation);
+
+  std::shared_ptr<const Conversation> conversation_;
+};
+
+}  // namespace tensai

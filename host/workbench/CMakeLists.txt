@@ -1,0 +1,1 @@
+tensai_add_layer(workbench ABOVE inference models text core)

@@ -1,1 +1,0 @@
-tensai_add_tests(machine tensai_machine)

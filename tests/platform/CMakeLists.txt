@@ -1,0 +1,1 @@
+tensai_add_tests(platform tensai_core)

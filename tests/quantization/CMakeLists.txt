@@ -1,0 +1,1 @@
+tensai_add_tests(quantization tensai_core rapidcheck)

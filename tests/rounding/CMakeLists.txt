@@ -1,1 +1,0 @@
-tensai_add_tests(rounding tensai_rounding rapidcheck)

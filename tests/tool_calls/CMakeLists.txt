@@ -1,0 +1,1 @@
+tensai_add_tests(tool_calls tensai_inference nlohmann_json::nlohmann_json)

@@ -1,1 +1,0 @@
-tensai_add_tests(tools tensai_generate tensai_tools nlohmann_json::nlohmann_json)
