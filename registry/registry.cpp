@@ -6,6 +6,7 @@
 
 #include "registry/cpu_features.hpp"
 #include "registry/library.hpp"
+#include "tensai/adopt.hpp"
 #include "tensai/status.hpp"
 
 namespace tensai {
@@ -38,6 +39,15 @@ std::set<fs::path> libraries_in(const fs::path& folder) {
       libraries.insert(fs::absolute(entry.path()));
   }
   return libraries;
+}
+
+const void* interface_of(const tensai_plugin& entry, bool is_family) {
+  const char* id = is_family ? TENSAI_FAMILY_ID : TENSAI_BACKEND_ID;
+  const void* table = entry.get_interface(id);
+  if (table == nullptr) throw Error(text("does not offer ", id));
+  if (is_family)
+    return &adopt_table(table, &tensai_family_interface::describe, "tensai_family_interface");
+  return &adopt_table(table, &tensai_backend_interface::devices, "tensai_backend_interface");
 }
 
 std::string describe_skipped(const Plugin& plugin) {
@@ -83,15 +93,14 @@ void Registry::add(const fs::path& path) {
 bool Registry::open(Plugin& plugin) {
   if (!plugin.usable() || plugin.interface != nullptr) return plugin.usable();
   try {
-    const tensai_plugin& entry = load_entry(plugin.path);
+    const tensai_plugin& entry =
+        adopt_table(&load_entry(plugin.path), &tensai_plugin::get_interface, "tensai_plugin");
     check_abi(static_cast<int>(entry.abi_major), static_cast<int>(entry.abi_minor));
     if (const tensai_status status = entry.init(host_); status.failed != 0) {
       throw Error(text("could not start: ", status.message));
     }
-    const char* id = plugin.manifest.kind == "family" ? TENSAI_FAMILY_ID : TENSAI_BACKEND_ID;
     plugin.entry = &entry;
-    plugin.interface = entry.get_interface(id);
-    if (plugin.interface == nullptr) throw Error(text("does not offer ", id));
+    plugin.interface = interface_of(entry, plugin.manifest.kind == "family");
   } catch (const Error& error) {
     plugin.reason = error.what();
   }

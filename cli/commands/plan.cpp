@@ -8,7 +8,7 @@
 namespace tensai::cli::plan_command {
 namespace {
 
-std::vector<Json> devices_of(const Placement& placement) {
+std::vector<Json> describe_devices(const Placement& placement) {
   std::vector<Json> devices;
   for (const DeviceShare& share : placement.shares) {
     const DeviceHandle& device = placement.devices[share.device];
@@ -23,7 +23,7 @@ std::vector<Json> devices_of(const Placement& placement) {
   return devices;
 }
 
-std::vector<Json> unused_devices_of(const Placement& placement) {
+std::vector<Json> unused_describe_devices(const Placement& placement) {
   std::vector<Json> devices;
   devices.reserve(placement.unused.size());
   for (const UnusedDevice& unused : placement.unused) {
@@ -58,8 +58,8 @@ Json to_json(const Checkpoint& checkpoint, const Plan& plan) {
                        {"mapped_bytes", mapped_weight_bytes(plan)},
                        {"state_bytes_per_token", state.per_token},
                        {"bounded_state_bytes", state.bounded},
-                       {"devices", devices_of(placement)},
-                       {"unused_devices", unused_devices_of(placement)},
+                       {"devices", describe_devices(placement)},
+                       {"unused_devices", unused_describe_devices(placement)},
                        {"layers", layers}});
 }
 

@@ -16,13 +16,11 @@ std::string abi_of(const Manifest& manifest) {
   return manifest.kind.empty() ? "" : fmt::format("{}.{}", manifest.abi_major, manifest.abi_minor);
 }
 
-std::span<const tensai_device* const> devices_of(const Plugin& plugin) {
-  const tensai_device* const* list = nullptr;
-  uint32_t count = 0;
-  if (plugin.usable() && plugin.manifest.kind == "backend") {
-    check(plugin.backend().devices(&list, &count));
-  }
-  return {list, count};
+std::vector<const tensai_device*> device_tables(const Plugin& plugin) {
+  std::vector<const tensai_device*> tables;
+  if (!plugin.usable() || plugin.manifest.kind != "backend") return tables;
+  for (const DeviceHandle& device : devices_of(plugin)) tables.push_back(device.table);
+  return tables;
 }
 
 std::string revision_of(const tensai_device& device) {
@@ -31,7 +29,7 @@ std::string revision_of(const tensai_device& device) {
 
 Json to_json(const Plugin& plugin) {
   std::vector<Json> devices;
-  for (const tensai_device* device : devices_of(plugin)) {
+  for (const tensai_device* device : device_tables(plugin)) {
     devices.push_back(
         Json::object({{"name", std::string(device->name)}, {"revision", revision_of(*device)}}));
   }
@@ -52,7 +50,7 @@ std::string status_of(const Plugin& plugin) {
     return fmt::format("runs {}", fmt::join(plugin.manifest.architectures, ", "));
   }
   std::string status = "usable";
-  for (const tensai_device* device : devices_of(plugin)) {
+  for (const tensai_device* device : device_tables(plugin)) {
     status += fmt::format("; {}", device->name);
     if (!revision_of(*device).empty()) status += fmt::format(" ({})", device->revision);
   }

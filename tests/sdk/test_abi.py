@@ -1,4 +1,4 @@
-"""ABI 1.0 is fixed. abi-1.0/ holds its headers, and never changes."""
+"""ABI 1.0 is fixed. abi-1.0/ holds its SDK and two of its families, and never changes."""
 
 import os
 import re
@@ -82,6 +82,23 @@ def test_a_backend_built_for_1_0_runs(installed, tmp_path):
     ]
     found = installed.logits(LLAMA, LLAMA, tmp_path / "found.npy", *flags)
     assert error_of(found, np.load(LLAMA / "logits.npy")) < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("family", "architectures"), [("llama", "llama"), ("qwen3_5", "qwen35 qwen3_5 qwen3_5_text")]
+)
+def test_the_ops_of_1_0_mean_what_they_did(installed, tmp_path, family, architectures):
+    shutil.copy(FROZEN / f"families/{family}.cpp", tmp_path)
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.25)\nproject(old CXX)\nfind_package(tensai-sdk 1.0)\n"
+        f"tensai_add_plugin({family} KIND family SOURCES {family}.cpp "
+        f"ARCHITECTURES {architectures})\n"
+    )
+    flags, fixture = build_for_1_0(installed, tmp_path), LLAMA.with_name(family)
+    for model in fixture, fixture / "model.gguf":
+        found = installed.logits(model, fixture, tmp_path / "found.npy", *flags)
+        assert error_of(found, np.load(fixture / "logits.npy")) < 1e-3
+        assert np.array_equal(found, installed.logits(model, fixture, tmp_path / "now.npy"))
 
 
 def test_a_family_built_for_1_0_runs(installed, tmp_path):

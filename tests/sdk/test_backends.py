@@ -59,7 +59,7 @@ def test_the_guide_s_backend(installed, tmp_path):
             "every_encoding",
             "bits differ",
         ),
-        ("= sizeof device", "= 16", "devices", "struct_size of its tensai_device is 16"),
+        ("= sizeof device", "= 16", "devices", "16, not sizeof(tensai_device)"),
         ("&backend : NULL", "&backend : &backend", "entry", "an id that it cannot know"),
     ],
 )

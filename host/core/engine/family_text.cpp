@@ -1,6 +1,7 @@
 #include "host/core/engine/family_text.hpp"
 
 #include "host/core/support/fail.hpp"
+#include "tensai/adopt.hpp"
 
 namespace tensai {
 
@@ -13,7 +14,7 @@ void adopt_text_rules(Checkpoint& checkpoint, Registry& registry) {
 TextRules text_rules_of(const Plugin& family) {
   const void* table = family.entry->get_interface(TENSAI_TEXT_ID);
   if (table == nullptr) return {};
-  TextRules rules = TextRules::from_abi(*static_cast<const tensai_text_interface*>(table));
+  TextRules rules = TextRules::from_abi(adopt(static_cast<const tensai_text_interface*>(table)));
   const auto require = [&](bool holds, std::string_view what) {
     if (!holds) fail("{}: {}", family.path.string(), what);
   };

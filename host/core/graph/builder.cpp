@@ -12,6 +12,7 @@
 #include "host/core/graph/rotation.hpp"
 #include "host/core/graph/spreading.hpp"
 #include "host/core/support/fail.hpp"
+#include "tensai/adopt.hpp"
 #include "tensai/status.hpp"
 
 using namespace tensai;
@@ -191,7 +192,7 @@ const tensai_builder_interface& builder_service() {
       .read_tensor = answer<&CheckpointReader::read_tensor>,
       .add_node =
           [](tensai_builder* builder, const tensai_node* node, tensai_value* result) {
-            tensai_node asked = *node;
+            tensai_node asked = adopt(node);
             asked.result = {.encoding = ""};  // which the family need not have filled in
             return guarded([&] { *result = builder->add_node(Node::from_abi(asked)).abi(); });
           },

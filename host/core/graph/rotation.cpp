@@ -139,7 +139,7 @@ class Rewriter {
       if (node.op == "embed" && rotation_.is_rotated_table(weight)) {
         table = &weight;
       } else if (rotation_.rotates_input_of(weight)) {
-        if (!node.op.ends_with("linear") || argument.name != "weight") {
+        if (!is_matmul(node) || argument.name != "weight") {
           fail("{} lists {}, which is not the matrix of a product", key("weight_names"),
                weight.name);
         }

@@ -4,6 +4,7 @@
 
 #include "host/core/scheduler/device_memory.hpp"
 #include "host/core/support/fail.hpp"
+#include "tensai/adopt.hpp"
 #include "tensai/status.hpp"
 
 namespace tensai {
@@ -100,30 +101,37 @@ std::string DeviceOrder::objection_to(const DeviceHandle& device) const {
   return "";
 }
 
-std::optional<DeviceHandle> own_ops_device(const Plugin& family) {
-  const void* backend = family.entry->get_interface(TENSAI_BACKEND_ID);
-  if (backend == nullptr) return std::nullopt;
+std::vector<DeviceHandle> devices_of(const Plugin& plugin) {
+  const void* backend = plugin.entry->get_interface(TENSAI_BACKEND_ID);
+  if (backend == nullptr) return {};
   const tensai_device* const* list = nullptr;
   uint32_t count = 0;
-  check(static_cast<const tensai_backend_interface*>(backend)->devices(&list, &count));
-  if (count == 0) return std::nullopt;
-  return DeviceHandle{family.manifest.name, list[0], family.path};
+  check(adopt_table(backend, &tensai_backend_interface::devices, "tensai_backend_interface")
+            .devices(&list, &count));
+  std::vector<DeviceHandle> devices;
+  for (const tensai_device* table : std::span(list, count)) {
+    devices.push_back({plugin.manifest.name,
+                       &adopt_table(table, &tensai_device::revision, "tensai_device"), plugin.path,
+                       devices.size()});
+  }
+  return devices;
+}
+
+std::optional<DeviceHandle> own_ops_device(const Plugin& family) {
+  const std::vector<DeviceHandle> devices = devices_of(family);
+  return devices.empty() ? std::nullopt : std::optional(devices.front());
 }
 
 std::vector<DeviceHandle> open_devices(Registry& registry, Plugin& plugin) {
   if (!registry.open(plugin)) return {};
-  const tensai_device* const* list = nullptr;
-  uint32_t count = 0;
-  const tensai_status status = plugin.backend().devices(&list, &count);
-  if (status.failed != 0 || count == 0) {
-    plugin.reason = status.failed != 0 ? text("has no device: ", status.message) : "has no device";
+  try {
+    std::vector<DeviceHandle> devices = devices_of(plugin);
+    if (devices.empty()) plugin.reason = "has no device";
+    return devices;
+  } catch (const Error& error) {
+    plugin.reason = text("has no device: ", error.what());
     return {};
   }
-  std::vector<DeviceHandle> devices;
-  for (const tensai_device* table : std::span(list, count)) {
-    devices.push_back({plugin.manifest.name, table, plugin.path, devices.size()});
-  }
-  return devices;
 }
 
 }  // namespace tensai

@@ -71,6 +71,9 @@ class DeviceOrder {
   std::vector<UnusedDevice> unused_;
 };
 
+// Of an opened plugin of either kind.
+std::vector<DeviceHandle> devices_of(const Plugin& plugin);
+
 // The device for an opened family's own ops, if it has any.
 std::optional<DeviceHandle> own_ops_device(const Plugin& family);
 

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "tensai/adopt.hpp"
 #include "tensai/status.hpp"
 
 struct tensai_compiler {
@@ -83,11 +84,12 @@ const tensai_compiler_interface& compiler_service() {
                 [=](const tensai_batch& batch) { return bytes(context, &batch); });
           },
       .add_step =
-          [](tensai_compiler* compiler, const tensai_step* step) {
-            for (const uint32_t buffer : std::span(step->buffers, step->buffer_count)) {
+          [](tensai_compiler* compiler, const tensai_step* given) {
+            const tensai_step step = adopt(given);
+            for (const uint32_t buffer : std::span(step.buffers, step.buffer_count)) {
               compiler->arena.use(buffer, compiler->steps.size());
             }
-            compiler->steps.push_back(*step);
+            compiler->steps.push_back(step);
           },
       .cache_folder =
           [](tensai_compiler* compiler) {

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "host/core/platform/machine.hpp"
+#include "tensai/adopt.hpp"
 #include "tensai/status.hpp"
 
 namespace tensai {
@@ -18,7 +19,7 @@ const tensai_cluster_interface* find_link(Registry& registry) {
     const void* link =
         registry.backends({&name, 1}).front()->entry->get_interface(TENSAI_CLUSTER_ID);
     if (link == nullptr) fail("it does not offer " TENSAI_CLUSTER_ID);
-    return static_cast<const tensai_cluster_interface*>(link);
+    return &adopt_table(link, &tensai_cluster_interface::leave, "tensai_cluster_interface");
   } catch (const Error& error) {
     fail("running under mpirun needs the mpi plugin, but {}", error.what());
   }

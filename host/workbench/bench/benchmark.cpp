@@ -33,7 +33,7 @@ size_t bytes_read_per_pass(const Plan& plan) {
 size_t ops_per_token(const Graph& graph) {
   size_t ops = 0;
   for (const Node& node : graph.nodes) {
-    if (node.op.ends_with("linear") && node.result.kind == Kind::tokens) {
+    if (is_matmul(node) && node.result.kind == Kind::tokens) {
       ops += 2 * used_part(node, node.input("weight").size());
     }
   }

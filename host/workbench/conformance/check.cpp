@@ -8,19 +8,10 @@
 #include "host/text/tokenizer/pattern.hpp"
 #include "host/workbench/conformance/cases.hpp"
 #include "tensai/abi/cluster.h"
+#include "tensai/adopt.hpp"
 
 namespace tensai::conformance {
 namespace {
-
-// `last` is the last field that every plugin of this major version has.
-template <class Table, class Field>
-void check_size(std::string_view name, const Table& table, const Field& last) {
-  const auto needed =
-      reinterpret_cast<const char*>(&last + 1) - reinterpret_cast<const char*>(&table);
-  if (table.struct_size < needed) {
-    fail("the struct_size of its {} is {}, not sizeof({})", name, table.struct_size, name);
-  }
-}
 
 std::string check_manifest(const Plugin& plugin) {
   if (!plugin.usable()) fail("it {}", plugin.reason);
@@ -35,7 +26,6 @@ std::string check_manifest(const Plugin& plugin) {
 std::string check_entry(Registry& registry, Plugin& plugin) {
   if (!registry.open(plugin)) fail("it {}", plugin.reason);
   const tensai_plugin& entry = *plugin.entry;
-  check_size("tensai_plugin", entry, entry.get_interface);
   if (std::cmp_not_equal(entry.abi_minor, plugin.manifest.abi_minor)) {
     fail("its entry states the minor version {}, unlike its manifest", entry.abi_minor);
   }
@@ -47,15 +37,15 @@ std::string check_entry(Registry& registry, Plugin& plugin) {
 }
 
 std::string check_family(const Plugin& plugin) {
-  check_size("tensai_family_interface", plugin.family(), plugin.family().describe);
   if (plugin.family().describe == nullptr) fail("it has no `describe`");
   const SplitRule split = text_rules_of(plugin).pre_tokenizer;
   if (!split.pattern.empty()) tokenizer::Pattern::regex(split.pattern);
   return fmt::format("it runs {}", fmt::join(plugin.manifest.architectures, ", "));
 }
 
-std::string check_cluster(const tensai_cluster_interface& table) {
-  check_size("tensai_cluster_interface", table, table.leave);
+std::string check_cluster(const void* given) {
+  const auto& table =
+      adopt_table(given, &tensai_cluster_interface::leave, "tensai_cluster_interface");
   if (!table.join || !table.send || !table.receive || !table.pulse || !table.leave) {
     fail("its tensai_cluster_interface lacks a call");
   }
@@ -63,13 +53,11 @@ std::string check_cluster(const tensai_cluster_interface& table) {
 }
 
 std::vector<DeviceHandle> checked_devices(Registry& registry, Plugin& plugin) {
-  check_size("tensai_backend_interface", plugin.backend(), plugin.backend().devices);
   if (plugin.backend().devices == nullptr) fail("it has no `devices`");
   std::vector<DeviceHandle> devices = open_devices(registry, plugin);
   if (devices.empty()) fail("it {}", plugin.reason);
   for (const DeviceHandle& device : devices) {
     const tensai_device& table = *device.table;
-    check_size("tensai_device", table, table.revision);
     if (!table.name || !table.claims || !table.layout || !table.compile || !table.destroy_program) {
       fail("a device lacks one of `name`, `claims`, `layout`, `compile` and `destroy_program`");
     }
@@ -104,8 +92,7 @@ void check_plugin(const std::filesystem::path& library,
     return;
   }
   if (const void* table = plugin.entry->get_interface(TENSAI_CLUSTER_ID)) {
-    const auto& cluster = *static_cast<const tensai_cluster_interface*>(table);
-    attempt({.check = "cluster"}, report, [&] { return check_cluster(cluster); });
+    attempt({.check = "cluster"}, report, [&] { return check_cluster(table); });
     return;
   }
   std::vector<DeviceHandle> devices;

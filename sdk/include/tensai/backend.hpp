@@ -109,7 +109,7 @@ class Program {
   uint32_t add_buffer(BufferSize bytes) {
     return host().add_buffer(compiler_, &buffer_sizes_.emplace_back(std::move(bytes)),
                              [](void* context, const Batch* batch) -> uint64_t {
-                               return (*static_cast<BufferSize*>(context))(*batch);
+                               return (*static_cast<BufferSize*>(context))(adopt(batch));
                              });
   }
 
@@ -134,12 +134,18 @@ class Program {
   }
   static tensai_status prepare(void* step, const Batch* batch, uint32_t* tasks, uint64_t* scratch) {
     return guarded([&] {
-      const Work work = static_cast<Step*>(step)->prepare(*batch);
+      const Work work = static_cast<Step*>(step)->prepare(adopt(batch));
       *tasks = static_cast<uint32_t>(work.tasks);
       *scratch = work.scratch_bytes;
     });
   }
   static tensai_status run(void* step, const Batch* batch, uint32_t task, void* scratch) {
+    // A task can be too short to pay for a copy.
+    if (batch->struct_size < sizeof(Batch)) {
+      Batch whole = adopt(batch);
+      whole.struct_size = sizeof whole;
+      return run(step, &whole, task, scratch);
+    }
     return guarded(
         [&] { static_cast<Step*>(step)->run(*batch, task, static_cast<std::byte*>(scratch)); });
   }
@@ -194,13 +200,14 @@ inline tensai_device device_table(Device& source) {
   table.revision = info.revision;
   table.claims = [](void* self, const tensai_node* node) {
     uint32_t claimed = 0;
-    guarded([&] { claimed = device(self).claims(Node::from_abi(*node)); });
+    guarded([&] { claimed = device(self).claims(Node::from_abi(adopt(node))); });
     return claimed;
   };
   table.layout = [](void* self, const tensai_node* node, const tensai_value* weight,
                     tensai_layout* out) {
     return guarded([&] {
-      const Layout layout = device(self).layout(Node::from_abi(*node), Operand::from_abi(*weight));
+      const Layout layout =
+          device(self).layout(Node::from_abi(adopt(node)), Operand::from_abi(*weight));
       out->group_rows = static_cast<uint32_t>(layout.group_rows);
       out->group_bytes = layout.group_bytes;
       out->name = layout.name;
@@ -215,12 +222,12 @@ inline tensai_device device_table(Device& source) {
   };
   table.page_bytes = [](void* self, const tensai_node* node) {
     uint64_t bytes = 0;
-    guarded([&] { bytes = device(self).page_bytes(Node::from_abi(*node)); });
+    guarded([&] { bytes = device(self).page_bytes(Node::from_abi(adopt(node))); });
     return bytes;
   };
   table.create_state = [](void* self, const tensai_node* node, uint32_t capacity, void** out) {
     return guarded(
-        [&] { *out = device(self).create_state(Node::from_abi(*node), capacity).release(); });
+        [&] { *out = device(self).create_state(Node::from_abi(adopt(node)), capacity).release(); });
   };
   table.copy_page = [](void*, void* state, uint32_t from, uint32_t to) {
     return guarded([&] { static_cast<State*>(state)->copy_page(from, to); });
@@ -231,7 +238,7 @@ inline tensai_device device_table(Device& source) {
     return guarded([&] {
       std::vector<Node> region;
       for (const tensai_node* node : std::span(nodes, count)) {
-        region.push_back(Node::from_abi(*node));
+        region.push_back(Node::from_abi(adopt(node)));
       }
       auto program = std::make_unique<Program>(compiler);
       device(self).compile(region, *program);
@@ -264,6 +271,7 @@ struct BackendKind {
   }
 
   using Service = tensai_compiler_interface;
+  static constexpr auto kLastServiceField = &Service::cache_folder;
   static constexpr const char* kServiceId = TENSAI_COMPILER_ID;
   static constexpr const char* kId = TENSAI_BACKEND_ID;
   static constexpr tensai_backend_interface kInterface{sizeof(tensai_backend_interface), devices};

@@ -294,12 +294,13 @@ namespace detail {
 template <void (*Describe)(Model&)>
 struct FamilyKind {
   using Service = tensai_builder_interface;
+  static constexpr auto kLastServiceField = &Service::declare;
   static constexpr const char* kServiceId = TENSAI_BUILDER_ID;
   static constexpr const char* kId = TENSAI_FAMILY_ID;
   static constexpr tensai_family_interface kInterface{
       sizeof(tensai_family_interface), [](const tensai_model* source) {
         return guarded([&] {
-          Model model(*source);
+          Model model(adopt(source));
           Describe(model);
           model.declare({"accounts_for_settings", true});
         });

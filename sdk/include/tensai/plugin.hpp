@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "tensai/abi/plugin.h"
+#include "tensai/adopt.hpp"
 #include "tensai/status.hpp"
 
 namespace tensai::detail {
@@ -23,7 +24,8 @@ constexpr tensai_plugin plugin_entry() {
                   using Service = typename Kind::Service;
                   const void* table = host->get_interface(Kind::kServiceId);
                   if (table == nullptr) throw Error(text("the host lacks ", Kind::kServiceId));
-                  host_service<Service> = static_cast<const Service*>(table);
+                  host_service<Service> =
+                      &adopt_table(table, Kind::kLastServiceField, Kind::kServiceId);
                 });
               },
           .get_interface = [](const char* id) -> const void* {

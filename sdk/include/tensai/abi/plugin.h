@@ -1,8 +1,9 @@
 // The one symbol that a plugin exports, and how either side finds the other's interfaces.
 //
 // Rules for every header here: a struct that starts with `struct_size` grows only at its end, and
-// zero in a new field means the old behaviour; the others never change. Pointers are borrowed for
-// the length of a call unless a comment says otherwise. Whoever allocates frees.
+// zero in a new field means the old behaviour; the others never change. So read and write
+// no more of the other side's struct than its `struct_size`. Pointers are borrowed for the length
+// of a call unless a comment says otherwise. Whoever allocates frees.
 #ifndef TENSAI_ABI_PLUGIN_H
 #define TENSAI_ABI_PLUGIN_H
 
