@@ -8,6 +8,7 @@ import argparse
 import functools
 import hashlib
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -28,16 +29,28 @@ class Command(TypedDict):
     arguments: list[str]
 
 
+def sources_in(unit: Path) -> list[Path]:
+    """A unity build's unit is a list of includes."""
+    if unit.parent.name != "Unity":
+        return [unit]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', unit.read_text())]
+
+
 def read_commands(build: Path, sources: set[Path]) -> list[Command]:
-    """The sources' compile commands, made alike for builds with and without -Werror."""
+    """The sources' compile commands, made alike for builds with and without -Werror.
+
+    Each source of a unity build gets its own, so that it is shown to compile alone too.
+    """
     commands = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"]).resolve()
         # The AVX-VNNI build has no code that the AVX2 and AVX-512 ones lack.
-        if source in sources and "-mavxvnni" not in entry["command"]:
+        if "-mavxvnni" in entry["command"]:
+            continue
+        # It ends with: -o OBJECT -c SOURCE
+        flags = [flag for flag in shlex.split(entry["command"])[1:-4] if flag != "-Werror"]
+        for source in sources.intersection(sources_in(Path(entry["file"]).resolve())):
             compiler = "/usr/bin/clang-19" if source.suffix == ".c" else "/usr/bin/clang++-19"
-            flags = [flag for flag in shlex.split(entry["command"])[1:] if flag != "-Werror"]
-            arguments = [compiler, *flags, "-Wno-unknown-warning-option"]
+            arguments = [compiler, *flags, "-Wno-unknown-warning-option", "-c", str(source)]
             commands.append(
                 Command(directory=entry["directory"], file=str(source), arguments=arguments)
             )

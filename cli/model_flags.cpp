@@ -62,11 +62,11 @@ void refuse_model_as_text(const Arguments& arguments) {
 }
 
 ModelOptions model_options(const Arguments& arguments, Precision unasked) {
-  ModelOptions options{
-      .reference = arguments.text(kModel),
-      .plugin_folders = plugin_folders(arguments),
-      .plan = {.precision = precision(arguments, unasked), .requantize = arguments.has(kRequant)},
-      .engine = {.chunk_rows = arguments.count(kChunk, 1)}};
+  // Not in nested braces: if a later value throws, GCC 12 destroys the inner members twice.
+  ModelOptions options{arguments.text(kModel), plugin_folders(arguments)};
+  options.plan.precision = precision(arguments, unasked);
+  options.plan.requantize = arguments.has(kRequant);
+  options.engine.chunk_rows = arguments.count(kChunk, 1);
   if (arguments.has(kContext)) options.plan.context = arguments.count(kContext, 1);
   if (arguments.has(kBackend)) options.plan.backends = arguments.list(kBackend);
   choose_gpus(arguments, options.plan);

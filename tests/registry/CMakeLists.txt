@@ -6,3 +6,4 @@ tensai_add_plugin(aborts KIND backend SOURCES plugins/aborts.c ARCHITECTURES pla
 tensai_add_plugin(refuses KIND family SOURCES plugins/refuses.c ARCHITECTURES stubborn)
 add_dependencies(registry_test aborts refuses)
 target_compile_definitions(registry_test PRIVATE FAULTY_DIR="${TENSAI_PLUGIN_OUTPUT_DIRECTORY}")
+tensai_add_python_tests(registry LABELS registry)
