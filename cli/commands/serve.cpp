@@ -29,6 +29,9 @@ constexpr Flag kQueue{"queue", "N", "further replies that may wait", "256"};
 constexpr Flag kPrefixes{"prefixes", "N", "conversations that the prefix cache keeps", "64"};
 constexpr Flag kConnections{"connections", "N", "the most open connections", "512"};
 constexpr Flag kMaxBody{"max-body", "SIZE", "the largest request body", "32M"};
+constexpr Flag kRequestMemory{
+    "request-memory", "SIZE",
+    "for all large bodies and unsent responses; by default from the free memory"};
 constexpr Flag kTimeout{"timeout", "SECONDS", "how long a client may stall", "30"};
 
 std::string variable(const char* name) {
@@ -57,6 +60,7 @@ HttpOptions http_options(const Arguments& arguments) {
           .port = static_cast<uint16_t>(port),
           .loopback_only = !arguments.has(kNoAuth),
           .body_bytes = arguments.bytes(kMaxBody),
+          .request_memory = arguments.has(kRequestMemory) ? arguments.bytes(kRequestMemory) : 0,
           .connections = arguments.count(kConnections, 1),
           .timeout = std::chrono::seconds(arguments.count(kTimeout, 1))};
 }
@@ -120,7 +124,7 @@ const bool kAdded = add_command(
      .summary =
          "Serve OpenAI's and Anthropic's APIs and a chat page. Flags for replies set defaults.",
      .flags = {{kAddress, kApiKey, kNoAuth, kAllowHost, kAllowOrigin, kAlias},
-               {kParallel, kQueue, kPrefixes, kConnections, kMaxBody, kTimeout},
+               {kParallel, kQueue, kPrefixes, kConnections, kMaxBody, kRequestMemory, kTimeout},
                {kEmbed, kRerank, kEmbedIds},
                embed_flags(),
                {kMaxTokens},

@@ -145,6 +145,19 @@ TEST_P(Batching, ALongPromptHoldsUpNeitherAReplyNorAShortPrompt) {
   }
 }
 
+TEST_P(Batching, APromptOfSeveralChunksDoesNotWaitForALongerOne) {
+  ContinuousBatch batch(model.engine(), {});
+  const Request& lengthy = add(batch, text(1800, 1), 1);
+  batch.step();
+  const Request& medium = add(batch, text(350, 2), 1);
+  for (int step = 0; step < 4; ++step) batch.step();
+  EXPECT_EQ(medium.tokens_seen, 1);
+  EXPECT_EQ(lengthy.tokens_seen, 0);
+  EXPECT_GE(batch.stats().computed_tokens, 350 + 200 + 4 * 100);
+  finish(batch);
+  EXPECT_TRUE(all_as_alone());
+}
+
 TEST_P(Batching, AFullPoolEvictsThenPausesTheNewest) {
   ContinuousBatch batch(cramped_engine(256), {});
   ASSERT_EQ(job_context(cramped->engine()), 256);

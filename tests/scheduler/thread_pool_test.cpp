@@ -29,6 +29,29 @@ TEST(ThreadPool, RunsEachTaskOnceAndPhasesInOrder) {
   }
 }
 
+TEST(ThreadPool, CallersTakeTurnsAndEachGetsItsOwnException) {
+  ThreadPool pool(3);
+  const std::vector<uint32_t> counts = {20, 20};
+  const auto call = [&](bool fails) {
+    for (int round = 0; round < 200; ++round) {
+      std::atomic<int> done = 0;
+      const auto task = [&](size_t, size_t, size_t) {
+        if (fails) throw std::runtime_error("mine");
+        ++done;
+      };
+      if (fails) {
+        EXPECT_THROW(pool.run(counts, task), std::runtime_error);
+      } else {
+        pool.run(counts, task);
+        EXPECT_EQ(done, 40);
+      }
+    }
+  };
+  const std::jthread failing(call, true);
+  const std::jthread other(call, false);
+  call(false);
+}
+
 TEST(ThreadPool, AnExceptionSkipsLaterPhasesAndLeavesThePoolUsable) {
   ThreadPool pool(3);
   const std::vector<uint32_t> counts = {10, 10};

@@ -15,7 +15,7 @@ struct EngineOptions {
   size_t threads = 0;       // 0: the usable physical cores
   size_t state_bytes = 0;   // for all sequences; 0: most of the memory that the weights leave free
   size_t chunk_rows = 512;  // that `read` gives to one step
-  ThreadPool* pool = nullptr;  // another engine's, to use in place of `threads`
+  ThreadPool* pool = nullptr;  // shared with other engines, in place of `threads`
 };
 
 // One sequence's part of a step.

@@ -47,13 +47,23 @@ void ThreadPool::stop() {
 }
 
 void ThreadPool::run(std::span<const uint32_t> task_counts, const Task& task) {
-  // So it is when a GPU has every layer, and the other threads can then stay asleep.
+  // With one task a phase, as when a GPU has every layer, the workers can stay asleep.
   if (std::ranges::all_of(task_counts, [](uint32_t count) { return count <= 1; })) {
     for (size_t phase = 0; phase < task_counts.size(); ++phase) {
       if (task_counts[phase] != 0) task(phase, 0, 0);
     }
     return;
   }
+  const uint32_t ticket = next_ticket_++;
+  for (uint32_t served = 0; (served = served_ticket_) != ticket;) served_ticket_.wait(served);
+  run_together(task_counts, task);
+  const std::exception_ptr failure = failed_.exchange(false) ? failure_ : nullptr;
+  ++served_ticket_;
+  served_ticket_.notify_all();
+  if (failure) std::rethrow_exception(failure);
+}
+
+void ThreadPool::run_together(std::span<const uint32_t> task_counts, const Task& task) {
   task_counts_ = task_counts;
   task_ = &task;
   finished_.store(0);
@@ -63,7 +73,6 @@ void ThreadPool::run(std::span<const uint32_t> task_counts, const Task& task) {
   walk(0);
   ++epoch_;
   wait_until([&] { return inside_ == 0; });
-  if (failed_.exchange(false)) std::rethrow_exception(failure_);
 }
 
 void ThreadPool::work(size_t thread) {

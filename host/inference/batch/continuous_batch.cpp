@@ -142,7 +142,8 @@ void ContinuousBatch::start(Task& task) {
   task.sequence = std::move(sequence);
 }
 
-// Replies come first, then the prompts that can be finished, then a chunk of the oldest other one.
+// Replies come first, then the prompts that can be finished, then chunks of two other ones: the
+// oldest, so that newcomers can't starve it, and the one nearest its end, so that it need not wait.
 ContinuousBatch::Step ContinuousBatch::plan() {
   Step step;
   const auto feed = [&](Task& task, size_t count) {
@@ -174,19 +175,25 @@ ContinuousBatch::Step ContinuousBatch::plan() {
   const size_t budget = std::min(engine_.chunk_rows(),
                                  step.feeds.empty() ? engine_.chunk_rows() : kRowsBesideReplies);
   size_t left = budget;
-  Task* unfinished = nullptr;
+  std::vector<Task*> unfinished;
   for (Task* task : reading) {
     if (const size_t count = readable(*task); count <= left) {
       feed(*task, count);
       left -= count;
-    } else if (unfinished == nullptr) {
-      unfinished = task;
+    } else {
+      unfinished.push_back(task);
     }
   }
-  // Short prompts that keep coming must not starve a long one.
-  if (unfinished != nullptr) {
-    feed(*unfinished, std::min(readable(*unfinished), std::max(left, divide_up(budget, 2))));
+  if (unfinished.empty()) return step;
+  left = std::max(left, divide_up(budget, 2));
+  Task* const oldest = unfinished.front();
+  if (Task* nearest = std::ranges::min(unfinished, {}, &Task::rows_left);
+      nearest != oldest && left > 1) {
+    const size_t count = std::min(readable(*nearest), left / 2);
+    feed(*nearest, count);
+    left -= count;
   }
+  feed(*oldest, std::min(readable(*oldest), left));
   return step;
 }
 

@@ -49,7 +49,7 @@ class ContinuousBatch {
     advance();
     report();
   }
-  // Its two halves. Jobs that end leave in the first, and are told so in the second.
+  // The two parts of `step`. Jobs that end leave in the first, and are told so in the second.
   void advance();
   void report();
 
@@ -63,7 +63,7 @@ class ContinuousBatch {
     std::optional<size_t> cached_tokens;
     Stopwatch watch;
     double prefill_seconds = 0;
-    bool reads_by_page = false;  // it has run out of memory alone
+    bool reads_by_page = false;  // and keeps no snapshots, since it ran out of memory alone
     bool stopped = false;
     std::optional<std::string> error;
     Drafter drafter;
@@ -74,6 +74,7 @@ class ContinuousBatch {
     size_t unread() const { return tokens.size() - sequence->size(); }
     bool replying() const { return unread() == 1 && job.reply && !job.reply->tokens().empty(); }
     bool on_forks() const { return job.scoring && unread() == 0; }
+    size_t rows_left() const { return on_forks() ? job.scoring->unread() : unread(); }
     bool finished() const {
       return job.reply ? job.reply->finished() && !scores_prompt() : job.scoring->finished();
     }

@@ -90,16 +90,9 @@ Completer::Completer(OpenedModel& model, const std::optional<TemplateSource>& fr
 
 void Completer::start(const Completion& completion, const std::string& owner,
                       const std::shared_ptr<CompletionListener>& listener) {
-  std::vector<Prompt> prompts;
-  if (completion.chat) prompts.push_back(chat_prompt(completion));
-  for (const TextOrTokens& input : completion.prompts)
-    prompts.push_back(raw_prompt(input, completion.suffix));
+  const std::vector<Prompt> prompts = prompts_that_fit(completion);
   size_t prompt_tokens = 0;
-  for (const Prompt& prompt : prompts) {
-    prompt_tokens += prompt.tokens.size();
-    if (prompt.tokens.size() < context_) continue;
-    throw ContextOverflow(prompt.tokens.size(), context_, completion.chat ? "messages" : "prompt");
-  }
+  for (const Prompt& prompt : prompts) prompt_tokens += prompt.tokens.size();
 
   const bool scores_prompts = completion.echo && completion.reply.top_logprobs;
   const size_t top_count = completion.reply.top_logprobs.value_or(0);
@@ -149,7 +142,7 @@ void Completer::ask(const Inquiry& inquiry, const std::string& owner,
   const auto prompt_for = [&](const ChatRequest& request) {
     // A long state is rendered for each of up to thousands of questions.
     if (responder->closed()) fail("the client has gone");
-    return chat().prompt(request, tokenizer_);
+    return chat().prompt(request, tokenizer_, context_);
   };
   const Respondent respondent{.prompt_for = prompt_for,
                               .tokenizer = std::bind_front(&Completer::tokenizer, this),
@@ -176,13 +169,30 @@ const ChatFormat& Completer::chat() const {
   return *chat_;
 }
 
-Prompt Completer::chat_prompt(const Completion& completion) const {
+std::vector<Prompt> Completer::prompts_that_fit(const Completion& completion) const {
+  const char* field = completion.chat ? "messages" : "prompt";
+  std::vector<Prompt> prompts;
+  const auto add = [&](Prompt prompt) {
+    if (prompt.tokens.size() >= context_)
+      throw ContextOverflow(prompt.tokens.size(), context_, field);
+    prompts.push_back(std::move(prompt));
+  };
+  try {
+    if (completion.chat) add(chat_prompt(completion, context_));
+    for (const TextOrTokens& input : completion.prompts) add(raw_prompt(input, completion.suffix));
+  } catch (const HopelessPrompt&) {
+    throw ContextOverflow(std::nullopt, context_, field);
+  }
+  return prompts;
+}
+
+Prompt Completer::chat_prompt(const Completion& completion, std::optional<size_t> context) const {
   if (!completion.tools.empty() && chat().convention() == nullptr) {
     refuse({.param = "tools"},
            "this model's chat template has no tools in a form that is known here: leave them out, "
            "or serve with -chat-template FILE");
   }
-  Prompt prompt = chat().prompt(*completion.chat, tokenizer_);
+  Prompt prompt = chat().prompt(*completion.chat, tokenizer_, context);
   if (completion.answer_start.empty()) return prompt;
   return with_answer_started(std::move(prompt), completion.answer_start, tokenizer_);
 }
@@ -193,6 +203,7 @@ Prompt Completer::raw_prompt(const TextOrTokens& input,
   if (chat_) prompt.turn_ends = chat_->turn_ends();
   if (const auto* text = std::get_if<std::string>(&input)) {
     prompt.marked = suffix ? infill_prompt(*text, *suffix, tokenizer_) : MarkedText{*text};
+    refuse_hopeless_prompt(prompt.marked, tokenizer_, context_);
     prompt.tokens = tokenizer_.encode_raw_prompt(suffix ? "" : *text);
     if (suffix)
       std::ranges::copy(tokenizer_.encode(prompt.marked), std::back_inserter(prompt.tokens));

@@ -45,7 +45,8 @@ class Completer {
     return completion.tools.empty() ? nullptr : chat().convention();
   }
   const ChatFormat& chat() const;
-  Prompt chat_prompt(const Completion& completion) const;
+  std::vector<Prompt> prompts_that_fit(const Completion& completion) const;
+  Prompt chat_prompt(const Completion& completion, std::optional<size_t> context = {}) const;
   Prompt raw_prompt(const TextOrTokens& input, const std::optional<std::string>& suffix) const;
   void check_token(Token token, const char* field) const;
   std::vector<size_t> boundaries(const Prompt& prompt) const;

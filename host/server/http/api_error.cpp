@@ -19,4 +19,10 @@ HttpResponse error_response(const Fault& fault, std::string_view message) {
   return response;
 }
 
+HttpResponse out_of_request_memory() {
+  return error_response(
+      {503, "out_of_memory"},
+      "other requests hold the memory for requests: try again shortly, or raise -request-memory");
+}
+
 }  // namespace tensai

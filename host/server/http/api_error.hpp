@@ -27,15 +27,16 @@ class ApiError : public Error {
 // Clients know it by its words, which differ among the protocols.
 class ContextOverflow : public ApiError {
  public:
-  ContextOverflow(size_t tokens, size_t context, std::string param)
+  // `tokens` is nothing for a prompt that was too long to be worth counting.
+  ContextOverflow(std::optional<size_t> tokens, size_t context, std::string param)
       : ApiError({400, "context_length_exceeded", std::move(param)},
                  fmt::format("this model's maximum context length is {} tokens, reply included, "
                              "and the prompt has {}: shorten it, or raise -ctx",
-                             context, tokens)),
+                             context, tokens ? std::to_string(*tokens) : "far more")),
         tokens(tokens),
         context(context) {}
 
-  size_t tokens;
+  std::optional<size_t> tokens;
   size_t context;
 };
 
@@ -47,6 +48,9 @@ template <class... Args>
 [[noreturn]] inline void refuse_for_full_queue() {
   refuse({429, "queue_full"}, "the queue is full: try again shortly, or raise -queue");
 }
+
+// For a request that finds the memory for requests taken by others.
+HttpResponse out_of_request_memory();
 
 // In OpenAI's shape.
 HttpResponse error_response(const Fault& fault, std::string_view message);

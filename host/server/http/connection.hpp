@@ -31,17 +31,22 @@ inline constexpr uint32_t kHeadBytes = 32 << 10;
 inline constexpr size_t kReadBytes = 16 << 10;
 // Each of these that a body brings earns it another timeout, so a trickle runs out of time.
 inline constexpr size_t kProgressBytes = 16 << 10;
+// A larger body needs a reservation, and is parsed on other threads, so that it holds up no small
+// one.
+inline constexpr size_t kSmallBodyBytes = 256 << 10;
 inline constexpr std::chrono::milliseconds kLongestSilence{5000};  // of a stream
 inline constexpr auto kNoThrow = asio::as_tuple(use_awaitable);
 
 class Connection;
 
-// What the connections share. All but `workers` belongs to the network's thread.
+// What the connections share. All but the workers and `memory` belongs to the network's thread.
 struct Site {
   HttpOptions options;
   HttpHandler* handler = nullptr;  // null while the models load
   asio::thread_pool* workers = nullptr;
-  std::set<Connection*> connections;  // the open ones
+  asio::thread_pool* workers_for_large_bodies = nullptr;
+  std::optional<MemoryBudget> memory;  // for large bodies and unsent answers; set with `handler`
+  std::set<Connection*> connections;   // the open ones
   bool draining = false;
 };
 
@@ -99,19 +104,23 @@ class Connection : public std::enable_shared_from_this<Connection> {
     HttpRequest request;
     std::optional<HttpResponse> response = co_await receive(parser, request);
     keep_alive_ = parser.is_done() && parser.keep_alive();
+    auto body_memory = std::exchange(body_memory_, nullptr);
     if (response) {
       co_await send(*response);
       co_return;
     }
     deadline_.cancel();
     request.body = std::move(parser.get().body());
-    outbox_ = std::make_shared<Outbox>([weak = weak_from_this(), home = socket_.get_executor()] {
-      asio::post(home, [weak] {
-        if (const auto self = weak.lock()) self->wake();
-      });
-    });
-    asio::post(*site_.workers, [handler = site_.handler, request = std::move(request),
-                                outbox = outbox_] { handler->handle(request, outbox); });
+    outbox_ = std::make_shared<Outbox>(*site_.memory,
+                                       [weak = weak_from_this(), home = socket_.get_executor()] {
+                                         asio::post(home, [weak] {
+                                           if (const auto self = weak.lock()) self->wake();
+                                         });
+                                       });
+    asio::thread_pool& workers = body_memory ? *site_.workers_for_large_bodies : *site_.workers;
+    asio::post(workers, [handler = site_.handler, request = std::move(request),
+                         memory = std::move(body_memory),
+                         outbox = outbox_] { handler->handle(request, outbox); });
     watch_for_hangup();
     co_await relay();
     std::exchange(outbox_, nullptr)->close();
@@ -141,6 +150,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
       co_await wait_for_handler();
     }
     if (auto response = site_.handler->screen(request, headers_)) co_return response;
+    if (!error && !reserve_body(parser.content_length().value_or(0)))
+      co_return out_of_request_memory();
     if (!error && boost::beast::iequals(request.header("expect"), "100-continue")) {
       co_await write("HTTP/1.1 100 Continue\r\n\r\n");
     }
@@ -150,9 +161,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
         set_deadline();
       }
       error = co_await parse_more(parser);
+      if (!reserve_body(parser.get().body().capacity())) co_return out_of_request_memory();
     }
     if (error) co_return refusal(error);
     co_return std::nullopt;
+  }
+
+  bool reserve_body(size_t bytes) {
+    if (bytes <= kSmallBodyBytes) return true;
+    if (!body_memory_) body_memory_ = std::make_unique<MemoryBudget::Reservation>(*site_.memory);
+    return body_memory_->resize(bytes);
   }
 
   awaitable<void> wait_for_handler() {
@@ -189,6 +207,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     Responder::Heartbeat heartbeat;
     while (socket_.is_open()) {
       Outbox::Contents contents = outbox_->take();
+      if (contents.overflowed) co_return close();
       if (contents.response) {
         co_await send(*contents.response);
         co_return;
@@ -301,6 +320,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   boost::beast::flat_buffer input_;
   std::optional<Clock::time_point> idle_since_ = Clock::now();  // unless a request is under way
   // Of the current exchange.
+  std::unique_ptr<MemoryBudget::Reservation> body_memory_;  // null for a small body
   std::shared_ptr<Outbox> outbox_;
   Headers headers_;
   bool keep_alive_ = false;

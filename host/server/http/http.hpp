@@ -47,6 +47,10 @@ class Responder {
   virtual void write(std::string_view events) = 0;
   virtual void end() = 0;
 
+  // Reserves memory for an answer that is being gathered, until it has been sent. If there is no
+  // room, the client gets an error in its place, and the result is false.
+  virtual bool hold(size_t bytes) = 0;
+
   // Whether the client has gone, or the whole answer has been given.
   virtual bool closed() const = 0;
 };

@@ -8,6 +8,7 @@
 #include <boost/asio/signal_set.hpp>
 #include <thread>
 
+#include "host/core/platform/machine.hpp"
 #include "host/core/support/fail.hpp"
 #include "host/server/http/connection.hpp"
 
@@ -17,6 +18,7 @@ namespace {
 using namespace network;
 
 constexpr size_t kWorkers = 4;
+constexpr size_t kWorkersForLargeBodies = 2;
 // Connections past the limit are told so, up to a point. The rest wait in the system's backlog.
 constexpr size_t kRefusedAtOnce = 64;
 
@@ -27,6 +29,12 @@ void allow_descriptors(size_t connections) {
   getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = std::clamp<rlim_t>(connections + kOtherFiles, limit.rlim_cur, limit.rlim_max);
   setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+size_t request_memory(const HttpOptions& options) {
+  const size_t wanted = options.request_memory != 0 ? options.request_memory
+                                                    : std::min(free_memory() / 8, size_t{1} << 30);
+  return std::max(wanted, 2 * options.body_bytes);
 }
 
 }  // namespace
@@ -64,8 +72,11 @@ class HttpServer::Listener {
     context_.restart();
     for (Connection* connection : site_.connections) connection->wake();
     asio::thread_pool workers(kWorkers);
+    asio::thread_pool workers_for_large_bodies(kWorkersForLargeBodies);
+    site_.memory.emplace(request_memory(site_.options));
     site_.handler = &handler;
     site_.workers = &workers;
+    site_.workers_for_large_bodies = &workers_for_large_bodies;
     asio::signal_set signals(context_, SIGTERM, SIGINT);
     signals.async_wait([&](error_code, int) {
       site_.draining = true;

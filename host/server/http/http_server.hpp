@@ -13,6 +13,9 @@ struct HttpOptions {
   uint16_t port = 8080;            // 0: any free one
   bool loopback_only = true;
   size_t body_bytes = 32 << 20;
+  // For all large bodies and unsent answers together. 0: an eighth of the memory that is free once
+  // the models are loaded, up to 1 GiB. It is at least twice `body_bytes`.
+  size_t request_memory = 0;
   size_t connections = 512;
   // What a client gets to send a request's head, or to move any more of a body either way.
   std::chrono::seconds timeout{30};

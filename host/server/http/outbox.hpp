@@ -5,7 +5,8 @@
 #include <mutex>
 #include <utility>
 
-#include "host/server/http/http.hpp"
+#include "host/core/platform/memory_budget.hpp"
+#include "host/server/http/api_error.hpp"
 
 namespace tensai {
 
@@ -17,10 +18,12 @@ class Outbox final : public Responder {
     Heartbeat heartbeat;  // if events have just begun
     std::string events;
     bool ended = false;
+    bool overflowed = false;  // the client reads its events too slowly for the memory that there is
   };
 
   // `wake` is called after each addition.
-  explicit Outbox(std::function<void()> wake) : wake_(std::move(wake)) {}
+  Outbox(MemoryBudget& budget, std::function<void()> wake)
+      : budget_(budget), reservation_(budget), wake_(std::move(wake)) {}
 
   void send(HttpResponse response) override {
     add([&] { contents_.response = std::move(response); });
@@ -30,11 +33,26 @@ class Outbox final : public Responder {
     add([&] { contents_.heartbeat = std::move(heartbeat); });
   }
   void write(std::string_view events) override {
-    add([&] { contents_.events += events; });
+    add([&] {
+      contents_.overflowed |= !reserve(held_ + contents_.events.size() + events.size());
+      if (!contents_.overflowed) contents_.events += events;
+    });
   }
   void end() override {
     add([&] { contents_.ended = true; });
     close();
+  }
+  bool hold(size_t bytes) override {
+    std::unique_lock lock(mutex_);
+    if (closed_) return false;
+    if (reserve(held_ += bytes)) return true;
+    const bool could_fit = held_ <= budget_.total();
+    lock.unlock();
+    send(could_fit ? out_of_request_memory()
+                   : error_response({400, "response_too_large"},
+                                    "the response outgrew the memory for requests: ask for less at "
+                                    "once, stream it, or raise -request-memory"));
+    return false;
   }
   bool closed() const override { return closed_; }
 
@@ -42,10 +60,17 @@ class Outbox final : public Responder {
   void close() { closed_ = true; }
   Contents take() {
     const std::scoped_lock lock(mutex_);
+    reserve(held_);
     return std::exchange(contents_, {});
   }
 
  private:
+  // A small answer needs no reservation, so that large requests can't lock it out.
+  bool reserve(size_t bytes) {
+    constexpr size_t kSmallAnswerBytes = 256 << 10;
+    return reservation_.resize(bytes - std::min(bytes, kSmallAnswerBytes));
+  }
+
   void add(const auto& change) {
     if (closed_) return;
     {
@@ -55,6 +80,9 @@ class Outbox final : public Responder {
     wake_();
   }
 
+  const MemoryBudget& budget_;
+  MemoryBudget::Reservation reservation_;
+  size_t held_ = 0;
   std::function<void()> wake_;
   std::mutex mutex_;
   Contents contents_;

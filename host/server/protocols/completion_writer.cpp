@@ -39,6 +39,17 @@ Json completion_usage(const Usage& usage) {
 // JSON has no infinity, and OpenAI gives this for a token without a chance.
 float finite(const Logprob& logprob) { return std::max(logprob.value, -9999.0F); }
 
+// About the most that a delta takes until it is sent: as it is, as a tree of JSON values, and as
+// text.
+size_t bytes_to_gather(const Delta& delta) {
+  constexpr size_t kBytesForLogprob = 1024;
+  size_t bytes = 0;
+  for (const ReplyEvent& event : delta.events) bytes += 2 * sizeof event + 4 * event.text.size();
+  for (const Logprobs& position : delta.logprobs)
+    bytes += kBytesForLogprob * (1 + position.top.size());
+  return bytes;
+}
+
 // A plain response is the stream's deltas joined, and written by the same code.
 class CompletionWriter final : public CompletionListener {
  public:
@@ -67,6 +78,7 @@ class CompletionWriter final : public CompletionListener {
       write_event(envelope(Json::array({choice_of(delta)})));
       return;
     }
+    if (!responder_->hold(bytes_to_gather(delta))) return;
     Delta& whole = whole_[delta.choice];
     std::ranges::move(delta.events, std::back_inserter(whole.events));
     std::ranges::move(delta.logprobs, std::back_inserter(whole.logprobs));
@@ -75,6 +87,7 @@ class CompletionWriter final : public CompletionListener {
   }
 
   void on_done(const Usage& usage) override {
+    if (responder_->closed()) return;
     Json choices = Json::array();
     for (const Delta& whole : whole_) {
       if (!options_.stream) choices.push_back(choice_of(whole));

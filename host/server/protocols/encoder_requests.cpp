@@ -47,6 +47,8 @@ EncoderRequest read_embeddings_request(const Field& body, const Embedder& embedd
     embedder.check(ids, origin);
     add(request, {std::move(ids)}, input);
   }
+  constexpr size_t kBytesForValue = 20;
+  request.response_bytes = request.texts.size() * embedder.width() * kBytesForValue;
   request.write = [width, base64, model, tokens = request.tokens](std::vector<Embedding> vectors) {
     for (Embedding& vector : vectors) {
       if (vector.size() == width) continue;

@@ -9,7 +9,8 @@ namespace tensai {
 
 struct EncoderRequest {
   std::vector<EmbedText> texts;
-  size_t tokens = 0;                                          // of them all
+  size_t tokens = 0;          // of them all
+  size_t response_bytes = 0;  // about the most that the vectors and their JSON take
   std::function<HttpResponse(std::vector<Embedding>)> write;  // takes a vector for each text
 };
 

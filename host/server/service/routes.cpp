@@ -236,7 +236,11 @@ void Routes::messages(const Post& post) {
         request.completion, post.owner,
         make_messages_writer(request, served_.generator->id(), post.responder));
   } catch (const ContextOverflow& overflow) {
-    fail("prompt is too long: {} tokens > {} maximum; shorten it, or raise -ctx", overflow.tokens,
+    if (!overflow.tokens) {
+      fail("prompt is too long: far over the maximum of {} tokens; shorten it, or raise -ctx",
+           overflow.context - 1);
+    }
+    fail("prompt is too long: {} tokens > {} maximum; shorten it, or raise -ctx", *overflow.tokens,
          overflow.context - 1);
   }
 }
@@ -277,6 +281,7 @@ void Routes::encode(EmbedQueue& queue, EncoderRequest request,
                     const std::shared_ptr<Responder>& responder) {
   log_.detail(
       fmt::format("encoding {} texts of {} tokens in all", request.texts.size(), request.tokens));
+  if (!responder->hold(request.response_bytes)) return;
   const bool accepted = queue.submit(
       {.texts = std::move(request.texts),
        .wants_stop = [responder] { return responder->closed(); },

@@ -1,5 +1,6 @@
 #include "host/server/service/serve.hpp"
 
+#include "host/core/platform/machine.hpp"
 #include "host/core/support/fail.hpp"
 #include "host/models/catalog/supported_model.hpp"
 
@@ -45,8 +46,11 @@ std::unique_ptr<ModelSlot> load_encoder(const ServeOptions& options, const std::
 
 Served load_models(ServeOptions options, const Log& log) {
   const std::string id = id_of(options.model.reference);
+  EngineOptions& engine = options.model.engine;
+  Served served{
+      std::make_unique<ThreadPool>(engine.threads != 0 ? engine.threads : usable_cores())};
+  engine.pool = served.pool.get();
   const ModelOptions model = resolved(options.model);
-  Served served;
   if (const ModelKind kind = kind_of(model); kind == ModelKind::decoder) {
     const auto load = [=] {
       return std::make_unique<GenerationService>(model, options.generation, options.queue, log);

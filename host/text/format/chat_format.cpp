@@ -78,11 +78,13 @@ MarkedText ChatFormat::render(const ChatRequest& request) const {
   });
 }
 
-Prompt ChatFormat::prompt(const ChatRequest& request, const Tokenizer& tokenizer) const {
+Prompt ChatFormat::prompt(const ChatRequest& request, const Tokenizer& tokenizer,
+                          std::optional<size_t> context) const {
   Prompt prompt{.marked = render(request), .turn_ends = turn_ends_, .reasoning = reasoning_};
   if (request.conversation().variables["enable_thinking"].truthy()) {
     prompt.marked.text += reasoning_opener_after(template_ending(prompt.marked));
   }
+  if (context) refuse_hopeless_prompt(prompt.marked, tokenizer, *context);
   prompt.tokens = tokenizer.encode(prompt.marked);
   return prompt;
 }

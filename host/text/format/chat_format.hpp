@@ -27,8 +27,10 @@ class ChatFormat {
   explicit ChatFormat(const TemplateSource& source, const Tokenizer* tokenizer = nullptr);
 
   MarkedText render(const ChatRequest& request) const;
-  // That text as the model gets it. The tokenizer is the constructor's.
-  Prompt prompt(const ChatRequest& request, const Tokenizer& tokenizer) const;
+  // That text as the model gets it. The tokenizer is the constructor's. With a `context`, it may
+  // throw HopelessPrompt.
+  Prompt prompt(const ChatRequest& request, const Tokenizer& tokenizer,
+                std::optional<size_t> context = {}) const;
   // The control tokens with which the template ends the model's turn.
   const std::vector<Token>& turn_ends() const { return turn_ends_; }
   // Null if the template has no tools in a known form. It lives as long as this and its copies.

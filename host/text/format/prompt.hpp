@@ -5,6 +5,7 @@
 
 #include "host/core/support/marked_text.hpp"
 #include "host/core/support/token.hpp"
+#include "tensai/error.hpp"
 #include "tensai/text_rules.hpp"
 
 namespace tensai {
@@ -20,6 +21,18 @@ struct Prompt {
   std::vector<Token> turn_ends;
   ReasoningMarkers reasoning;  // the family's or the template's, known besides the usual ones
 };
+
+class Tokenizer;
+
+struct HopelessPrompt : Error {
+  explicit HopelessPrompt(size_t context)
+      : Error(
+            text("the prompt has far more than the ", context, " tokens that the context holds")) {}
+};
+
+// Throws that if the start of a text is already too long, which spares tokenizing the rest. A
+// prompt that passes may still be too long.
+void refuse_hopeless_prompt(const MarkedText& prompt, const Tokenizer& tokenizer, size_t context);
 
 // What a template wrote after the last text of the request. It ends with the generation prompt.
 inline std::string_view template_ending(const MarkedText& prompt) {

@@ -43,6 +43,7 @@ struct Client final : Responder {
     if (!done && !hung_up) events += more;
   }
   void end() override { done = true; }
+  bool hold(size_t /*bytes*/) override { return true; }
   bool closed() const override {
     hung_up |= !done && ++polls > kPatience;
     return done || hung_up;
