@@ -81,7 +81,7 @@ class Chooser {
   }
 
   // Call it for the tensors in order.
-  Choice choose(const SourceTensor& tensor) {
+  TypeChoice choose(const SourceTensor& tensor) {
     const Role role = role_of(tensor);
     const size_t width = tensor.weight.width();
     if (role == Role::kept) {
@@ -183,10 +183,10 @@ std::vector<std::string_view> mix_names() {
 
 bool is_matrix_to_round(const SourceTensor& tensor) { return role_of(tensor) != Role::kept; }
 
-std::vector<Choice> choose_encodings(const SourceModel& model, const Mix& mix,
+std::vector<TypeChoice> choose_encodings(const SourceModel& model, const Mix& mix,
                                      bool has_importance) {
   Chooser chooser(model, mix, has_importance);
-  std::vector<Choice> choices;
+  std::vector<TypeChoice> choices;
   choices.reserve(model.tensors.size());
   for (const SourceTensor& tensor : model.tensors) choices.push_back(chooser.choose(tensor));
   return choices;

@@ -19,12 +19,12 @@ std::vector<std::string_view> mix_names();
 // False for vectors, and for the small matrices that every mix leaves as they are.
 bool is_matrix_to_round(const SourceTensor& tensor);
 
-struct Choice {
+struct TypeChoice {
   const Encoding* encoding;
   const Encoding* wanted;  // differs if the rows are no multiple of its block
 };
 
 // One for each of the model's tensors.
-std::vector<Choice> choose_encodings(const SourceModel& model, const Mix& mix, bool has_importance);
+std::vector<TypeChoice> choose_encodings(const SourceModel& model, const Mix& mix, bool has_importance);
 
 }  // namespace tensai

@@ -150,7 +150,7 @@ class Quantizer {
   }
 
  private:
-  void add_job(const SourceTensor& tensor, Choice choice) {
+  void add_job(const SourceTensor& tensor, TypeChoice choice) {
     const Encoding& stored = *tensor.weight.encoding;
     const auto remark = [&](const std::string& text) {
       result_.remarks[text].push_back(tensor.name());
