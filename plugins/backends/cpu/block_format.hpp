@@ -98,7 +98,8 @@ struct BlockFormat {
       }
       sums[row][v] = fma(total, splat(records[row].scale), sums[row][v]);
     });
-    // Or the compiler would carry `sums` in registers that the tile needs.
+    // This barrier keeps `sums` in memory. The compiler would give it registers that the tile
+    // needs.
     asm volatile("" ::: "memory");
   }
 

@@ -1,5 +1,19 @@
 // Quantized weights in a panel: one block of each of its outputs. A lane of a code vector holds
 // four consecutive inputs of one output, and a run is the eight such vectors for 32 inputs.
+//
+//                     lane 0           lane 1                each lane has 4 bytes
+//   code vector 0   | o0: i0 ... i3  | o1: i0 ... i3  | ...  o: output, i: input
+//   code vector 1   | o0: i4 ... i7  | o1: i4 ... i7  | ...
+//   ...
+//   code vector 7   | o0: i28 .. i31 | o1: i28 .. i31 | ...
+//
+// So four activations, copied to every lane, meet a code vector in one dot-product instruction, and
+// each lane sums its own output. A packed slab holds, in this order:
+//
+//   [each output's scale] [its min's scale] [groups' scales and mins] [run 0] [run 1] ...
+//
+// Only types with mins have the second part, and only those with several groups in a block the
+// third.
 #pragma once
 
 #include "kernel.hpp"

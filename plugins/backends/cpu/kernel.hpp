@@ -4,6 +4,15 @@
 // of activations are prepared into records, one for each slab. A tile is a panel times a few rows,
 // with its sums in registers. Every tile adds its slabs in the same order, so a row's result does
 // not depend on the rows beside it.
+//
+//                 inputs ->
+//               +--------+--------+--------+
+//    outputs    | slab 0 | slab 1 | slab 2 |  panel 0: kPanelWidth outputs
+//       |       +--------+--------+--------+
+//       v       | slab 3 | slab 4 | slab 5 |  panel 1
+//               +--------+--------+--------+
+//
+// Slabs lie in memory in that order. For a quantized type, a slab is as wide as one block.
 #pragma once
 
 #include <algorithm>

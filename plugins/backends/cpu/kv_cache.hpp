@@ -11,6 +11,10 @@ namespace tensai::cpu {
 
 // A page holds, for each head, keys as [word of a key][token], values as [word of tokens][value],
 // and each token's scales. Both of attention's products then run along whole vectors.
+//
+//   head 0: [keys][values][scales]   head 1: [keys][values][scales]   ...
+//
+// A head takes head_words(), with its values at values_at() and its scales at scales_at().
 struct KvShape {
   size_t heads;
   size_t key_dim;

@@ -9,6 +9,12 @@ namespace tensai::cpu {
 
 // Holds Count vectors of byte-sized codes, each of Bits bits. A stored byte holds as many whole
 // codes as fit; the bits left over in all of them are spliced into the remaining codes.
+//
+// One byte of each plane, high bits first, for the eight codes a to h:
+//
+//   4 bits   plane 0: eeee aaaa   1: ffff bbbb   2: gggg cccc   3: hhhh dddd
+//   6 bits   plane 0: gg aaaaaa   1: gg bbbbbb   2: gg cccccc
+//                  3: hh dddddd   4: hh eeeeee   5: hh ffffff
 template <int Bits, size_t Count>
 class Planes {
  public:
