@@ -211,6 +211,13 @@ def test_a_call_with_unfinished_arguments_is_never_reported_as_finished(serve):
     assert events[-2]["delta"]["stop_reason"] == "max_tokens"
 
 
+def test_a_broken_call_that_is_not_passed_on_does_not_spoil_the_first(serve):
+    call = '<tool_call>{"name": "look", "arguments": {"a": %s}}</tool_call>'
+    server = serve([call % "1", call % "1,000"], *TEMPLATE)
+    (choice,) = server.chat(tools=[TOOL], parallel_tool_calls=False).json["choices"]
+    assert (choice["finish_reason"], len(choice["message"]["tool_calls"])) == ("tool_calls", 1)
+
+
 @pytest.mark.parametrize("slip", ["}}</tool_call>", "</tool_call>", None])
 @pytest.mark.parametrize("temperature", [0, 0.1])
 def test_in_a_call_a_token_that_leaves_no_reading_is_masked(serve, slip, temperature):

@@ -1,6 +1,7 @@
 // Values as bytes, between processes of the same program on machines of the same byte order.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <span>
 #include <string>

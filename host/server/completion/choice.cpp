@@ -103,7 +103,8 @@ void Choice::finish_calls(Delta& delta) {
       parser_->finish(complete ? CallParser::Ending::complete : CallParser::Ending::cut_short),
       std::back_inserter(delta.events));
   // Clients run a finished call, and some first drop the part of it that is open.
-  if (parser_->has_unfinished_call() && !is_cut_short(*delta.stop)) {
+  const bool is_open = parser_->has_unfinished_call() && parser_->calls() <= most_calls_;
+  if (is_open && !is_cut_short(*delta.stop)) {
     delta.stop = StopReason::length;
     delta.stop_string.clear();
   } else if (complete && parser_->calls() != 0) {

@@ -45,7 +45,8 @@ class Outbox final : public Responder {
   bool hold(size_t bytes) override {
     std::unique_lock lock(mutex_);
     if (closed_) return false;
-    if (reserve(held_ += bytes)) return true;
+    held_ += bytes;
+    if (reserve(held_)) return true;
     const bool could_fit = held_ <= budget_.total();
     lock.unlock();
     send(could_fit ? out_of_request_memory()

@@ -12,7 +12,7 @@ std::optional<Field> find_text(const Field& part) {
   if (part.value().is_text() || part.value().is_list()) return part;
   if (!part.value().is_dict()) return std::nullopt;
   for (const char* key : {"text", "refusal", "content"}) {
-    const Field inner = part[key];
+    Field inner = part[key];
     if (inner.value().is_text() || inner.value().is_list()) return inner;
   }
   const Field source = part["source"];

@@ -90,7 +90,8 @@ class Entry {
   }
 
   std::string as_word(const Json& value, const char* key) const {
-    require(value.is_string() && value != "", key, "a string that is not empty");
+    require(value.is_string() && !value.get_ref<const std::string&>().empty(), key,
+            "a string that is not empty");
     return value;
   }
 
