@@ -184,7 +184,7 @@ std::vector<std::string_view> mix_names() {
 bool is_matrix_to_round(const SourceTensor& tensor) { return role_of(tensor) != Role::kept; }
 
 std::vector<TypeChoice> choose_encodings(const SourceModel& model, const Mix& mix,
-                                     bool has_importance) {
+                                         bool has_importance) {
   Chooser chooser(model, mix, has_importance);
   std::vector<TypeChoice> choices;
   choices.reserve(model.tensors.size());

@@ -25,6 +25,7 @@ struct TypeChoice {
 };
 
 // One for each of the model's tensors.
-std::vector<TypeChoice> choose_encodings(const SourceModel& model, const Mix& mix, bool has_importance);
+std::vector<TypeChoice> choose_encodings(const SourceModel& model, const Mix& mix,
+                                         bool has_importance);
 
 }  // namespace tensai
