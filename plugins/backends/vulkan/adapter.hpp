@@ -23,7 +23,9 @@ namespace tensai::vulkan {
   EACH(GetPhysicalDeviceFeatures2) EACH(GetPhysicalDeviceMemoryProperties2)                        \
   EACH(GetPhysicalDeviceProperties) EACH(GetPhysicalDeviceProperties2)                             \
   EACH(GetPhysicalDeviceQueueFamilyProperties) EACH(GetPipelineCacheData) EACH(MapMemory)          \
-  EACH(QueueSubmit) EACH(QueueWaitIdle) EACH(ResetFences) EACH(WaitForFences)
+  EACH(QueueSubmit) EACH(QueueWaitIdle) EACH(ResetFences) EACH(WaitForFences)                      \
+  EACH(CmdResetQueryPool) EACH(CmdWriteTimestamp) EACH(CreateQueryPool) EACH(DestroyQueryPool)     \
+  EACH(GetQueryPoolResults)
 // clang-format on
 
 struct Api {

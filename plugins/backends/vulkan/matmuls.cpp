@@ -98,8 +98,10 @@ class MatmulLaunch {
     launch.reads[1] = lowering_.slot_or(matmuls_.combination.operand, launch.reads[0]);
     for (const Node* last : matmuls_.results) launch.writes.push_back(lowering_.slot(last->result));
     launch.writes.resize(kMostWrites, launch.writes[0]);
-    for (const Node* linear : matmuls_.linears)
-      launch.matmuls += 1.0 * parameters_.rows * parameters_.width * narrow(linear->result.width());
+    size_t outputs = 0;
+    for (const Node* linear : matmuls_.linears) outputs += linear->result.width();
+    launch.matmuls = 1.0 * parameters_.rows * parameters_.width * narrow(outputs);
+    launch.detail = text(" ", first_.input("weight").encoding, " ", outputs, "x", parameters_.width);
     lowering_.schedule.launch(std::move(launch), parameters_);
   }
 

@@ -50,6 +50,7 @@ void RegionStep::run(const Batch& batch, size_t /*task*/, std::byte* /*scratch*/
     if (storage.fill) storage.fill(batch, staging + storage.offset);
   }
   gpu_.run(recording.submits);
+  if (recording.profile) recording.profile->collect();
   for (const Download& download : schedule.downloads)
     download.drain(batch, staging + download.offset);
 }
@@ -81,20 +82,22 @@ RegionStep::Recording& RegionStep::recording_for(const BatchShape& shape) {
           recordings_, {}, [](const auto& entry) { return entry.second.last_use; }));
     }
     const Wiring& wiring = shape.outputs == shape.rows ? all_rows_ : some_rows_;
-    recordings_.emplace(shape, Recording{lower(wiring, resources_, gpu_.adapter, shape)});
+    Recording made{lower(wiring, resources_, gpu_.adapter, shape)};
+    made.profile = Profile::if_wanted(gpu_, made.schedule, shape);
+    recordings_.emplace(shape, std::move(made));
   }
   Recording& recording = recordings_.at(shape);
   recording.last_use = ++uses_;
   if (recording.moves != gpu_.moves) {
     reserve_workspace(recording.schedule);
-    recording.submits = record(recording.schedule);
+    recording.submits = record(recording.schedule, recording.profile.get());
     recording.moves = gpu_.moves;
     gpu_.pipelines.save_cache();
   }
   return recording;
 }
 
-std::vector<Commands> RegionStep::record(const Schedule& schedule) {
+std::vector<Commands> RegionStep::record(const Schedule& schedule, const Profile* profile) {
   std::vector<Commands> submits;
   if (schedule.launches.empty() && schedule.downloads.empty()) return submits;
   const auto& [activations, staging] = *workspace_;
@@ -106,6 +109,8 @@ std::vector<Commands> RegionStep::record(const Schedule& schedule) {
   const double limit = products_a_submit(gpu_.adapter);
   size_t stage = 1;
   double matmuls = 0;
+  size_t ended = 0;
+  if (profile != nullptr) profile->mark(submits.back(), ended);
   for (const Launch& launch : schedule.launches) {
     // What is too much for one submit, such as attention to a long context, is cut along an axis.
     const size_t axis = std::ranges::max_element(launch.groups) - launch.groups.begin();
@@ -129,6 +134,7 @@ std::vector<Commands> RegionStep::record(const Schedule& schedule) {
       bind(schedule, launch, submits.back());
       submits.back().dispatch(first, count);
     }
+    if (profile != nullptr) profile->mark(submits.back(), ++ended);
   }
 
   const Commands& last = submits.back();

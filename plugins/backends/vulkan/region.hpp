@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lowering.hpp"
+#include "profile.hpp"
 
 namespace tensai::vulkan {
 
@@ -22,6 +23,7 @@ class RegionStep final : public Step {
  private:
   struct Recording {
     Schedule schedule;
+    std::unique_ptr<Profile> profile;
     std::vector<Commands> submits;
     size_t moves = SIZE_MAX;  // the GPU's count when the commands were recorded
     size_t last_use = 0;
@@ -30,7 +32,7 @@ class RegionStep final : public Step {
   void reserve_pages(const Batch& batch);
   void reserve_workspace(const Schedule& schedule);
   Recording& recording_for(const BatchShape& shape);
-  std::vector<Commands> record(const Schedule& schedule);
+  std::vector<Commands> record(const Schedule& schedule, const Profile* profile);
   void bind(const Schedule& schedule, const Launch& launch, const Commands& commands);
 
   Gpu& gpu_;

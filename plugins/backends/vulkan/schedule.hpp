@@ -46,6 +46,7 @@ struct Launch {
   std::vector<Slot> writes;
   Groups groups;
   double matmuls = 0;  // roughly; if not 0, the shader must not read its count of workgroups
+  std::string detail;  // follows the shader's name in a profile
   std::array<std::byte, kParameterBytes> parameters{};
   size_t stage = 0;
 };
