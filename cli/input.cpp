@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -68,6 +69,31 @@ std::string read(Extent extent, std::FILE* file, std::string_view origin) {
   return text;
 }
 
+std::string read_binary(std::FILE* file, std::string_view origin) {
+  std::string bytes;
+  std::array<char, 1 << 16> block;
+  while (const size_t count = std::fread(block.data(), 1, block.size(), file)) {
+    bytes.append(block.data(), count);
+    if (bytes.size() > kMostMebibytes << 20)
+      fail("{} has more than {} MiB", origin, kMostMebibytes);
+  }
+  if (std::ferror(file) != 0) fail("cannot read {}: {}", origin, std::strerror(errno));
+  return bytes;
+}
+
+template <class Read>
+std::string with_file(const std::string& path, Read read_all) {
+  if (path.empty()) fail_usage("a file's name is empty");
+  if (path == "-") {
+    claim_stdin();
+    return read_all(stdin, "stdin");
+  }
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
+                                                             std::fclose);
+  if (!file) fail("cannot read {}: {}", path, std::strerror(errno));
+  return read_all(file.get(), path);
+}
+
 }  // namespace
 
 void check_text(std::string_view text, std::string_view origin) {
@@ -78,16 +104,12 @@ void check_text(std::string_view text, std::string_view origin) {
 }
 
 std::string read_text(const std::string& path) {
-  if (path.empty()) fail_usage("a file's name is empty");
-  if (path == "-") {
-    claim_stdin();
-    return read(Extent::all, stdin, "stdin");
-  }
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
-                                                             std::fclose);
-  if (!file) fail("cannot read {}: {}", path, std::strerror(errno));
-  return read(Extent::all, file.get(), path);
+  return with_file(path, [](std::FILE* file, std::string_view origin) {
+    return read(Extent::all, file, origin);
+  });
 }
+
+std::string read_bytes(const std::string& path) { return with_file(path, read_binary); }
 
 std::string read_as_typed(const std::string& path) {
   std::string text = read_text(path);

@@ -15,7 +15,10 @@ void check_text(std::string_view text, std::string_view origin);
 // All of a file, or of stdin for `-`.
 std::string read_text(const std::string& path);
 
-// The same as it would be typed: with \n for line ends, and without the last one.
+// The same, whatever its bytes are.
+std::string read_bytes(const std::string& path);
+
+// A text as it would be typed: with \n for line ends, and without the last one.
 std::string read_as_typed(const std::string& path);
 // Of stdin.
 std::string read_prompt();

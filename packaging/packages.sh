@@ -7,10 +7,11 @@ build_packages=(
   libboost1.81-dev libboost-program-options1.81-dev nlohmann-json3-dev libopenblas-dev
   libvulkan-dev libcurl4-openssl-dev libssl-dev libxxhash-dev libpcre2-dev libutf8proc-dev
   libfmt-dev libedit-dev libcpuinfo-dev glslc libopenmpi-dev
+  libspng-dev libturbojpeg0-dev libwebp-dev libexif-dev
 )
 test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev python3 python3-jinja2 python3-numpy python3-pytest
-  python3-jsonschema
+  python3-jsonschema python3-pil
   python3-venv python3-selenium chromium chromium-driver
   mesa-vulkan-drivers vulkan-validationlayers openmpi-bin haproxy
 )

@@ -4,6 +4,7 @@
 #include "cli/input.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
+#include "cli/picture_flags.hpp"
 #include "cli/reply_flags.hpp"
 #include "cli/reply_printer.hpp"
 #include "cli/terminal.hpp"
@@ -31,7 +32,8 @@ void converse_at_terminal(const Turn& take_turn) {
 
 void chat(const Arguments& arguments) {
   check_sampling_flags(arguments);
-  const ModelOptions options = replying_model_options(arguments);
+  ModelOptions options = replying_model_options(arguments);
+  std::vector<PictureFile> pictures = user_pictures(arguments, options);
   const ChatOptions chat = chat_options(arguments);
   const size_t most = arguments.count(kMaxTokens, 0);
   const std::optional<TemplateSource> source = user_template(arguments);
@@ -39,12 +41,15 @@ void chat(const Arguments& arguments) {
 
   OpenedModel model(options, make_log(arguments));
   Prompter prompter(model, source);
+  // So that a bad picture is refused before the user has typed.
+  if (!pictures.empty()) prompter.chat(make_request(chat, ".", pictures));
   Dialogue dialogue(model, prompter, chat, {sampling_options(arguments, model), most}, tools);
   const Turn take_turn = [&](const std::string& line) {
     const Interrupt during_reply;
     ReplyPrinter printer(chat.think.value_or(false));
     const DialogueTurn turn = dialogue.say(
-        line, {[&](const ReplyText& text) { printer.add(text); }, Interrupt::happened});
+        line, {[&](const ReplyText& text) { printer.add(text); }, Interrupt::happened}, pictures);
+    if (turn.is_kept) pictures.clear();
     printer.end_line();
     report(turn, model.log());
   };
@@ -59,7 +64,7 @@ void chat(const Arguments& arguments) {
 const bool kAdded =
     add_command({.name = "chat",
                  .summary = "Hold a dialogue, with one turn for each line of stdin.",
-                 .flags = {{kMaxTokens},
+                 .flags = {{kMaxTokens, kImage, kMmproj},
                            chat_flags(),
                            tool_flags(),
                            sampling_flags(),

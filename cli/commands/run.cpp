@@ -5,6 +5,7 @@
 #include "cli/json.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
+#include "cli/picture_flags.hpp"
 #include "cli/reply_flags.hpp"
 #include "cli/reply_printer.hpp"
 
@@ -61,9 +62,11 @@ void run(const Arguments& arguments) {
   const bool json = arguments.has(kJson);
   for (const Flag& flag : chat_flags()) arguments.allow_one_of({kRaw, flag});
   for (const Flag& flag : {kRaw, kSchema}) arguments.allow_one_of({flag, kTool});
+  arguments.allow_one_of({kRaw, kImage});
   check_sampling_flags(arguments);
   const std::vector<LocalTool> tools = local_tools(arguments);
-  const ModelOptions options = replying_model_options(arguments);
+  ModelOptions options = replying_model_options(arguments);
+  const std::vector<PictureFile> pictures = user_pictures(arguments, options);
   const ChatOptions chat = chat_options(arguments);
   const size_t most =
       raw && !arguments.has(kMaxTokens) ? kRawTokens : arguments.count(kMaxTokens, 0);
@@ -71,7 +74,8 @@ void run(const Arguments& arguments) {
   const std::optional<Grammar> grammar = user_grammar(arguments);
   const std::string text = prompt_text(arguments);
   // A raw prompt may be a BOS alone.
-  if (text.empty() && !raw) fail_usage("the prompt is empty: give it as an argument or on stdin");
+  if (text.empty() && !raw && pictures.empty())
+    fail_usage("the prompt is empty: give it as an argument or on stdin");
 
   OpenedModel model(options, make_log(arguments));
   Prompter prompter(model, source);
@@ -83,7 +87,8 @@ void run(const Arguments& arguments) {
   DialogueTurn turn;
   std::string miss;
   if (tools.empty()) {
-    const Prompt prompt = raw ? prompter.raw(text) : prompter.chat(make_request(chat, text));
+    const Prompt prompt =
+        raw ? prompter.raw(text) : prompter.chat(make_request(chat, text, pictures));
     if (grammar) reply.constraint = {*grammar, make_token_trie(prompter.tokenizer())};
     turn.rounds.push_back(generate(model, prompter.tokenizer(), prompt, reply, listener));
     turn.text = turn.rounds.back().reply.text();
@@ -91,7 +96,7 @@ void run(const Arguments& arguments) {
       miss = grammar->find_miss(turn.text.answer);
     }
   } else {
-    turn = Dialogue(model, prompter, chat, reply, tools).say(text, listener);
+    turn = Dialogue(model, prompter, chat, reply, tools).say(text, listener, pictures);
   }
   if (json) {
     print_line(to_json(turn, shows_reasoning).text());
@@ -106,7 +111,7 @@ const bool kAdded = add_command(
     {.name = "run",
      .operands = "[PROMPT...]",
      .summary = "Reply to a prompt. A pipe or a file on stdin comes before it, or in place of `-`.",
-     .flags = {{kPrompt, kRaw, kSchema, kMaxTokens, kJson},
+     .flags = {{kPrompt, kImage, kMmproj, kRaw, kSchema, kMaxTokens, kJson},
                chat_flags(),
                tool_flags(),
                sampling_flags(),

@@ -6,6 +6,7 @@
 #include "cli/command.hpp"
 #include "cli/embed_flags.hpp"
 #include "cli/model_flags.hpp"
+#include "cli/picture_flags.hpp"
 #include "cli/reply_flags.hpp"
 #include "host/text/jinja/sandbox.hpp"
 
@@ -104,6 +105,7 @@ void run_server(const Arguments& arguments) {
   options.routes.embeds_token_ids = arguments.has(kEmbedIds);
   options.model = replying_model_options(arguments);
   options.model.reference = arguments.only(kModel);
+  if (arguments.has(kMmproj)) options.model.mmproj = arguments.only(kMmproj);
   GenerationOptions& generation = options.generation;
   generation.chat_template = user_template(arguments);
   generation.defaults.reply.max_tokens = arguments.count(kMaxTokens, 1);
@@ -123,7 +125,7 @@ const bool kAdded = add_command(
     {.name = "serve",
      .summary =
          "Serve OpenAI's and Anthropic's APIs and a chat page. Flags for replies set defaults.",
-     .flags = {{kAddress, kApiKey, kNoAuth, kAllowHost, kAllowOrigin, kAlias},
+     .flags = {{kAddress, kApiKey, kNoAuth, kAllowHost, kAllowOrigin, kAlias, kMmproj},
                {kParallel, kQueue, kPrefixes, kConnections, kMaxBody, kRequestMemory, kTimeout},
                {kEmbed, kRerank, kEmbedIds},
                embed_flags(),

@@ -10,6 +10,7 @@ from typing import Any
 PROGRAM = os.environ["TENSAI_HOST"]
 FIXTURES = Path(__file__).parents[1] / "fixtures/families"
 LLAMA = FIXTURES / "llama"
+VISION = FIXTURES.with_name("vision")
 # Enough to try the commands on; tests/parity has every family.
 FAMILIES = ["gpt2", "llama", "llama3", "mistral", "qwen2", "qwen2-yarn", "qwen3", "wide"]
 # The fixtures' control tokens.

@@ -1,9 +1,10 @@
-"""The first run downloads 0.8 GB into the user's model cache."""
+"""The first run downloads 1.3 GB into the user's model cache."""
 
 import json
 from pathlib import Path
 
 import pytest
+from PIL import Image, ImageDraw
 from program import host
 
 ROOT = Path(__file__).parents[2]
@@ -29,3 +30,13 @@ def test_gpt2_loses_little_to_its_default_precision():
 def test_the_capital_of_france(flags):
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
     assert "Paris" in host("run", "-model", model, *flags, "What is the capital of France?").out
+
+
+def test_a_drawing_is_described(tmp_path):
+    picture = Image.new("RGB", (640, 160), "white")
+    ImageDraw.Draw(picture).ellipse((260, 20, 380, 140), "red")
+    picture.save(tmp_path / "drawing.jpg")
+    flags = ["-model", "HuggingFaceTB/SmolVLM-256M-Instruct", "-image", tmp_path / "drawing.jpg"]
+    reply = host("run", *flags, "-temp", 0, "-n", 40, "Describe this picture briefly.").out
+    assert "red" in reply.lower()
+    assert "circle" in reply.lower()

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from models import edit_json
-from program import FIXTURES, PROGRAM
+from program import FIXTURES, PROGRAM, VISION
 from server import PATIENCE, Server, wait_for
 
 MPIRUN = ["mpirun", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo"]
@@ -37,6 +37,7 @@ class Jobs:
         shutil.copy(PROGRAM, self.program)
         shutil.copytree(Path(PROGRAM).parents[1] / "lib/tensai", folder / "lib/tensai")
         shutil.copytree(FIXTURES, folder, dirs_exist_ok=True)
+        shutil.copytree(VISION, folder / "vision")
         for path in folder.rglob("*"):
             path.chmod(0o755)
         folder.chmod(0o777)
@@ -166,6 +167,11 @@ def test_a_reply_after_overlapping_chunks_and_drafts_is_the_same(jobs, model):
     words = ["run", "-model", model, "-raw", "-json", "-n", 60, "-chunk", 8, "one two three " * 9]
     alone, spread = (json.loads(jobs.run(ranks, *words)) for ranks in (0, 3))
     assert spread["content"] == alone["content"] != ""
+
+
+def test_a_picture_gets_the_same_reply(jobs):
+    words = ["run", "-model", "vision", "-image", "vision/wide.png", "-n", 20, "-chunk", 7, "a"]
+    assert jobs.run(2, *words) == jobs.run(0, *words) != ""
 
 
 def test_an_encoder_gives_the_same_embedding(jobs):

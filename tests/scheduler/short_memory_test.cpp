@@ -41,6 +41,26 @@ TEST(StatePool, LeavesRoomForAChunksActivations) {
   EXPECT_EQ(pool(kRest, 512), kRest / 4);
 }
 
+TEST(Ram, NeedNotHoldTheWeightsForAGpu) {
+  setenv("MOCK_GPUS", "Mock discrete 1000000000 none", 1);
+  setenv("MOCK_LOG", "/dev/null", 1);
+  Registry registry({MOCK_FOLDER, built_plugins().family_for("llama").path.parent_path()},
+                    host_services());
+  const Checkpoint checkpoint = Checkpoint::open(fixture("wide"));
+  const auto plan_on = [&](const char* backend) {
+    return make_plan(checkpoint, registry, {.precision = Precision::q8, .backends = {backend}});
+  };
+  MemoryBudget ram(plan_on("cpu-generic").placement.packed_bytes() - 1);
+  const EngineOptions short_of_ram{.threads = 1, .chunk_rows = 1, .memory = &ram};
+  EXPECT_THAT(error_of([&] { Engine(plan_on("cpu-generic"), short_of_ram); }),
+              testing::HasSubstr("the weights need"));
+
+  Engine roomy(plan_on("mock"), {.threads = 1});
+  Engine cramped(plan_on("mock"), short_of_ram);
+  const std::vector<Token> tokens = {1, 2, 3};
+  EXPECT_TRUE(same_bits(all_logits(cramped, tokens), all_logits(roomy, tokens)));
+}
+
 TEST(AddressSpace, TheStatePoolKeepsWithinIt) {
   for (const char* name : {"llama", "gemma3", "qwen3_5"}) {
     const auto logits = [&] {

@@ -119,7 +119,9 @@ class Speculation : public testing::TestWithParam<std::string> {
   }
 
   void speculate(size_t most, Engine* draft = nullptr) {
-    model.speculator() = Speculator(model.engine(), {most, draft, steps_of(1), steps_of(0.01)});
+    batch_of_one.emplace(
+        model.engine(),
+        BatchOptions{.prefixes = 0, .speculation = {most, draft, steps_of(1), steps_of(0.01)}});
   }
 
   Generated alone(const ReplyOptions& reply) {
@@ -127,13 +129,15 @@ class Speculation : public testing::TestWithParam<std::string> {
   }
 
   DraftCounts expect_unchanged(const ReplyOptions& reply, Finish finish) {
-    Sequence sequence = model.engine().start();
+    const size_t computed_before = batch_of_one->stats().computed_tokens;
     const Generated got =
-        generate(model, sequence, prompt, Reply(tokenizer, prompt, reply, kContext), {});
+        generate(*batch_of_one, prompt, Reply(tokenizer, prompt, reply, kContext), {}, {});
     EXPECT_EQ(outcome(got.reply), outcome(alone(reply).reply));
     EXPECT_EQ(got.reply.finish(), finish);
     const size_t unread = finish == Finish::end_token ? 0 : 1;
-    EXPECT_EQ(sequence.size() + unread, prompt.tokens.size() + got.reply.tokens().size());
+    const size_t kept = batch_of_one->stats().computed_tokens - computed_before -
+                        (got.drafts.drafted - got.drafts.accepted);
+    EXPECT_EQ(kept + unread, prompt.tokens.size() + got.reply.tokens().size());
     return got.drafts;
   }
 
@@ -164,6 +168,7 @@ class Speculation : public testing::TestWithParam<std::string> {
   OpenedModel model{options(GetParam()), {}};
   Tokenizer tokenizer = Tokenizer::load(model.checkpoint());
   Prompt prompt{.tokens = random_tokens(40, 256, 1), .raw = true};
+  std::optional<ContinuousBatch> batch_of_one;
 };
 
 TEST_P(Speculation, ChangesNoTokenUpToAFullContext) {

@@ -16,10 +16,27 @@ uint32_t common_top(std::span<const Feed> feeds, size_t width) {
   return top < width ? static_cast<uint32_t>(top) : 0;
 }
 
-BatchArrays gather_rows(std::span<const Feed> feeds) {
+void gather_inputs(const Feed& feed, const Graph& graph, BatchArrays& batch) {
+  for (const InputRows& rows : feed.inputs) {
+    const auto found = graph.inputs.find(rows.name);
+    if (found == graph.inputs.end()) fail("the model has no input '{}'", rows.name);
+    const Operand& input = found->second;
+    if (rows.width != input.size()) {
+      fail("the model's input '{}' has rows of {} values, not {}", rows.name, input.size(),
+           rows.width);
+    }
+    if (rows.first * rows.width + rows.values.size() > feed.tokens.size() * rows.width)
+      fail("the input '{}' has more rows than there are tokens", rows.name);
+    batch.inputs.push_back(
+        {input.id, (batch.tokens.size() + rows.first) * rows.width, rows.values});
+  }
+}
+
+BatchArrays gather_rows(std::span<const Feed> feeds, const Graph& graph) {
   BatchArrays batch;
   const auto rows = [&] { return static_cast<uint32_t>(batch.tokens.size()); };
   for (const Feed& feed : feeds) {
+    gather_inputs(feed, graph, batch);
     for (size_t index = 0; index < feed.tokens.size(); ++index) {
       if (index + feed.outputs >= feed.tokens.size()) batch.output_rows.push_back(rows());
       batch.tokens.push_back(feed.tokens[index]);
@@ -52,20 +69,29 @@ States make_states(const Plan& plan, size_t state_bytes) {
 Engine::Engine(Plan plan, const EngineOptions& options)
     : plan_(std::move(plan)),
       chunk_rows_(options.chunk_rows),
-      state_bytes_(settle_state_budget(
-          plan_, options.state_bytes, plan_.remote ? plan_.remote->own_free_bytes() : free_memory(),
-          chunk_rows_)),
+      memory_(options.memory != nullptr ? *options.memory : unshared_),
+      state_bytes_(reserve_memory(options.state_bytes)),
       pool_(options.pool != nullptr
                 ? *options.pool
                 : own_pool_.emplace(options.threads != 0 ? options.threads : usable_cores())),
       states_(make_states(plan_, state_bytes_)),
-      pages_(states_.tables(), state_bytes_),
+      pages_(states_.tables(), state_bytes_, memory_),
       weights_(plan_.graph, plan_.placement, pool_),
       front_(plan_.graph, plan_.placement, weights_, states_,
              plan_.remote ? plan_.remote->front() : NodeRange{}) {
   if (!plan_.remote) return;
   back_.emplace(plan_.graph, plan_.placement, weights_, states_, plan_.remote->back());
   plan_.remote->finish_loading();
+}
+
+// Returns the budget for state, which is reserved only as it is used.
+size_t Engine::reserve_memory(size_t requested_state_bytes) {
+  const size_t free =
+      std::min(memory_.free(), plan_.remote ? plan_.remote->own_free_bytes() : free_memory());
+  const size_t budget = settle_state_budget(plan_, requested_state_bytes, free, chunk_rows_);
+  if (const size_t needed = ram_beside_state(plan_, free, chunk_rows_); !reserved_.resize(needed))
+    fail("the model needs {} MiB, and other models have just taken that memory", needed >> 20);
+  return budget;
 }
 
 void Engine::check_fits(size_t held, std::span<const Token> tokens) const {
@@ -107,7 +133,7 @@ std::span<float> Engine::run(std::span<const Feed> feeds) {
   };
   std::span<float> logits;
   try {
-    BatchArrays batch = gather_rows(feeds);
+    BatchArrays batch = gather_rows(feeds, plan_.graph);
     batch.top = common_top(feeds, plan_.graph.output.size());
     for_each_table([&](const Feed& feed, PageTable& table) {
       table.reserve(feed.sequence->size(), feed.tokens.size(), feed.undoable, pages_, states_);

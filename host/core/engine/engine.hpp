@@ -15,7 +15,16 @@ struct EngineOptions {
   size_t threads = 0;       // 0: the usable physical cores
   size_t state_bytes = 0;   // for all sequences; 0: most of the memory that the weights leave free
   size_t chunk_rows = 512;  // that `read` gives to one step
-  ThreadPool* pool = nullptr;  // shared with other engines, in place of `threads`
+  ThreadPool* pool = nullptr;      // shared with other engines, in place of `threads`
+  MemoryBudget* memory = nullptr;  // likewise, the ledger in which it reserves its RAM
+};
+
+// Rows of one of the graph's inputs.
+struct InputRows {
+  std::string_view name;
+  size_t first;  // the index of its first row among the feed's tokens
+  size_t width;
+  std::span<const float> values;
 };
 
 // One sequence's part of a step.
@@ -28,6 +37,7 @@ struct Feed {
   // If not 0, only this many of each row's largest logits matter. The others may then be minus
   // infinity, which spares a GPU from sending them.
   size_t top = 0;
+  std::span<const InputRows> inputs;  // which are zero in all other rows
 };
 
 // Rows of logits, which the caller may overwrite. Valid until the engine's next step.
@@ -78,12 +88,16 @@ class Engine {
                           const std::function<bool()>& stop = {});
 
  private:
+  size_t reserve_memory(size_t requested_state_bytes);
   void check_fits(size_t held, std::span<const Token> tokens) const;
   std::span<float> run(std::span<const Feed> feeds);
   const Executable& last() const { return back_ ? *back_ : front_; }
 
   Plan plan_;
   size_t chunk_rows_;
+  MemoryBudget unshared_{SIZE_MAX};
+  MemoryBudget& memory_;
+  MemoryBudget::Reservation reserved_{memory_};  // for weights and activations
   size_t state_bytes_;
   std::optional<ThreadPool> own_pool_;
   ThreadPool& pool_;

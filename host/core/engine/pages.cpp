@@ -4,9 +4,10 @@
 
 namespace tensai {
 
-PagePool::PagePool(std::span<const PageTableKind> kinds, size_t budget_bytes)
-    : budget_bytes_(budget_bytes) {
-  for (const PageTableKind& kind : kinds) tables_.push_back({kind.page_bytes, kind.capacity});
+PagePool::PagePool(std::span<const PageTableKind> kinds, size_t budget_bytes, MemoryBudget& memory)
+    : budget_bytes_(budget_bytes), touched_(memory) {
+  for (const PageTableKind& kind : kinds)
+    tables_.push_back({kind.page_bytes, kind.ram_bytes, kind.capacity});
 }
 
 Page PagePool::allocate(size_t table) {
@@ -20,6 +21,10 @@ Page PagePool::allocate(size_t table) {
     throw OutOfPages(
         "a device's memory for sequence state is full: set a larger -kv-memory, which leaves it "
         "fewer layers, or use fewer tokens");
+  }
+  if (from.returned.empty() && !touched_.resize(touched_.bytes() + from.ram_bytes)) {
+    throw OutOfPages(
+        "the machine's memory has no room for more sequence state: use fewer tokens or models");
   }
   if (from.returned.empty()) from.returned.push(from.fresh++);
   const auto* number = new uint32_t(from.returned.top());

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "host/core/platform/memory_budget.hpp"
 #include "host/core/scheduler/states.hpp"
 
 namespace tensai {
@@ -22,7 +23,8 @@ using Page = std::shared_ptr<const uint32_t>;
 // Hands out page numbers for each table, within one budget. It must outlive its pages.
 class PagePool {
  public:
-  PagePool(std::span<const PageTableKind> kinds, size_t budget_bytes);
+  // A page's RAM is reserved in `memory` from its first use on, since backends never give it back.
+  PagePool(std::span<const PageTableKind> kinds, size_t budget_bytes, MemoryBudget& memory);
   PagePool(const PagePool&) = delete;
   PagePool& operator=(const PagePool&) = delete;
 
@@ -33,6 +35,7 @@ class PagePool {
  private:
   struct Table {
     size_t page_bytes;
+    size_t ram_bytes;
     size_t capacity;
     uint32_t fresh = 0;
     // Lowest first, so that memory already touched is used again.
@@ -42,6 +45,7 @@ class PagePool {
   std::vector<Table> tables_;
   size_t budget_bytes_;
   size_t used_bytes_ = 0;
+  MemoryBudget::Reservation touched_;
 };
 
 }  // namespace tensai

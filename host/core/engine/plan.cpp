@@ -24,7 +24,11 @@ Plan plan_at(PrecisionChoice precision, const Checkpoint& checkpoint, const Plug
              const std::shared_ptr<RemoteLayers>& remote) {
   Plan plan{family.manifest.name, std::move(precision)};
   plan.graph = build_graph(family.family(), checkpoint,
-                           {plan.precision.chosen, options.context, options.entry});
+                           {.precision = plan.precision.chosen,
+                            .context = options.context,
+                            .entry = options.entry,
+                            .program = options.program,
+                            .takes_media = options.takes_media});
   for (const Node& node : plan.graph.nodes) {
     if (!options.exposes_matmuls || !is_matmul(node)) continue;
     for (const Operand* input : node.inputs()) {
@@ -63,8 +67,16 @@ const tensai_host& host_services() {
   return kHost;
 }
 
+const Plugin& pipeline_family(const Checkpoint& checkpoint, Registry& registry) {
+  for (const char* key : {"clip.vision.projector_type", "clip.projector_type"}) {
+    if (const auto type = checkpoint.config().string(key)) return registry.family_for(*type);
+  }
+  return registry.family_for(checkpoint.architecture());
+}
+
 Plan make_plan(const Checkpoint& checkpoint, Registry& registry, const PlanOptions& options) {
-  const Plugin& family = registry.family_for(checkpoint.architecture());
+  const Plugin& family = options.program.empty() ? registry.family_for(checkpoint.architecture())
+                                                 : pipeline_family(checkpoint, registry);
   const auto find_fault = [&](const DeviceHandle& gpu) {
     return options.self_test(gpu, registry, options.cache);
   };

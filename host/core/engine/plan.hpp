@@ -19,7 +19,9 @@ struct PlanOptions {
   size_t context = 0;                 // 0: the model's own
   std::vector<std::string> backends;  // empty: the registry's order
   std::string entry = "logits";       // or "hidden", or a cross-encoder's "scores"
-  bool exposes_matmuls = false;       // lets `Engine::exposed` read the inputs of each product
+  std::string program;                // of the family's pipeline, in place of the text model
+  bool takes_media = false;           // the text model is given pictures' rows
+  bool exposes_matmuls = false;       // lets `Engine::exposed` read the inputs of each matmul
   bool requantize = false;            // apply the precision to a quantized file too
   PackCacheOptions cache;
   GpuUse gpus = GpuUse::none;  // `hardware` fails if there is none
@@ -39,6 +41,9 @@ struct Plan {
   Placement placement;
   std::shared_ptr<RemoteLayers> remote;  // null on one rank
 };
+
+// The family with a checkpoint's pipeline and programs. An `mmproj` file names it by its projector.
+const Plugin& pipeline_family(const Checkpoint& checkpoint, Registry& registry);
 
 // The checkpoint must outlive the plan, and any engine made from it.
 Plan make_plan(const Checkpoint& checkpoint, Registry& registry, const PlanOptions& options);

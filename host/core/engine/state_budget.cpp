@@ -15,12 +15,20 @@ size_t scaled(size_t amount, size_t numerator, size_t denominator) {
   return static_cast<size_t>(static_cast<unsigned __int128>(amount) * numerator / denominator);
 }
 
+size_t packed_for_gpus(const Placement& placement) {
+  size_t bytes = 0;
+  for (const PlacedWeight& weight : placement.weights) {
+    if (placement.devices[weight.device].has_own_memory()) bytes += weight.bytes;
+  }
+  return bytes;
+}
+
 size_t ram_beside_weights(const Placement& placement, size_t free) {
   // The host keeps what it packed for a device, and an integrated GPU's copy is in RAM too.
   size_t weights = placement.packed_bytes();
+  if (placement.packs_on_disk) weights -= packed_for_gpus(placement);
   for (const DeviceShare& share : placement.shares) {
-    const bool shared = placement.devices[share.device].table->kind == TENSAI_DEVICE_SHARED_GPU;
-    if (shared) weights += share.weight_bytes;
+    if (placement.devices[share.device].is_in_ram()) weights += share.weight_bytes;
   }
   if (weights > free) {
     fail(
@@ -30,15 +38,21 @@ size_t ram_beside_weights(const Placement& placement, size_t free) {
   return free - weights;
 }
 
-// Where memory is short, a chunk's activations need more than the usual quarter. The pool keeps
-// some all the same: a small one admits only short prompts, which need less.
-size_t ram_for_state(const Plan& plan, size_t free, size_t chunk_rows) {
+// For a chunk's activations.
+size_t work_bytes(const Plan& plan, size_t chunk_rows) {
   const Demand demand{plan.context, std::min(plan.context, chunk_rows)};
   std::map<uint32_t, size_t> by_layer;
   size_t work = 0;
   for (const Node& node : plan.graph.nodes) {
     work = std::max(work, by_layer[node.layer] += demand.result_bytes(node));
   }
+  return work;
+}
+
+// Where memory is short, a chunk's activations need more than the usual quarter. The pool keeps
+// some all the same: a small one admits only short prompts, which need less.
+size_t ram_for_state(const Plan& plan, size_t free, size_t chunk_rows) {
+  const size_t work = work_bytes(plan, chunk_rows);
   const size_t rest = ram_beside_weights(plan.placement, free);
   return std::clamp(rest - std::min(rest, work), rest / 4, most_of(rest));
 }
@@ -80,8 +94,15 @@ size_t budget_within(size_t room, const Plan& plan, const auto& is_chosen) {
 
 }  // namespace
 
+size_t ram_beside_state(const Plan& plan, size_t free_bytes, size_t chunk_rows) {
+  const size_t rest = ram_beside_weights(plan.placement, free_bytes);
+  return free_bytes - rest + std::min(work_bytes(plan, chunk_rows), most_of(rest));
+}
+
 size_t settle_state_budget(Plan& plan, size_t requested, size_t free_bytes, size_t chunk_rows) {
   Placement& placement = plan.placement;
+  placement.packs_on_disk =
+      packed_for_gpus(placement) != 0 && placement.packed_bytes() > free_bytes / 2;
   const size_t ram = std::min(ram_for_state(plan, free_bytes, chunk_rows), mappable_bytes(plan));
   for (DeviceShare& share : placement.shares) widen(share, placement);
   std::map<size_t, size_t> ranks;
@@ -93,10 +114,7 @@ size_t settle_state_budget(Plan& plan, size_t requested, size_t free_bytes, size
   for (const PageTableKind& table : page_tables(plan.graph, placement)) {
     budget += table.capacity * table.page_bytes;
   }
-  const auto is_in_ram = [&](size_t index) {
-    const DeviceHandle& device = placement.devices[index];
-    return !device.has_own_memory() || device.table->kind == TENSAI_DEVICE_SHARED_GPU;
-  };
+  const auto is_in_ram = [&](size_t index) { return placement.devices[index].is_in_ram(); };
   budget = std::min(budget, budget_within(ram, plan, is_in_ram));
   for (const auto& rank : ranks) {
     const auto is_on_rank = [&](size_t index) { return index == rank.first; };

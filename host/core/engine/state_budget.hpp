@@ -9,4 +9,7 @@ namespace tensai {
 size_t settle_state_budget(Plan& plan, size_t requested, size_t free_bytes,
                            size_t chunk_rows = PlaceOptions().chunk_rows);
 
+// What a settled plan takes of that free memory for its weights and activations.
+size_t ram_beside_state(const Plan& plan, size_t free_bytes, size_t chunk_rows);
+
 }  // namespace tensai

@@ -7,6 +7,7 @@
 #include "host/core/checkpoint/model_file.hpp"
 #include "host/core/graph/balancing.hpp"
 #include "host/core/graph/checkpoint_reader.hpp"
+#include "host/core/graph/media_rows.hpp"
 #include "host/core/graph/narrowing.hpp"
 #include "host/core/graph/op_rules.hpp"
 #include "host/core/graph/rotation.hpp"
@@ -30,7 +31,7 @@ void refuse_outsized_values(const Graph& graph) {
   const size_t widest = std::max(weights / 64, size_t{1} << 16);
   size_t states = 0;
   for (const Node& node : graph.nodes) {
-    if (node.op == "recurrent_state") states += node.result.size();
+    if (traits_of(node).recurrent) states += node.result.size();
     if (node.result.kind == Kind::tokens && node.result.size() > widest) {
       fail("layer {} has {} values for each token; the limit is {} for a model of {} weights",
            node.layer, node.result.size(), widest, weights);
@@ -54,14 +55,25 @@ struct tensai_builder {
   Argument answer;
   bool accounts_for_settings = false;  // else the family predates that rule
 
-  void describe(const tensai_family_interface& family, const Checkpoint& checkpoint) {
-    const std::string architecture(checkpoint.architecture());
-    const tensai_model model{
-        sizeof model, reader.is_gguf(),        architecture.c_str(), options.context,
-        this,         options.notes != nullptr};
-    check(family.describe(&model));
+  std::string settings_prefix;  // of a program's own
+  std::string architecture{reader.architecture()};
+
+  tensai_model model() {
+    return {.struct_size = sizeof(tensai_model),
+            .is_gguf = reader.is_gguf(),
+            .architecture = architecture.c_str(),
+            .context = options.context,
+            .builder = this,
+            .wants_notes = options.notes != nullptr,
+            .program = options.program.c_str()};
+  }
+
+  void describe(const tensai_family_interface& family) {
+    const tensai_model shown = model();
+    check(family.describe(&shown));
     reader.refuse_unread_tensors();
-    for (UnreadSetting& setting : reader.unread_settings()) {
+    if (!options.program.empty() && settings_prefix.empty()) return;
+    for (UnreadSetting& setting : reader.unread_settings(settings_prefix)) {
       if (setting.changes_results && accounts_for_settings) {
         fail("the setting {} is not supported for {}, and may change the results{}", setting.key,
              architecture, reader.is_gguf() ? "" : "; if it does not, remove it from config.json");
@@ -81,6 +93,12 @@ struct tensai_builder {
       const Weight& weight = declared[next_id()] = reader.weight(node);
       return add_value({.kind = Kind::weight, .shape = weight.shape});
     }
+    if (node.op == "input") {
+      const auto [entry, is_new] = graph.inputs.try_emplace(node.word("name"));
+      if (!is_new) fail("the input '{}' is declared twice", entry->first);
+      return entry->second =
+                 add_value({.kind = Kind::tokens, .shape = stated_shape(node, "shape")});
+    }
     if (!graph.nodes.empty() && node.layer < graph.nodes.back().layer) {
       fail("{}: layer {} comes after layer {}", node.op, node.layer, graph.nodes.back().layer);
     }
@@ -94,7 +112,7 @@ struct tensai_builder {
     if (node.op == "kv_state")
       result.encoding = options.precision == Precision::f32 ? "F32" : "F16";
     if (looks_ahead(node)) graph.causal = false;
-    if (node.op == "embed") {
+    if (traits_of(node).lookup) {
       const std::string_view by = node.word("by", "token");
       size_t& limit = by == "token"      ? graph.vocabulary
                       : by == "position" ? graph.position_limit
@@ -110,7 +128,14 @@ struct tensai_builder {
     const Node facts{"declare", 0, {fact}};
     if (const auto* entry = fact.get<Operand>()) {
       check_view(*entry);
-      if (fact.name == options.entry) graph.output = *entry;
+      if (!options.program.empty()) {
+        if (entry->kind != Kind::tokens) fail("the output '{}' is no activation", fact.name);
+        graph.exposed.push_back(graph.output = graph.results[fact.name] = *entry);
+      } else if (fact.name == options.entry) {
+        graph.output = *entry;
+      }
+    } else if (fact.name == "settings_prefix") {
+      settings_prefix = facts.word(fact.name);
     } else if (fact.name == "ignored_tensors") {
       reader.ignore_tensors(facts.word(fact.name));
     } else if (fact.name == "accounts_for_settings") {
@@ -123,6 +148,8 @@ struct tensai_builder {
   }
 
   void finish(const Checkpoint& checkpoint) {
+    if (!options.program.empty() && graph.results.empty())
+      fail("the family describes no program '{}'", options.program);
     if (graph.output.kind != Kind::tokens) {
       fail("this model gives no {}{}", options.entry,
            graph.causal || options.entry != "logits" ? "" : ": it is an encoder, for `embed`");
@@ -130,11 +157,14 @@ struct tensai_builder {
     if (graph.context_length == 0) fail("the family declared no context_length");
     graph.value_count = next_id();
     graph.checkpoint = &checkpoint;
+    if (options.takes_media) add_media_inputs(graph);
     apply_stored_rotation(graph, checkpoint);
     drop_unused_nodes(graph);
     spread_outliers(graph);
-    balance_output_head(graph);
-    narrow_to_outputs(graph);
+    if (options.program.empty()) {
+      balance_output_head(graph);
+      narrow_to_outputs(graph);
+    }
     refuse_outsized_values(graph);
   }
 
@@ -159,7 +189,7 @@ struct tensai_builder {
     Weight weight = declared.at(operand.id);
     if (role == "weight" && is_matmul(node)) {
       weight.encoding = &matrix_encoding(weight, options.precision);
-    } else if (node.op != "embed") {
+    } else if (!traits_of(node).lookup) {
       weight.encoding = find_encoding("F32");
     }
     const auto [entry, is_new] = uses.try_emplace({operand.id, node.op}, next_id());
@@ -207,7 +237,7 @@ Graph build_graph(const tensai_family_interface& family, const Checkpoint& check
                   const BuildOptions& options) {
   tensai_builder builder{CheckpointReader(checkpoint), options, {.vocabulary = SIZE_MAX}};
   within_file(checkpoint.path(), [&] {
-    builder.describe(family, checkpoint);
+    builder.describe(family);
     builder.finish(checkpoint);
   });
   return std::move(builder.graph);
@@ -216,10 +246,16 @@ Graph build_graph(const tensai_family_interface& family, const Checkpoint& check
 void check_supported(const tensai_family_interface& family, const Checkpoint& checkpoint) {
   tensai_builder builder{CheckpointReader(checkpoint)};
   try {
-    within_file(checkpoint.path(), [&] { builder.describe(family, checkpoint); });
+    within_file(checkpoint.path(), [&] { builder.describe(family); });
   } catch (const Error&) {
     if (!checkpoint.tensors().empty() || !builder.reader.was_asked_about_tensors()) throw;
   }
+}
+
+void show_settings(const Checkpoint& checkpoint,
+                   const std::function<void(const tensai_model&)>& ask) {
+  tensai_builder builder{CheckpointReader(checkpoint)};
+  within_file(checkpoint.path(), [&] { ask(builder.model()); });
 }
 
 std::string describe_skipped_settings(const Graph& graph) {

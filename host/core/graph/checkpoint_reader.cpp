@@ -78,8 +78,10 @@ Shape squeezed(Shape shape) {
 }
 
 void check_source(const Weight& weight, std::string_view name, const Tensor& tensor,
-                  const Shape& expected) {
-  if (squeezed(tensor.shape) != squeezed(expected)) {
+                  const Shape& expected, bool flattened) {
+  Shape found = tensor.shape;
+  if (flattened && !found.empty()) found = {found[0], element_count(found) / found[0]};
+  if (squeezed(found) != squeezed(expected)) {
     fail("the tensor {} is {}, and the settings call for {}", name, shape_text(tensor.shape),
          shape_text(expected));
   }
@@ -100,7 +102,7 @@ Argument CheckpointReader::setting(tensai_name key) {
   const std::string_view name = spelling(key);
   if (name.empty()) return {};
   if (!asked_settings_.contains(name)) asked_settings_.emplace(name);
-  const Setting* found = checkpoint_->find_setting(name);
+  const Setting* found = find_setting(name);
   if (found == nullptr) {
     // To call it absent would put the family's default in its place.
     if (is_gguf() || !has_parts(checkpoint_->config(), name)) return {};
@@ -110,6 +112,19 @@ Argument CheckpointReader::setting(tensai_name key) {
     fail("the setting {} has more than {} numbers or bytes", name, kMaxSettingSize);
   }
   return std::visit(AsArgument{}, *found);
+}
+
+// transformers 5 saves the image processor within the whole processor, and earlier ones apart.
+const Setting* CheckpointReader::find_setting(std::string_view name) {
+  constexpr std::string_view kPrefix = "image_processor.";
+  if (is_gguf() || !name.starts_with(kPrefix)) return checkpoint_->find_setting(name);
+  if (!image_processor_) {
+    image_processor_ = SettingsFile::read_json(checkpoint_->path() / "processor_config.json");
+    if (!has_parts(*image_processor_, "image_processor"))
+      image_processor_ = SettingsFile::read_json(checkpoint_->path() / "preprocessor_config.json");
+  }
+  const Setting* nested = image_processor_->find(name);
+  return nested != nullptr ? nested : image_processor_->find(name.substr(kPrefix.size()));
 }
 
 Argument CheckpointReader::tensor_shape(tensai_name name) {
@@ -134,7 +149,7 @@ Argument CheckpointReader::read_tensor(tensai_name name) {
 
 Weight CheckpointReader::weight(const Node& node) {
   if (!node.has_only({"gguf", "hf", "shape", "gguf_part", "hf_part", "hf_transposed", "hf_function",
-                      "least_bits"})) {
+                      "least_bits", "flattened"})) {
     fail("a weight has an option that this host does not know: the plugin needs a newer one");
   }
   const std::string container = is_gguf() ? "gguf" : "hf";
@@ -164,7 +179,7 @@ Weight CheckpointReader::weight(const Node& node) {
     if (stacked) name.replace(star, 1, std::to_string(index));
     const Tensor& tensor = take(name);
     if (index == 0) weight.source = &tensor;
-    check_source(weight, name, tensor, expected);
+    check_source(weight, name, tensor, expected, node.has("flattened"));
     if (stacked) weight.stack.push_back(&tensor);
   }
   weight.encoding = weight.source->encoding;

@@ -15,6 +15,8 @@ class CheckpointReader {
 
   bool is_gguf() const { return checkpoint_->container() == Container::gguf; }
 
+  std::string_view architecture() const { return checkpoint_->architecture(); }
+
   Argument setting(tensai_name key);
   Argument tensor_shape(tensai_name name);
   Argument read_tensor(tensai_name name);
@@ -26,16 +28,18 @@ class CheckpointReader {
   bool has_read(const Tensor& tensor) const { return read_.contains(&tensor); }
   // A GGUF holds only what its model needs, so a tensor left over means that it would run wrongly.
   void refuse_unread_tensors() const;
-  std::vector<UnreadSetting> unread_settings() const {
-    return find_unread_settings(*checkpoint_, asked_settings_);
+  std::vector<UnreadSetting> unread_settings(const std::string& prefix) const {
+    return find_unread_settings(*checkpoint_, asked_settings_, prefix);
   }
   bool was_asked_about_tensors() const { return asked_about_tensors_; }
 
  private:
   const char* spelling(tensai_name name) const { return is_gguf() ? name.gguf : name.hf; }
   const Tensor& take(std::string_view name);
+  const Setting* find_setting(std::string_view name);
 
   const Checkpoint* checkpoint_;
+  std::optional<SettingsFile> image_processor_;  // read when it is first asked about
   std::set<const Tensor*> read_;
   std::set<std::string, std::less<>> asked_settings_;
   bool asked_about_tensors_ = false;

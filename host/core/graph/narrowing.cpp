@@ -2,8 +2,6 @@
 
 #include <ranges>
 
-#include "host/core/graph/op_rules.hpp"
-
 namespace tensai {
 namespace {
 
@@ -12,8 +10,7 @@ std::vector<bool> find_narrow_values(const Graph& graph) {
   std::vector<bool> needed_whole(graph.value_count);
   std::vector<bool> narrow(graph.value_count);
   for (const Node& node : std::views::reverse(graph.nodes)) {
-    narrow[node.result.id] =
-        rule_for(node).row_wise && !looks_ahead(node) && !needed_whole[node.result.id];
+    narrow[node.result.id] = traits_of(node).row_wise && !needed_whole[node.result.id];
     if (narrow[node.result.id]) continue;
     for (const Operand* input : node.inputs()) needed_whole[input->id] = true;
   }
@@ -25,6 +22,7 @@ std::vector<bool> find_narrow_values(const Graph& graph) {
 void drop_unused_nodes(Graph& graph) {
   std::vector<bool> used(graph.value_count);
   used[graph.output.id] = true;
+  for (const Operand& value : graph.exposed) used[value.id] = true;
   for (const Node& node : std::views::reverse(graph.nodes)) {
     if (node.result.kind == Kind::none) used[node.result.id] = used[node.input("state").id];
     if (!used[node.result.id]) continue;
@@ -32,6 +30,7 @@ void drop_unused_nodes(Graph& graph) {
   }
   std::erase_if(graph.nodes, [&](const Node& node) { return !used[node.result.id]; });
   std::erase_if(graph.weights, [&](const auto& entry) { return !used[entry.first]; });
+  std::erase_if(graph.inputs, [&](const auto& entry) { return !used[entry.second.id]; });
 }
 
 void narrow_to_outputs(Graph& graph) {

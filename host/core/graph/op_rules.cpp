@@ -116,6 +116,13 @@ Operand rope(const Node& node) {
   if (!std::ranges::all_of(frequencies, is_finite) || !is_finite(node.number("magnitude", 1.0))) {
     fail("rope: the base or the scaling gives frequencies or a magnitude that are not finite");
   }
+  if (node.has("positions") || node.has("axes")) {
+    const auto count = static_cast<double>(activation(node, "positions", 1).width());
+    const Numbers& axes = node.numbers("axes");
+    const auto is_axis = [&](double axis) { return axis >= 0 && axis < count; };
+    if (axes.size() != frequencies.size() || !std::ranges::all_of(axes, is_axis))
+      fail("rope: axes must name one of the {} positions for each pair", count);
+  }
   return rows_of(x.shape);
 }
 
@@ -150,14 +157,6 @@ Operand attention(const Node& node) {
   expect_shape(node, "queries", Kind::tokens, {heads, state[1]});
   if (heads % state[0] != 0) fail("attention: {} heads cannot share {} KV heads", heads, state[0]);
   return rows_of({heads, state[2]});
-}
-
-Shape stated_shape(const Node& node, std::string_view name) {
-  const Numbers& dims = node.numbers(name);
-  const double size = std::accumulate(dims.begin(), dims.end(), 1.0, std::multiplies());
-  if (dims.empty() || std::ranges::min(dims) < 1 || !(size <= 0x1p30))
-    fail("{}: cannot hold {} values", node.op, size);
-  return {dims.begin(), dims.end()};
 }
 
 Operand recurrent_state(const Node& node) {
@@ -219,33 +218,42 @@ Operand own_op(const Node& node) {
   return rows_of(stated_shape(node, "result_shape"));
 }
 
-constexpr OpRule kOwnRule{"", own_op, true};
+constexpr OpRule kOwnRule{"", own_op};
 
 constexpr std::array kRules = {
     OpRule{"embed", embed},
-    OpRule{"linear", linear, true},
-    OpRule{"norm", norm, true},
-    OpRule{"unary", unary, true},
-    OpRule{"affine", unary, true},
-    OpRule{"binary", binary, true},
-    OpRule{"slice", slice, true},
-    OpRule{"hadamard", hadamard, true},
-    OpRule{"rope", rope, true},
+    OpRule{"linear", linear},
+    OpRule{"norm", norm},
+    OpRule{"unary", unary},
+    OpRule{"affine", unary},
+    OpRule{"binary", binary},
+    OpRule{"slice", slice},
+    OpRule{"hadamard", hadamard},
+    OpRule{"rope", rope},
     OpRule{"kv_state", kv_state},
     OpRule{"kv_write", kv_write},
-    OpRule{"attention", attention, true},
+    OpRule{"attention", attention},
     OpRule{"recurrent_state", recurrent_state},
     OpRule{"causal_conv", causal_conv},
     OpRule{"gated_delta", gated_delta},
-    OpRule{"route", route, true},
-    OpRule{"expert_linear", expert_linear, true},
-    OpRule{"expert_sum", expert_sum, true},
+    OpRule{"route", route},
+    OpRule{"expert_linear", expert_linear},
+    OpRule{"expert_sum", expert_sum},
 };
+static_assert(std::ranges::is_permutation(kRules, kOpTraits, {}, &OpRule::op, &OpTraits::op));
 
 }  // namespace
 
+Shape stated_shape(const Node& node, std::string_view name) {
+  const Numbers& dims = node.numbers(name);
+  const double size = std::accumulate(dims.begin(), dims.end(), 1.0, std::multiplies());
+  if (dims.empty() || std::ranges::min(dims) < 1 || !(size <= 0x1p30))
+    fail("{}: cannot hold {} values", node.op, size);
+  return {dims.begin(), dims.end()};
+}
+
 const OpRule& rule_for(const Node& node) {
-  if (node.op.find('.') != std::string::npos) return kOwnRule;
+  if (is_own_op(node)) return kOwnRule;
   const auto* rule = std::ranges::find(kRules, node.op, &OpRule::op);
   if (rule == kRules.end()) fail("this host has no op '{}': the plugin needs a newer one", node.op);
   return *rule;

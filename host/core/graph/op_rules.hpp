@@ -1,19 +1,18 @@
 #pragma once
 
-#include "tensai/node.hpp"
+#include "tensai/op_traits.hpp"
 
 namespace tensai {
 
+// An op's other properties are in tensai/op_traits.hpp.
 struct OpRule {
   std::string_view op;
   // The kind and shape of the result. Fails if the arguments do not fit together.
   Operand (*result)(const Node& node);
-  // A row of the result depends on no other row of the inputs, and no state changes.
-  bool row_wise = false;
 };
 
-// An encoder's attention, which reads the rows after its own.
-inline bool looks_ahead(const Node& node) { return node.op == "attention" && node.has("keys"); }
+// An argument that is a shape. Fails if it is empty or too large.
+Shape stated_shape(const Node& node, std::string_view name);
 
 // Fails for an unknown op.
 const OpRule& rule_for(const Node& node);

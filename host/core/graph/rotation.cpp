@@ -136,7 +136,7 @@ class Rewriter {
       const auto* input = argument.get<Operand>();
       if (input == nullptr || input->kind != Kind::weight) continue;
       const Weight& weight = graph_.weights.at(input->id);
-      if (node.op == "embed" && rotation_.is_rotated_table(weight)) {
+      if (traits_of(node).lookup && rotation_.is_rotated_table(weight)) {
         table = &weight;
       } else if (rotation_.rotates_input_of(weight)) {
         if (!is_matmul(node) || argument.name != "weight") {

@@ -79,9 +79,12 @@ bool is_harmless(std::string_view key, const Setting& value) {
 }  // namespace
 
 std::vector<UnreadSetting> find_unread_settings(const Checkpoint& checkpoint,
-                                                const std::set<std::string, std::less<>>& asked) {
+                                                const std::set<std::string, std::less<>>& asked,
+                                                const std::string& prefix) {
   const bool is_gguf = checkpoint.container() == Container::gguf;
-  const std::string section = is_gguf ? text(checkpoint.architecture(), '.') : "text_config.";
+  const std::string section = !prefix.empty() ? prefix
+                              : is_gguf       ? text(checkpoint.architecture(), '.')
+                                              : "text_config.";
   // A multimodal config may repeat its text model's settings at the top level.
   const auto was_asked = [&](std::string_view key) {
     return asked.contains(key) || asked.contains(text(section, key));
@@ -91,7 +94,7 @@ std::vector<UnreadSetting> find_unread_settings(const Checkpoint& checkpoint,
     std::string_view key = full_key;
     if (key.starts_with(section)) {
       key.remove_prefix(section.size());
-    } else if (is_gguf) {
+    } else if (is_gguf || !prefix.empty()) {
       continue;
     }
     if (holds_along(key, was_asked) || is_harmless(key, value)) continue;

@@ -18,8 +18,10 @@ struct UnreadSetting {
 };
 
 // Leaves out those that are known to be harmless, such as a dropout rate. `asked` has the keys that
-// the family asked for; an object's key stands for all within it.
+// the family asked for; an object's key stands for all within it. With a `prefix`, only the keys
+// that start so count, and else the text model's.
 std::vector<UnreadSetting> find_unread_settings(const Checkpoint& checkpoint,
-                                                const std::set<std::string, std::less<>>& asked);
+                                                const std::set<std::string, std::less<>>& asked,
+                                                const std::string& prefix);
 
 }  // namespace tensai

@@ -71,6 +71,25 @@ Mapping Mapping::anonymous(size_t bytes) {
   return mapping;
 }
 
+Mapping Mapping::on_disk(const std::filesystem::path& folder, size_t bytes) {
+  std::string name = folder / ".tensai-XXXXXX";
+  const int file = mkostemp(name.data(), O_CLOEXEC);
+  // Without the room in hand, a full disk would show as a crash at a write.
+  int reason = file < 0 || unlink(name.c_str()) != 0
+                   ? errno
+                   : posix_fallocate(file, 0, static_cast<off_t>(bytes));
+  void* address = nullptr;
+  if (reason == 0) address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  if (address == MAP_FAILED) reason = errno;
+  if (file >= 0) close(file);
+  if (reason != 0) {
+    fail("cannot keep {} MiB in {}: {}", bytes >> 20, folder.string(), std::strerror(reason));
+  }
+  Mapping mapping;
+  mapping.bytes_ = {static_cast<std::byte*>(address), bytes};
+  return mapping;
+}
+
 std::string Mapping::stamp() const { return stamp_of(status_); }
 
 std::string stamp_of(const struct stat& status) {

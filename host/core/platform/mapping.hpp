@@ -22,6 +22,8 @@ class Mapping {
   static Mapping of_file(const std::filesystem::path& path);
   // Zeroed, and free until touched.
   static Mapping anonymous(size_t bytes);
+  // Zeroed, in a file without a name, so that the system can take its pages back at any time.
+  static Mapping on_disk(const std::filesystem::path& folder, size_t bytes);
 
   std::byte* data() const { return bytes_.data(); }
   size_t size() const { return bytes_.size(); }

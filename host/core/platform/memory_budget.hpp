@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 
@@ -21,10 +22,7 @@ class MemoryBudget {
 
     // False, and no change, if the budget has no room for that much.
     bool resize(size_t bytes) {
-      size_t used = budget_.used_;
-      do {
-        if (bytes > budget_.total_ - (used - bytes_)) return false;
-      } while (!budget_.used_.compare_exchange_weak(used, used - bytes_ + bytes));
+      if (!budget_.exchange(bytes_, bytes)) return false;
       bytes_ = bytes;
       return true;
     }
@@ -34,12 +32,28 @@ class MemoryBudget {
     size_t bytes_ = 0;
   };
 
-  explicit MemoryBudget(size_t total) : total_(total) {}
+  // What is reserved here is also reserved in `whole`, which must outlive this.
+  explicit MemoryBudget(size_t total, MemoryBudget* whole = nullptr)
+      : total_(total), whole_(whole) {}
 
   size_t total() const { return total_; }
+  size_t used() const { return used_; }
+  size_t free() const { return total_ - used_; }
 
  private:
+  bool exchange(size_t held, size_t wanted) {
+    if (whole_ != nullptr && wanted > held && !whole_->exchange(0, wanted - held)) return false;
+    size_t used = used_;
+    bool fits = true;
+    do {
+      fits = wanted <= total_ - (used - held);
+    } while (fits && !used_.compare_exchange_weak(used, used - held + wanted));
+    if (whole_ != nullptr) whole_->exchange(std::max(held, wanted) - (fits ? wanted : held), 0);
+    return fits;
+  }
+
   const size_t total_;
+  MemoryBudget* const whole_;
   std::atomic<size_t> used_ = 0;
 };
 

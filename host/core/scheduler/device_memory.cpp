@@ -18,7 +18,7 @@ std::multimap<const tensai_device*, std::weak_ptr<const size_t>> ledger;
 }  // namespace
 
 size_t Demand::pages(const Node& state) const {
-  if (state.op == "recurrent_state") return kPlannedRecurrentPages;
+  if (traits_of(state).recurrent) return kPlannedRecurrentPages;
   const size_t all = divide_up(std::min(context, kPlannedTokens), TENSAI_PAGE_TOKENS);
   const size_t window = state.number("window", size_t{0});
   if (window == 0) return all;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "host/core/scheduler/device_memory.hpp"
 #include "host/core/support/fail.hpp"
 #include "tensai/adopt.hpp"
@@ -9,7 +11,15 @@
 
 namespace tensai {
 
+std::mutex& mutex_of(const tensai_device* device) {
+  static std::mutex guard;
+  static std::map<const tensai_device*, std::mutex> mutexes;
+  const std::scoped_lock lock(guard);
+  return mutexes[device];
+}
+
 bool DeviceHandle::claims(const Node& node) const {
+  const std::scoped_lock lock(mutex_of(table));
   return table->claims(table->self, NodeView(node).get()) != 0;
 }
 
@@ -17,11 +27,13 @@ tensai_layout DeviceHandle::layout(const Node& node, const Operand& weight) cons
   tensai_layout layout{.struct_size = sizeof layout, .name = ""};
   if (weight.shape.size() == 1) return layout;
   const tensai_value value = weight.abi();
+  const std::scoped_lock lock(mutex_of(table));
   check(table->layout(table->self, NodeView(node).get(), &value, &layout));
   return layout;
 }
 
 size_t DeviceHandle::page_bytes(const Node& state) const {
+  const std::scoped_lock lock(mutex_of(table));
   return table->page_bytes(table->self, NodeView(state).get());
 }
 

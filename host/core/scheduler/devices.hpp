@@ -2,13 +2,18 @@
 
 #include <deque>
 #include <functional>
+#include <mutex>
 #include <optional>
 #include <string>
 
 #include "registry/registry.hpp"
-#include "tensai/node.hpp"
+#include "tensai/op_traits.hpp"
 
 namespace tensai {
+
+// Held around the calls that abi/backend.h reserves for one thread at a time. Like its device, it
+// belongs to the whole process.
+std::mutex& mutex_of(const tensai_device* device);
 
 // One device of a backend, called with the host's types.
 struct DeviceHandle {
@@ -22,6 +27,8 @@ struct DeviceHandle {
   std::string label() const { return number == 0 ? backend : text(backend, ":", number); }
   bool is_gpu() const { return table->kind != TENSAI_DEVICE_PLAIN; }
   bool has_own_memory() const { return table->memory_bytes != 0; }
+  // Whether what it holds takes this machine's RAM.
+  bool is_in_ram() const { return !has_own_memory() || table->kind == TENSAI_DEVICE_SHARED_GPU; }
   bool claims(const Node& node) const;
   tensai_layout layout(const Node& node, const Operand& weight) const;
   size_t page_bytes(const Node& state) const;

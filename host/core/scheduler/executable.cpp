@@ -22,6 +22,7 @@ namespace {
 void add_activations(const Graph& graph, Arena& arena) {
   std::vector<Operand> values(graph.value_count);
   for (const Node& node : graph.nodes) values[node.result.id] = node.result;
+  for (const auto& [name, input] : graph.inputs) values[input.id] = input;
   for (const Operand& value : values) {
     const auto rows = value.kind == Kind::outputs ? &tensai_batch::outputs : &tensai_batch::rows;
     arena.add_buffer([rows, row_bytes = value.size() * sizeof(float)](const tensai_batch& batch) {
@@ -40,10 +41,13 @@ std::vector<size_t> find_last_readers(const Graph& graph) {
   return readers;
 }
 
-// The activations that are made before a node, and read by it or after it.
+// The activations that are given or made before a node, and read by it or after it.
 std::vector<Operand> values_crossing(const Graph& graph, std::span<const size_t> last_reader,
                                      size_t cut) {
   std::vector<Operand> values;
+  for (const auto& [name, input] : graph.inputs) {
+    if (last_reader[input.id] >= cut) values.push_back(input);
+  }
   for (const Node& node : std::span(graph.nodes).first(cut)) {
     const Operand& value = node.result;
     if (value.is_activation() && last_reader[value.id] >= cut) values.push_back(value);
@@ -60,9 +64,14 @@ std::shared_ptr<void> compile(const DeviceHandle& handle, std::span<const Node> 
   std::vector<const tensai_node*> nodes;
   for (const Node& node : region) nodes.push_back(views.emplace_back(node).get());
   void* program = nullptr;
+  std::unique_lock lock(mutex_of(device));
   handle.check_loading(
       device->compile(device->self, &compiler, nodes.data(), nodes.size(), &program));
-  return {program, [device](void* old) { device->destroy_program(device->self, old); }};
+  lock.unlock();
+  return {program, [device](void* old) {
+            const std::scoped_lock own(mutex_of(device));
+            device->destroy_program(device->self, old);
+          }};
 }
 
 }  // namespace
@@ -115,8 +124,10 @@ Executable::Executable(const Graph& graph, const Placement& placement, const Pac
     compiler.device = devices[begin];
     size_t& end = compiler.region_end = begin;
     while (end < range.end && devices[end] == compiler.device) ++end;
-    programs_.push_back(compile(placement.devices[compiler.device],
-                                std::span(graph.nodes).subspan(begin, end - begin), compiler));
+    const DeviceHandle& device = placement.devices[compiler.device];
+    if (device.has_own_memory()) device_mutexes_.insert(&mutex_of(device.table));
+    programs_.push_back(
+        compile(device, std::span(graph.nodes).subspan(begin, end - begin), compiler));
   }
   for (const Operand& value : leaving_) arena_.use(value.id, steps_.size());
   arena_.assign_slots();
@@ -141,6 +152,9 @@ void Executable::run(const BatchArrays& arrays, ThreadPool& pool, WireReader* ar
                      .page_tables = page_tables.data(),
                      .top = arrays.top,
                      .top_of = output_id_};
+  std::vector<std::unique_lock<std::mutex>> locks;
+  locks.reserve(device_mutexes_.size());
+  for (std::mutex* mutex : device_mutexes_) locks.emplace_back(*mutex);
   uint64_t scratch_bytes = 0;
   for (size_t index = 0; index < steps_.size(); ++index) {
     uint64_t needed = 0;
@@ -149,7 +163,17 @@ void Executable::run(const BatchArrays& arrays, ThreadPool& pool, WireReader* ar
   }
   batch.buffers = arena_.lay_out(batch, scratch_bytes);
   last_batch_ = batch;
-  for (const Operand& value : arriving_) arriving->raw(std::as_writable_bytes(rows_of(value)));
+  for (const Operand& value : arriving_) {
+    if (arriving != nullptr) {
+      arriving->raw(std::as_writable_bytes(rows_of(value)));
+    } else {
+      std::ranges::fill(rows_of(value), 0);
+    }
+  }
+  for (const BatchArrays::Input& input : arrays.inputs) {
+    if (arriving == nullptr)
+      std::ranges::copy(input.values, static_cast<float*>(batch.buffers[input.id]) + input.offset);
+  }
   pool.run(task_counts_, [&](size_t index, size_t task, size_t thread) {
     const tensai_step& step = steps_[index];
     check(step.run(step.context, &batch, static_cast<uint32_t>(task), arena_.scratch(thread)));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
 #include "host/core/scheduler/arena.hpp"
 #include "host/core/scheduler/batch_arrays.hpp"
@@ -18,7 +19,7 @@ class Executable {
   Executable(const Graph& graph, const Placement& placement, const PackedWeights& weights,
              const States& states, NodeRange range = {});
 
-  // `arriving` is what the range before this one wrote, if there is one.
+  // `arriving` is what the range before this one wrote. The first takes the inputs from `arrays`.
   void run(const BatchArrays& arrays, ThreadPool& pool, WireReader* arriving = nullptr);
   // After a run: the values that are needed past the range's end.
   void write_leaving(WireWriter& leaving) const;
@@ -28,6 +29,9 @@ class Executable {
  private:
   Arena arena_;
   std::vector<std::shared_ptr<void>> programs_;
+  // Of the devices with memory of their own, which run one model's step at a time. The order of
+  // addresses is the same for every model, so two cannot wait for each other.
+  std::set<std::mutex*> device_mutexes_;
   std::vector<tensai_step> steps_;
   std::vector<uint32_t> task_counts_;
   uint32_t output_id_;

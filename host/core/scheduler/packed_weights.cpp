@@ -107,6 +107,13 @@ std::optional<PackCacheEntry> cache_entry(const Graph& graph, const Placement& p
   return PackCacheEntry(options, key);
 }
 
+// /tmp is often in RAM.
+std::filesystem::path spill_folder(const PackCacheOptions& cache) {
+  std::error_code unusable;
+  std::filesystem::create_directories(cache.folder, unusable);
+  return unusable ? "/var/tmp" : cache.folder;
+}
+
 std::jthread write_meanwhile(const PackCacheEntry& entry, std::span<const std::byte> bytes) {
   try {
     return std::jthread([=] { entry.write(bytes); });
@@ -124,7 +131,8 @@ PackedWeights::PackedWeights(const Graph& graph, const Placement& placement, Thr
   if (std::optional<Mapping> cached = entry ? entry->map(bytes, pool) : std::nullopt) {
     memory_ = *std::move(cached);
   } else {
-    memory_ = Mapping::anonymous(bytes);
+    memory_ = placement.packs_on_disk ? Mapping::on_disk(spill_folder(placement.cache), bytes)
+                                      : Mapping::anonymous(bytes);
     pack(graph, placement, pool, memory_.data());
     if (entry) writer_ = write_meanwhile(*entry, memory_.bytes());
   }

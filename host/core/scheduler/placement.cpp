@@ -16,8 +16,7 @@ size_t memory_for(const Node& node, const Operand& input, const Weight& weight,
                   const tensai_layout& layout) {
   if (layout.group_rows == 0) {
     // Other weights are copied, to align them.
-    const bool large =
-        node.op == "embed" || (is_matmul(node) && node.input("weight").id == input.id);
+    const bool large = traits_of(node).lookup || is_matrix_of(node, input);
     return weight.is_stored() && large ? 0 : weight.bytes();
   }
   const size_t height = weight.height();
@@ -38,12 +37,14 @@ class Placer {
       const auto has_it = [&](const NodeRange& range) { return range.contains(index); };
       if (std::ranges::none_of(options.nodes, has_it)) continue;
       const Node& node = graph.nodes[index];
-      bool in_experts = experts_last && node.op == "expert_linear";
+      const OpTraits traits = traits_of(node);
+      bool in_experts = experts_last && traits.routed && traits.matmul;
       for (const Operand* input : node.inputs()) {
         if (input->kind == Kind::state) state_users_[input->id].push_back(index);
         in_experts |= expert_values.contains(input->id);
       }
-      if (in_experts && node.op != "expert_sum") expert_values.insert(node.result.id);
+      const bool joins_experts = traits.routed && !traits.matmul;
+      if (in_experts && !joins_experts) expert_values.insert(node.result.id);
       Layer& layer = layers_[node.layer];
       layer.nodes.push_back(index);
       (in_experts ? layer.experts : layer.trunk).push_back(index);
@@ -165,7 +166,8 @@ class Placer {
     std::set<size_t> open;
     for (const size_t node : part) {
       // Embedding tables stay in the file.
-      if (placement_.node_devices[node] != kUnplaced || graph_.nodes[node].op == "embed") continue;
+      if (placement_.node_devices[node] != kUnplaced || traits_of(graph_.nodes[node]).lookup)
+        continue;
       std::ranges::copy(with_state_users(node), std::inserter(open, open.end()));
     }
     if (open.empty()) return false;
@@ -285,7 +287,7 @@ bool Placement::batch_invariant() const {
 Placement place(const Graph& graph, DeviceOrder& order, size_t context,
                 const PlaceOptions& options) {
   Placement whole = Placer(graph, order, context, options, false).run();
-  const auto is_expert = [](const Node& node) { return node.op == "expert_linear"; };
+  const auto is_expert = [](const Node& node) { return traits_of(node).routed; };
   if (!whole.overflows || std::ranges::none_of(graph.nodes, is_expert)) return whole;
   whole = {};  // and with it its reservations
   return Placer(graph, order, context, options, true).run();

@@ -63,8 +63,9 @@ struct Placement {
   std::vector<PlacedState> states;
   std::vector<DeviceShare> shares;
   std::vector<UnusedDevice> unused;
-  bool overflows = false;  // something is on the CPU for lack of a device's memory
-  PackCacheOptions cache;  // where the packed weights stay between starts
+  bool overflows = false;      // something is on the CPU for lack of a device's memory
+  PackCacheOptions cache;      // where the packed weights stay between starts
+  bool packs_on_disk = false;  // since RAM has no room for those on their way to a GPU
 
   size_t weight_bytes() const;
   // Of the weights that the host converts or packs, for whichever device.

@@ -7,7 +7,7 @@ namespace tensai {
 namespace {
 
 PageTableKind kind_of(const Node& state) {
-  return {state.op == "recurrent_state", state.number("window", size_t{0})};
+  return {traits_of(state).recurrent, state.number("window", size_t{0})};
 }
 
 }  // namespace
@@ -27,6 +27,7 @@ std::vector<PageTableKind> page_tables(const Graph& graph, const Placement& plac
     const size_t table = table_of(node, tables);
     if (table == tables.size()) tables.push_back(kind_of(node));
     tables[table].page_bytes += placed.page_bytes;
+    if (placement.devices[placed.device].is_in_ram()) tables[table].ram_bytes += placed.page_bytes;
     tables[table].capacity = std::min(tables[table].capacity, placed.most_pages);
   }
   for (PageTableKind& table : tables) {
@@ -46,10 +47,15 @@ States::States(const Graph& graph, const Placement& placement, std::vector<PageT
     const auto capacity = static_cast<uint32_t>(tables_[table].capacity);
     const tensai_device* device = handle.table;
     void* state = nullptr;
+    std::unique_lock lock(mutex_of(device));
     handle.check_loading(
         device->create_state(device->self, NodeView(node).get(), capacity, &state));
-    states_[node.result.id] = {
-        device, table, {state, [device](void* old) { device->destroy_state(device->self, old); }}};
+    lock.unlock();
+    const auto destroy = [device](void* old) {
+      const std::scoped_lock own(mutex_of(device));
+      device->destroy_state(device->self, old);
+    };
+    states_[node.result.id] = {device, table, {state, destroy}};
   }
 }
 
@@ -63,6 +69,7 @@ void* States::find(uint32_t id, uint32_t* table) const {
 void States::copy_page(size_t table, uint32_t from, uint32_t to) const {
   for (const auto& [id, made] : states_) {
     if (made.table != table) continue;
+    const std::scoped_lock lock(mutex_of(made.device));
     check(made.device->copy_page(made.device->self, made.state.get(), from, to));
   }
   if (remote_copies_ != nullptr)

@@ -13,6 +13,7 @@ struct PageTableKind {
   size_t window = 0;       // 0 keeps everything
   size_t page_bytes = 0;
   size_t capacity = TENSAI_NO_PAGE;  // page numbers are below this
+  size_t ram_bytes = 0;              // of a page, without what GPUs and other ranks hold
 
   bool forgets() const { return recurrent || window != 0; }
 };

@@ -169,15 +169,11 @@ Answers ask(OpenedModel& model, Prompter& prompter, const Inquiry& inquiry) {
   const Respondent respondent{prompt_for, std::bind_front(&Prompter::tokenizer, &prompter),
                               model.plan().context, model.plan().graph.vocabulary};
   Answers answers;
-  std::optional<std::string> error;
   Job job = make_job(inquiry, respondent, [&](const Answers& given) { answers = given; });
-  job.on_error = [&](std::string_view message) { error = message; };
 
   ContinuousBatch batch(model.engine(), {});
   const Stopwatch watch;
-  batch.add(std::move(job));
-  while (!batch.idle()) batch.step();
-  if (error) throw Error(*error);
+  batch.run_alone(std::move(job));
   model.log().detail(fmt::format("{} tokens in {} steps and {:.1f} ms",
                                  batch.stats().computed_tokens, batch.stats().steps,
                                  watch.seconds() * 1000));

@@ -25,6 +25,7 @@ size_t job_context(const Engine& engine) {
 
 ContinuousBatch::ContinuousBatch(Engine& engine, const BatchOptions& options)
     : engine_(engine),
+      vision_(options.vision),
       parallel_(options.parallel),
       has_bounded_state_(state_bytes(engine.plan()).bounded != 0),
       cache_(options.prefixes),
@@ -33,7 +34,14 @@ ContinuousBatch::ContinuousBatch(Engine& engine, const BatchOptions& options)
 void ContinuousBatch::add(Job job) {
   std::vector<Token> tokens = job.prompt;
   job.sharing.edges.push_back(tokens.size());
+  for (const MediaSpan& span : job.media.spans())
+    job.sharing.media.push_back({span.first, span.picture->digest, span.part});
   tasks_.push_back({std::move(job), std::move(tokens)});
+}
+
+void ContinuousBatch::run_alone(Job job) {
+  add(std::move(job));
+  while (!idle()) step();
 }
 
 void ContinuousBatch::advance() {
@@ -45,6 +53,7 @@ void ContinuousBatch::advance() {
   }
   retire();
   admit();
+  encode_a_part();
   for (Step step = plan(); !step.feeds.empty(); step = plan()) {
     try {
       if (std::ranges::all_of(step.tasks, &Task::replying)) {
@@ -54,10 +63,10 @@ void ContinuousBatch::advance() {
       }
       ++stats_.steps;
       break;
-    } catch (const OutOfPages& error) {
-      make_room(error);
-    } catch (const std::exception& error) {
-      for (Task* task : step.tasks) task->error = error.what();
+    } catch (const OutOfPages&) {
+      make_room(std::current_exception());
+    } catch (const std::exception&) {
+      for (Task* task : step.tasks) task->error = std::current_exception();
     }
     retire();
   }
@@ -88,12 +97,13 @@ void ContinuousBatch::retire() {
 void ContinuousBatch::report() {
   for (Task& task : std::exchange(ended_, {})) {
     try {
-      if (!task.error && task.job.reply) task.job.on_done(result_of(task));
-      if (!task.error && task.job.scoring && !task.stopped) task.job.on_scored(*task.job.scoring);
+      if (task.error) std::rethrow_exception(task.error);
+      if (task.job.reply) task.job.on_done(result_of(task));
+      if (task.job.scoring && !task.stopped) task.job.on_scored(*task.job.scoring);
     } catch (const std::exception& error) {
-      task.error = error.what();
+      if (!task.job.on_error) throw;
+      task.job.on_error(error.what());
     }
-    if (task.error) task.job.on_error(*task.error);
   }
 }
 
@@ -142,6 +152,25 @@ void ContinuousBatch::start(Task& task) {
   task.sequence = std::move(sequence);
 }
 
+// One part of a picture takes about as long as a chunk of text, so a step has no more. It goes in
+// turns to the oldest job that waits for one, and to the one nearest its end.
+void ContinuousBatch::encode_a_part() {
+  std::vector<Task*> waiting;
+  for (Task& task : tasks_) {
+    if (task.sequence && task.job.media.needs_encoding(task.sequence->size(), engine_.chunk_rows()))
+      waiting.push_back(&task);
+  }
+  if (waiting.empty()) return;
+  Task& task = *(stats_.encoded_parts++ % 2 == 0 ? waiting.front()
+                                                 : std::ranges::min(waiting, {}, &Task::rows_left));
+  try {
+    task.job.media.encode_next(task.sequence->size(), *vision_);
+  } catch (const std::exception&) {
+    task.error = std::current_exception();
+    retire();
+  }
+}
+
 // Replies come first, then the prompts that can be finished, then chunks of two other ones: the
 // oldest, so that newcomers can't starve it, and the one nearest its end, so that it need not wait.
 ContinuousBatch::Step ContinuousBatch::plan() {
@@ -161,11 +190,13 @@ ContinuousBatch::Step ContinuousBatch::plan() {
                             .outputs = task.job.reply && count == task.unread() ? 1U : 0U,
                             .top = task.job.reply ? task.job.reply->decisive_logits() : 0});
     }
+    if (!task.on_forks())
+      step.feeds.back().inputs = task.job.media.inputs(task.sequence->size(), count);
     step.tasks.resize(step.feeds.size(), &task);
   };
   std::vector<Task*> reading;
   for (Task& task : tasks_) {
-    if (!task.sequence) continue;
+    if (!task.sequence || task.job.media.needs_encoding(task.sequence->size(), 1)) continue;
     if (task.unread() == 1) {
       feed(task, 1);
     } else {
@@ -193,7 +224,10 @@ ContinuousBatch::Step ContinuousBatch::plan() {
     feed(*nearest, count);
     left -= count;
   }
-  feed(*oldest, std::min(readable(*oldest), left));
+  // Alone it gets even chunks, so that the last is not a few rows paying for a whole pass.
+  const size_t count = readable(*oldest);
+  feed(*oldest,
+       step.feeds.empty() ? divide_up(count, divide_up(count, left)) : std::min(count, left));
   return step;
 }
 
@@ -203,8 +237,8 @@ size_t ContinuousBatch::readable(const Task& task) const {
     return std::min(task.job.scoring->unread(),
                     task.reads_by_page ? size_t{TENSAI_PAGE_TOKENS} : SIZE_MAX);
   }
-  if (task.reads_by_page) return std::min<size_t>(task.unread(), TENSAI_PAGE_TOKENS);
-  size_t end = task.tokens.size();
+  size_t end = std::min(task.tokens.size(), task.job.media.readable_end(task.sequence->size()));
+  if (task.reads_by_page) return std::min<size_t>(end - task.sequence->size(), TENSAI_PAGE_TOKENS);
   // Each of its rows then has logits, which are large.
   if (task.scores_prompt()) end = std::min(end, task.sequence->size() + kRowsBesideReplies);
   for (const size_t boundary : task.job.boundaries) {
@@ -245,8 +279,8 @@ void ContinuousBatch::run(const Step& step) {
 void ContinuousBatch::score(Task& task, const Logits& logits) {
   try {
     if (!task.error) task.job.scoring->take(logits);
-  } catch (const Error& error) {
-    task.error = error.what();
+  } catch (const Error&) {
+    task.error = std::current_exception();
   }
 }
 
@@ -277,15 +311,15 @@ std::optional<Token> ContinuousBatch::take(Task& task, std::span<float> logits) 
     }
     task.job.on_token(reply, piece);
     if (!reply.finished()) return task.tokens.back();
-  } catch (const std::exception& error) {
-    task.error = error.what();
+  } catch (const std::exception&) {
+    task.error = std::current_exception();
   }
   return std::nullopt;
 }
 
 // Gives up the cheapest thing first: a scoring's forks, a cached prefix, the newest job's state,
 // and last the snapshots of the only job.
-void ContinuousBatch::make_room(const OutOfPages& error) {
+void ContinuousBatch::make_room(const std::exception_ptr& error) {
   for (Task& task : tasks_) {
     if (task.job.scoring && task.job.scoring->narrow()) return;
   }
@@ -304,7 +338,7 @@ void ContinuousBatch::make_room(const OutOfPages& error) {
     newest.reads_by_page = true;
     newest.sequence = engine_.start();
   } else {
-    newest.error = error.what();
+    newest.error = error;
   }
 }
 

@@ -12,6 +12,7 @@ struct BatchOptions {
   size_t parallel = 32;  // jobs that run at once
   size_t prefixes = 64;  // sequences that the cache keeps
   SpeculationOptions speculation;
+  Vision* vision = nullptr;  // for jobs with pictures
 };
 
 struct BatchStats {
@@ -26,6 +27,7 @@ struct BatchStats {
   size_t prompt_tokens = 0;
   size_t cached_tokens = 0;
   size_t generated_tokens = 0;
+  size_t encoded_parts = 0;  // of pictures
   size_t cancelled = 0;
   size_t evictions = 0;  // for lack of memory
   size_t pauses = 0;
@@ -35,8 +37,8 @@ struct BatchStats {
 // The most tokens, prompt and reply, that a job may come to: with that many, it can finish alone.
 size_t job_context(const Engine& engine);
 
-// Continuous batching: jobs join and leave between the steps of one engine. Nothing that a job
-// produces depends on its company, on the cache or on being paused.
+// Continuous batching, which drives every reply: jobs join and leave between the steps of one
+// engine. Nothing that a job produces depends on its company, on the cache or on being paused.
 class ContinuousBatch {
  public:
   // The engine must outlive it.
@@ -49,6 +51,8 @@ class ContinuousBatch {
     advance();
     report();
   }
+  // Adds a job, and steps until the batch is idle.
+  void run_alone(Job job);
   // The two parts of `step`. Jobs that end leave in the first, and are told so in the second.
   void advance();
   void report();
@@ -65,7 +69,7 @@ class ContinuousBatch {
     double prefill_seconds = 0;
     bool reads_by_page = false;  // and keeps no snapshots, since it ran out of memory alone
     bool stopped = false;
-    std::optional<std::string> error;
+    std::exception_ptr error;
     Drafter drafter;
     size_t scored = 0;  // rows that `on_prompt_logits` has had
 
@@ -90,15 +94,17 @@ class ContinuousBatch {
   void admit();
   bool follows_another(const Task& task) const;
   void start(Task& task);
+  void encode_a_part();
   Step plan();
   size_t readable(const Task& task) const;
   void run(const Step& step);
   void decode(std::span<Task* const> tasks);
   static void score(Task& task, const Logits& logits);
   std::optional<Token> take(Task& task, std::span<float> logits);
-  void make_room(const OutOfPages& error);
+  void make_room(const std::exception_ptr& error);
 
   Engine& engine_;
+  Vision* vision_;
   size_t parallel_;
   bool has_bounded_state_;  // whether the model has windowed or recurrent state
   PrefixCache cache_;

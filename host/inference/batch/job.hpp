@@ -6,18 +6,20 @@
 
 #include "host/inference/batch/prefix_cache.hpp"
 #include "host/inference/batch/scoring.hpp"
-#include "host/inference/generate/generate.hpp"
+#include "host/inference/generate/generated.hpp"
+#include "host/inference/media/vision.hpp"
 
 namespace tensai {
 
 // One reply or one scoring to compute. Its functions are called on the thread that steps the batch.
 // It ends with `on_error`, or else a reply with `on_done` and a scoring with `on_scored`, unless
-// that was stopped.
+// that was stopped. Without `on_error`, the batch throws the error.
 struct Job {
   std::vector<Token> prompt;  // of a scoring, its shared tokens
+  MediaFeeder media;          // the prompt's pictures
   // Where later prompts are likely to branch off, so that windowed and recurrent state is kept.
   std::vector<size_t> boundaries;
-  Sharing sharing;  // the prompt's end is an edge in any case
+  Sharing sharing;  // the batch adds the pictures, and the prompt's end as an edge
   std::optional<Reply> reply;
   std::optional<Scoring> scoring;
 

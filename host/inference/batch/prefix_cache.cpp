@@ -18,9 +18,18 @@ std::vector<size_t> message_edges(std::span<const Token> prompt, const Tokenizer
   return edges;
 }
 
+size_t SharedText::common_with(const SharedText& other) const {
+  if (other.sharing.owner != sharing.owner) return 0;
+  size_t common = common_length(other.tokens, tokens);
+  const auto [own, others] = std::ranges::mismatch(sharing.media, other.sharing.media);
+  if (own != sharing.media.end()) common = std::min(common, own->first);
+  if (others != other.sharing.media.end()) common = std::min(common, others->first);
+  return common;
+}
+
 size_t SharedText::reusable_by(const SharedText& prompt) const {
-  if (prompt.sharing.owner != sharing.owner) return 0;
-  const size_t common = common_length(prompt.tokens, tokens);
+  const size_t common = common_with(prompt);
+  if (sharing.has_one_user) return common;
   size_t reusable = common - common % TENSAI_PAGE_TOKENS;
   for (const size_t edge : sharing.edges) {
     if (edge <= common) reusable = std::max(reusable, edge);
@@ -53,8 +62,8 @@ PrefixCache::Match PrefixCache::find(const SharedText& prompt, size_t most,
 void PrefixCache::keep(Sequence sequence, Sharing sharing) {
   if (sequence.size() == 0) return;
   entries_.remove_if([&](const Entry& kept) {
-    return kept.sharing.owner == sharing.owner &&
-           common_length(kept.sequence.tokens(), sequence.tokens()) == kept.sequence.size();
+    return SharedText{kept.sequence.tokens(), kept.sharing}.common_with(
+               {sequence.tokens(), sharing}) == kept.sequence.size();
   });
   sharing.edges.push_back(sequence.size());
   entries_.push_front({std::move(sequence), std::move(sharing)});

@@ -16,11 +16,22 @@ class Tokenizer;
 
 size_t common_length(std::span<const Token> left, std::span<const Token> right);
 
+// What stands in place of the tokens from `first` on. Their ids are the same for any picture.
+struct MediaKey {
+  size_t first;
+  std::string digest;
+  size_t part;
+
+  bool operator==(const MediaKey&) const = default;
+};
+
 // Who may reuse a text's state, and how much of it.
 struct Sharing {
   std::string owner;
   // Positions that lie inside no message, so that matching up to one takes knowing it whole.
   std::vector<size_t> edges;
+  bool has_one_user = false;  // so nothing is secret, and a match may end at any token
+  std::vector<MediaKey> media;
 };
 
 // The position after each control token.
@@ -30,7 +41,9 @@ struct SharedText {
   std::span<const Token> tokens;
   const Sharing& sharing;
 
-  // How many of these tokens a prompt may take from it.
+  // How many tokens at the start of both have the same state.
+  size_t common_with(const SharedText& other) const;
+  // How many of those a prompt may take from it.
   size_t reusable_by(const SharedText& prompt) const;
 };
 

@@ -22,7 +22,7 @@ enum class RankOrder : uint32_t {
 
 struct Heading {
   // Changes with any message.
-  static constexpr uint32_t kRevision = 1;
+  static constexpr uint32_t kRevision = 2;
 
   RankOrder order;
   uint32_t model = 0;  // a process may open several
@@ -49,6 +49,7 @@ struct Assignment {
   bool requantize = false;
   size_t requested_context = 0;
   std::string entry;
+  bool takes_media = false;
   bool exposes_matmuls = false;
   size_t state_bytes = 0;
   size_t chunk_rows = 0;
@@ -57,8 +58,8 @@ struct Assignment {
   std::vector<size_t> cuts;  // rank r has the nodes from cuts[r - 1] to cuts[r]
 
   void fields(auto& wire) {
-    wire(path, precision, requantize, requested_context, entry, exposes_matmuls, state_bytes,
-         chunk_rows, least_cached_bytes, fingerprint, cuts);
+    wire(path, precision, requantize, requested_context, entry, takes_media, exposes_matmuls,
+         state_bytes, chunk_rows, least_cached_bytes, fingerprint, cuts);
   }
 };
 

@@ -55,6 +55,7 @@ void RingLayers::assign(const Plan& plan, const PlanOptions& options) {
                               .requantize = options.requantize,
                               .requested_context = options.context,
                               .entry = options.entry,
+                              .takes_media = options.takes_media,
                               .exposes_matmuls = options.exposes_matmuls,
                               .state_bytes = options.place.state_bytes,
                               .chunk_rows = chunk_rows_,

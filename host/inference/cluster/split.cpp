@@ -25,7 +25,7 @@ std::vector<double> weight_bytes_before(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     size_t bytes = 0;
     for (const Operand* input : node.inputs()) {
-      if (input->kind == Kind::weight && node.op != "embed") {
+      if (input->kind == Kind::weight && !traits_of(node).lookup) {
         bytes += graph.weights.at(input->id).bytes();
       }
     }

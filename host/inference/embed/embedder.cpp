@@ -15,8 +15,8 @@ namespace {
 ModelOptions with_entry(ModelOptions options, const char* entry) {
   options.plan.entry = entry;
   options.most_drafts = 0;
-  // Packing even a small encoder takes far longer than its pass over a text.
-  options.plan.cache.least_bytes = size_t{4} << 20;
+  options.takes_pictures = false;
+  options.plan.cache.least_bytes = kLeastCachedEncoderBytes;
   return options;
 }
 

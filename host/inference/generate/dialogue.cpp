@@ -21,6 +21,12 @@ std::vector<ChatMessage> opening(const ChatOptions& options) {
   return {{"system", options.system}};
 }
 
+ChatMessage question(std::string_view text, std::span<const PictureFile> pictures) {
+  ChatMessage message{"user", std::string(text)};
+  for (const PictureFile& file : pictures) message.pictures.push_back({0, file});
+  return message;
+}
+
 // Adds the events to the message, and returns those that are no part of a call.
 ReplyText gather(const std::vector<ReplyEvent>& events, ChatMessage& message) {
   ReplyText text;
@@ -37,9 +43,10 @@ ReplyText gather(const std::vector<ReplyEvent>& events, ChatMessage& message) {
 
 }  // namespace
 
-ChatRequest make_request(const ChatOptions& options, std::string_view text) {
+ChatRequest make_request(const ChatOptions& options, std::string_view text,
+                         std::span<const PictureFile> pictures) {
   std::vector<ChatMessage> messages = opening(options);
-  messages.push_back({"user", std::string(text)});
+  messages.push_back(question(text, pictures));
   return ChatRequest(messages, options.think);
 }
 
@@ -50,9 +57,9 @@ Dialogue::Dialogue(OpenedModel& model, Prompter& prompter, ChatOptions chat, Rep
       chat_(std::move(chat)),
       reply_(std::move(reply)),
       tools_(std::move(tools)),
-      sequence_(start_if_usable()) {}
+      batch_(start_if_usable()) {}
 
-Sequence Dialogue::start_if_usable() {
+ContinuousBatch Dialogue::start_if_usable() {
   if (!tools_.empty() && prompter_.format().convention() == nullptr) {
     fail(
         "this model's chat template has no tools in a form that is known here: leave out -tool, "
@@ -60,12 +67,13 @@ Sequence Dialogue::start_if_usable() {
   }
   const Prompt shortest = prompt_for({{"user", "."}}, 0);
   const Reply accepted(prompter_.tokenizer(), shortest, reply_, model_.plan().context);
-  return model_.engine().start();
+  return batch_of_one(model_);
 }
 
-DialogueTurn Dialogue::say(std::string_view text, const Listener& listener) {
+DialogueTurn Dialogue::say(std::string_view text, const Listener& listener,
+                           std::span<const PictureFile> pictures) {
   DialogueTurn result;
-  Messages turn{{"user", std::string(text)}};
+  Messages turn{question(text, pictures)};
   size_t dropped = 0;
   ChatMessage reply;
   while (true) {
@@ -90,13 +98,14 @@ DialogueTurn Dialogue::say(std::string_view text, const Listener& listener) {
   turn.push_back({"assistant", reply.content});
   turns_.erase(turns_.begin(), turns_.begin() + static_cast<ptrdiff_t>(dropped));
   turns_.push_back(std::move(turn));
+  result.is_kept = true;
   return result;
 }
 
 Generated Dialogue::reply_to(const Prompt& prompt, const Listener& listener, ChatMessage& message) {
   Reply reply(prompter_.tokenizer(), prompt, reply_, model_.plan().context);
   if (tools_.empty()) {
-    Generated generated = generate(model_, sequence_, prompt, std::move(reply), listener);
+    Generated generated = generate(batch_, prompt, std::move(reply), listener, model_.log());
     message.reasoning = generated.reply.text().reasoning;
     message.content = generated.reply.text().answer;
     return generated;
@@ -112,7 +121,7 @@ Generated Dialogue::reply_to(const Prompt& prompt, const Listener& listener, Cha
   };
   reply.follow(parser);
   Generated generated =
-      generate(model_, sequence_, prompt, std::move(reply), {on_text, listener.wants_stop});
+      generate(batch_, prompt, std::move(reply), {on_text, listener.wants_stop}, model_.log());
   const bool complete = generated.reply.finish() == Finish::end_token;
   std::vector<ReplyEvent> rest =
       parser->finish(complete ? CallParser::Ending::complete : CallParser::Ending::cut_short);

@@ -15,8 +15,9 @@ struct ChatOptions {
   std::optional<bool> think;  // nothing: as the template chooses
 };
 
-// Asks for the reply to one message of the user.
-ChatRequest make_request(const ChatOptions& options, std::string_view text);
+// Asks for the reply to one message of the user, whose pictures come before its text.
+ChatRequest make_request(const ChatOptions& options, std::string_view text,
+                         std::span<const PictureFile> pictures = {});
 
 // A tool that a dialogue runs for the model.
 struct LocalTool {
@@ -28,9 +29,10 @@ struct LocalTool {
 struct DialogueTurn {
   ReplyText text;                 // of the last round, without its calls
   std::vector<Generated> rounds;  // all but the last one called tools
+  bool is_kept = false;           // in the dialogue
 };
 
-// A chat in one sequence. Each round renders all of it again, and computes only what is new.
+// One user's chat. Each round renders all of it again, and computes only what is new.
 class Dialogue {
  public:
   // Tries the template, and then reads the weights. Model and prompter must outlive it.
@@ -39,12 +41,13 @@ class Dialogue {
 
   // Drops the oldest turns, with a notice, if the context is nearly full. A turn that fails, or is
   // stopped before its answer starts, leaves the dialogue as it was. The listener hears no calls.
-  DialogueTurn say(std::string_view text, const Listener& listener);
+  DialogueTurn say(std::string_view text, const Listener& listener,
+                   std::span<const PictureFile> pictures = {});
 
  private:
   using Messages = std::vector<ChatMessage>;
 
-  Sequence start_if_usable();
+  ContinuousBatch start_if_usable();
   Prompt prompt_for(const Messages& turn, size_t dropped_turns);
   size_t turns_to_drop(const Messages& turn, size_t prompt_tokens);
   // Adds to `dropped_turns` if that many leave too little room.
@@ -59,7 +62,7 @@ class Dialogue {
   ReplyOptions reply_;
   std::vector<LocalTool> tools_;
   std::vector<Messages> turns_;
-  Sequence sequence_;
+  ContinuousBatch batch_;
 };
 
 }  // namespace tensai

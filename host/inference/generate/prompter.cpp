@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "host/text/chat/conversation.hpp"
+
 namespace tensai {
 namespace {
 
@@ -39,11 +41,11 @@ const ChatFormat& Prompter::format() {
 }
 
 Prompt Prompter::chat(const ChatRequest& request) {
-  if (loading()) {
+  if (loading() && request.conversation().pictures.empty()) {
     const auto draft = rehearse(choose_template(model_.checkpoint(), from_user_), request);
     if (draft) read_weights_if_fits(draft->text);
   }
-  return format().prompt(request, tokenizer());
+  return format().prompt(request, tokenizer(), std::nullopt, picture_reader(model_.vision()));
 }
 
 bool Prompter::loading() const {

@@ -26,7 +26,7 @@ StateBytes state_bytes(const Plan& plan, std::optional<uint32_t> layer) {
     if (layer && node.layer != *layer) continue;
     if (const size_t window = node.number("window", size_t{0}); window != 0) {
       bytes.bounded += (divide_up(window, TENSAI_PAGE_TOKENS) + 1) * state.page_bytes;
-    } else if (node.op == "recurrent_state") {
+    } else if (traits_of(node).recurrent) {
       bytes.bounded += state.page_bytes;
     } else {
       bytes.per_token += state.page_bytes / TENSAI_PAGE_TOKENS;

@@ -25,13 +25,19 @@ Checkpoint described(Checkpoint checkpoint, const Log& log) {
   return checkpoint;
 }
 
-Plan plan_with_plugins(Checkpoint& checkpoint, const ModelOptions& options) {
-  Registry registry(plugin_folders(options.plugin_folders), host_services());
-  adopt_text_rules(checkpoint, registry);
-  PlanOptions plan = options.plan;
-  plan.place.state_bytes = options.engine.state_bytes;
-  plan.place.chunk_rows = options.engine.chunk_rows;
-  return make_plan(checkpoint, registry, plan);
+ModelOptions with_runtime(ModelOptions options) {
+  if (!options.runtime) options.runtime = make_runtime(options);
+  return options;
+}
+
+// For what runs beside a text model, on this machine alone.
+PlanOptions side_options(const PlanOptions& text) {
+  return {.precision = text.precision,
+          .backends = text.backends,
+          .cache = text.cache,
+          .gpus = text.gpus,
+          .self_test = text.self_test,
+          .place = text.place};
 }
 
 size_t layers_on_gpus(const Placement& placement) {
@@ -60,13 +66,18 @@ void check_same_vocabulary(const Checkpoint& large, const Checkpoint& draft,
 
 }  // namespace
 
+std::shared_ptr<Runtime> make_runtime(const ModelOptions& options) {
+  return std::make_shared<Runtime>(RuntimeOptions{options.plugin_folders, options.engine.threads});
+}
+
 OpenedModel::OpenedModel(const ModelOptions& options, Log log)
     : log_(std::move(log)),
-      options_(options),
+      options_(with_runtime(options)),
       checkpoint_(described(
           Checkpoint::open(resolve_supported_model(options.reference, options.plugin_folders)),
           log_)),
-      plan_(plan_with_plugins(checkpoint_, options)),
+      vision_(options.takes_pictures ? open_vision() : nullptr),
+      plan_(make_text_plan(options)),
       most_drafts_(options.most_drafts.value_or(
           plan_.placement.batch_invariant() || !options.draft.empty() ? kMostRows : 0)) {
   if (plan_.precision.forced_by_memory) {
@@ -90,18 +101,64 @@ OpenedModel::OpenedModel(const ModelOptions& options, Log log)
                             plan_.placement.backends()));
   }
   if (options.draft.empty()) return;
-  ModelOptions small = options;
+  ModelOptions small = options_;
   small.reference = std::exchange(small.draft, {});
   small.most_drafts = 0;
   small.engine.state_bytes /= kDraftShare;
-  small.plan = {.precision = options.plan.precision,
-                .backends = options.plan.backends,
-                .cache = options.plan.cache,
-                .gpus = options.plan.gpus,
-                .self_test = options.plan.self_test,
-                .place = options.plan.place};
+  small.takes_pictures = false;
+  small.plan = side_options(options.plan);
   draft_ = std::make_unique<OpenedModel>(small, log_);
   check_same_vocabulary(checkpoint_, draft_->checkpoint(), options.draft);
+}
+
+std::unique_ptr<Vision> OpenedModel::open_vision() {
+  if (!options_.mmproj.empty()) {
+    mmproj_ = described(Checkpoint::open(resolve_model(options_.mmproj, ModelFiles::all)), log_);
+  }
+  const Checkpoint& source = mmproj_ ? *mmproj_ : checkpoint_;
+  auto pipeline = options_.runtime->with_registry([&](Registry& registry) {
+    return FamilyPipeline::open(pipeline_family(source, registry), source,
+                                std::bind_front(&OpenedModel::load_program, this));
+  });
+  if (pipeline) return std::make_unique<Vision>(std::move(pipeline));
+  if (mmproj_)
+    fail("{} has no vision tower: -mmproj takes a file named mmproj-*.gguf", options_.mmproj);
+  return nullptr;
+}
+
+std::unique_ptr<Engine> OpenedModel::load_program(const std::string& program) {
+  PlanOptions options = side_options(options_.plan);
+  options.program = program;
+  options.cache.least_bytes = kLeastCachedEncoderBytes;
+  Plan plan = options_.runtime->with_registry([&](Registry& registry) {
+    return make_plan(mmproj_ ? *mmproj_ : checkpoint_, registry, options);
+  });
+  if (!plan.graph.skipped_settings.empty()) log_.notice(describe_skipped_settings(plan.graph));
+  log_.detail(fmt::format("program {}: {} on {}", program,
+                          describe_bytes(plan.placement.weight_bytes()),
+                          plan.placement.backends()));
+  // A program takes all its rows in one step.
+  EngineOptions engine = engine_options();
+  engine.chunk_rows = plan.context;
+  return std::make_unique<Engine>(std::move(plan), engine);
+}
+
+Plan OpenedModel::make_text_plan(const ModelOptions& options) {
+  PlanOptions plan = options.plan;
+  plan.takes_media = vision_ != nullptr;
+  plan.place.state_bytes = options.engine.state_bytes;
+  plan.place.chunk_rows = options.engine.chunk_rows;
+  return options_.runtime->with_registry([&](Registry& registry) {
+    adopt_text_rules(checkpoint_, registry);
+    return make_plan(checkpoint_, registry, plan);
+  });
+}
+
+EngineOptions OpenedModel::engine_options() const {
+  EngineOptions engine = options_.engine;
+  engine.pool = &options_.runtime->pool();
+  engine.memory = &options_.runtime->memory();
+  return engine;
 }
 
 Engine& OpenedModel::engine() {
@@ -121,7 +178,7 @@ Engine& OpenedModel::engine() {
         fail("{}; give it fewer with -gpu-layers, or use -cpu", full.what());
       }
       log_.notice(fmt::format("{}; trying again with -gpu-layers {}", full.what(), layers / 2));
-      plan_ = plan_with_plugins(checkpoint_, fewer);
+      plan_ = make_text_plan(fewer);
     }
   }
   return *engine_;
@@ -130,7 +187,7 @@ Engine& OpenedModel::engine() {
 void OpenedModel::load() {
   log_.detail(describe_plan(plan_));
   const Stopwatch loading;
-  engine_.emplace(std::move(plan_), options_.engine);
+  engine_.emplace(std::move(plan_), engine_options());
   log_.detail(fmt::format("loaded: weights read in {:.0f} ms; threads: {}; pool for state: {}",
                           loading.seconds() * 1000, engine_->threads(),
                           describe_bytes(engine_->pages().budget_bytes())));
@@ -138,23 +195,20 @@ void OpenedModel::load() {
 
 SpeculationOptions OpenedModel::speculation() {
   if (!draft_) return {most_drafts_};
-  draft_->options_.engine.pool = &engine().pool();
   draft_->options_.engine.state_bytes = engine().pages().budget_bytes() / kDraftShare;
   return {most_drafts_, &draft_->engine()};
 }
 
 bool OpenedModel::has_changed_files() const {
-  return (engine_ && engine_->has_changed_files()) || (draft_ && draft_->has_changed_files());
+  return (engine_ && engine_->has_changed_files()) || (draft_ && draft_->has_changed_files()) ||
+         (vision_ && vision_->has_changed_files());
 }
 
 std::vector<std::filesystem::path> OpenedModel::file_paths() const {
   std::vector<std::filesystem::path> paths = checkpoint_.file_paths();
   if (draft_) std::ranges::move(draft_->file_paths(), std::back_inserter(paths));
+  if (mmproj_) std::ranges::move(mmproj_->file_paths(), std::back_inserter(paths));
   return paths;
-}
-
-Speculator& OpenedModel::speculator() {
-  return speculator_ ? *speculator_ : speculator_.emplace(engine(), speculation());
 }
 
 Checkpoint open_for_text(std::string_view reference, const Log& log,

@@ -8,10 +8,15 @@
 #include <vector>
 
 #include "host/core/engine/engine.hpp"
+#include "host/core/engine/runtime.hpp"
+#include "host/inference/media/vision.hpp"
 #include "host/inference/model/log.hpp"
 #include "host/inference/speculate/speculator.hpp"
 
 namespace tensai {
+
+// For `PackCacheOptions::least_bytes`: packing even a small encoder takes far longer than a pass.
+inline constexpr size_t kLeastCachedEncoderBytes = size_t{4} << 20;
 
 struct ModelOptions {
   std::string reference;                              // as `resolve_model` takes it
@@ -22,7 +27,13 @@ struct ModelOptions {
   // and otherwise 0.
   std::optional<size_t> most_drafts;
   std::string draft;  // a small model of the same vocabulary, as `reference`; empty for none
+  bool takes_pictures = false;  // if its family can read them
+  std::string mmproj;           // the file with a GGUF's vision tower, as `reference`
+  // Shared with other models, in place of `plugin_folders` and the engine's threads. Null: its own.
+  std::shared_ptr<Runtime> runtime;
 };
+
+std::shared_ptr<Runtime> make_runtime(const ModelOptions& options);
 
 // A model that has been found, validated and planned. Its weights are read only when the engine is
 // first asked for, so that bad input can be refused before that.
@@ -36,26 +47,33 @@ class OpenedModel {
   const Plan& plan() const { return engine_ ? engine_->plan() : plan_; }
   const Log& log() const { return log_; }
   Engine& engine();
-  // These read the weights too, and the draft model's.
+  // This reads the weights too, and the draft model's.
   SpeculationOptions speculation();
-  Speculator& speculator();
+  // Null unless it takes pictures.
+  Vision* vision() { return vision_.get(); }
 
-  // These count the draft model's files too. Any thread may call them once the weights are read.
+  // These count the files of the draft model and the vision tower too. Any thread may call them
+  // once the weights are read.
   bool has_changed_files() const;
   std::vector<std::filesystem::path> file_paths() const;
   std::string_view lost_device() const { return engine_ ? engine_->lost_device() : ""; }
 
  private:
+  std::unique_ptr<Vision> open_vision();
+  std::unique_ptr<Engine> load_program(const std::string& program);
+  Plan make_text_plan(const ModelOptions& options);
+  EngineOptions engine_options() const;
   void load();
 
   Log log_;
   ModelOptions options_;
   Checkpoint checkpoint_;
+  std::optional<Checkpoint> mmproj_;
+  std::unique_ptr<Vision> vision_;
   Plan plan_;  // until the engine takes it
   std::optional<Engine> engine_;
   size_t most_drafts_;
   std::unique_ptr<OpenedModel> draft_;
-  std::optional<Speculator> speculator_;
 };
 
 // Enough for a model's tokenizer and template: it needs no plugin, and no download of a folder's

@@ -29,6 +29,7 @@ PlanOptions follow(const Assignment& assignment, NodeRange range, PlanOptions ow
   own.requantize = assignment.requantize;
   own.context = assignment.requested_context;
   own.entry = assignment.entry;
+  own.takes_media = assignment.takes_media;
   own.exposes_matmuls = assignment.exposes_matmuls;
   own.place.state_bytes = assignment.state_bytes;
   own.place.chunk_rows = assignment.chunk_rows;

@@ -25,6 +25,8 @@ inline constexpr const char* kOptionalFiles[] = {
     "chat_template.jinja",
     "chat_template.json",
     "additional_chat_templates/tool_use.jinja",
+    "preprocessor_config.json",
+    "processor_config.json",
     kModulesFile,
     "1_Pooling/config.json",
     "sentence_bert_config.json",

@@ -83,6 +83,7 @@ Completer::Completer(OpenedModel& model, const std::optional<TemplateSource>& fr
     : log_(model.log()),
       tokenizer_(Tokenizer::load(model.checkpoint())),
       chat_(read_template(model.checkpoint(), tokenizer_, from_user)),
+      vision_(batch.vision),
       vocabulary_(model.plan().graph.vocabulary),
       context_(usable_context(model)),
       pool_bytes_(model.engine().pages().budget_bytes()),
@@ -90,7 +91,7 @@ Completer::Completer(OpenedModel& model, const std::optional<TemplateSource>& fr
 
 void Completer::start(const Completion& completion, const std::string& owner,
                       const std::shared_ptr<CompletionListener>& listener) {
-  const std::vector<Prompt> prompts = prompts_that_fit(completion);
+  const std::vector<Prompt> prompts = prompts_that_fit(completion, owner);
   size_t prompt_tokens = 0;
   for (const Prompt& prompt : prompts) prompt_tokens += prompt.tokens.size();
 
@@ -117,6 +118,7 @@ void Completer::start(const Completion& completion, const std::string& owner,
       const auto choice = std::make_shared<Choice>(progress, jobs.size(), completion,
                                                    convention(completion), prompt);
       jobs.push_back({.prompt = prompt.tokens,
+                      .media = MediaFeeder(prompt.media),
                       .boundaries = branches,
                       .sharing = sharing,
                       .reply = Reply(tokenizer_, prompt, options, context_),
@@ -169,7 +171,8 @@ const ChatFormat& Completer::chat() const {
   return *chat_;
 }
 
-std::vector<Prompt> Completer::prompts_that_fit(const Completion& completion) const {
+std::vector<Prompt> Completer::prompts_that_fit(const Completion& completion,
+                                                const std::string& owner) const {
   const char* field = completion.chat ? "messages" : "prompt";
   std::vector<Prompt> prompts;
   const auto add = [&](Prompt prompt) {
@@ -178,7 +181,7 @@ std::vector<Prompt> Completer::prompts_that_fit(const Completion& completion) co
     prompts.push_back(std::move(prompt));
   };
   try {
-    if (completion.chat) add(chat_prompt(completion, context_));
+    if (completion.chat) add(chat_prompt(completion, owner, context_));
     for (const TextOrTokens& input : completion.prompts) add(raw_prompt(input, completion.suffix));
   } catch (const HopelessPrompt&) {
     throw ContextOverflow(std::nullopt, context_, field);
@@ -186,13 +189,15 @@ std::vector<Prompt> Completer::prompts_that_fit(const Completion& completion) co
   return prompts;
 }
 
-Prompt Completer::chat_prompt(const Completion& completion, std::optional<size_t> context) const {
+Prompt Completer::chat_prompt(const Completion& completion, const std::string& owner,
+                              std::optional<size_t> context) const {
   if (!completion.tools.empty() && chat().convention() == nullptr) {
     refuse({.param = "tools"},
            "this model's chat template has no tools in a form that is known here: leave them out, "
            "or serve with -chat-template FILE");
   }
-  Prompt prompt = chat().prompt(*completion.chat, tokenizer_, context);
+  Prompt prompt =
+      chat().prompt(*completion.chat, tokenizer_, context, picture_reader(vision_, owner));
   if (completion.answer_start.empty()) return prompt;
   return with_answer_started(std::move(prompt), completion.answer_start, tokenizer_);
 }

@@ -31,8 +31,8 @@ class Completer {
   void start(const Completion& completion, const std::string& owner,
              const std::shared_ptr<CompletionListener>& listener);
   // Of a chat's prompt, however long.
-  size_t count_tokens(const Completion& completion) const {
-    return chat_prompt(completion).tokens.size();
+  size_t count_tokens(const Completion& completion, const std::string& owner) const {
+    return chat_prompt(completion, owner).tokens.size();
   }
 
   // Refuses it, or else returns at once and sends the response that `write` makes.
@@ -45,8 +45,10 @@ class Completer {
     return completion.tools.empty() ? nullptr : chat().convention();
   }
   const ChatFormat& chat() const;
-  std::vector<Prompt> prompts_that_fit(const Completion& completion) const;
-  Prompt chat_prompt(const Completion& completion, std::optional<size_t> context = {}) const;
+  std::vector<Prompt> prompts_that_fit(const Completion& completion,
+                                       const std::string& owner) const;
+  Prompt chat_prompt(const Completion& completion, const std::string& owner,
+                     std::optional<size_t> context = {}) const;
   Prompt raw_prompt(const TextOrTokens& input, const std::optional<std::string>& suffix) const;
   void check_token(Token token, const char* field) const;
   std::vector<size_t> boundaries(const Prompt& prompt) const;
@@ -55,6 +57,7 @@ class Completer {
   Log log_;
   Tokenizer tokenizer_;
   std::optional<ChatFormat> chat_;
+  Vision* vision_;
   size_t vocabulary_;
   size_t context_;
   size_t pool_bytes_;

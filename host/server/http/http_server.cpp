@@ -73,7 +73,7 @@ class HttpServer::Listener {
     for (Connection* connection : site_.connections) connection->wake();
     asio::thread_pool workers(kWorkers);
     asio::thread_pool workers_for_large_bodies(kWorkersForLargeBodies);
-    site_.memory.emplace(request_memory(site_.options));
+    site_.memory.emplace(request_memory(site_.options), site_.options.ledger);
     site_.handler = &handler;
     site_.workers = &workers;
     site_.workers_for_large_bodies = &workers_for_large_bodies;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 
+#include "host/core/platform/memory_budget.hpp"
 #include "host/server/http/http.hpp"
 
 namespace tensai {
@@ -16,6 +17,7 @@ struct HttpOptions {
   // For all large bodies and unsent answers together. 0: an eighth of the memory that is free once
   // the models are loaded, up to 1 GiB. It is at least twice `body_bytes`.
   size_t request_memory = 0;
+  MemoryBudget* ledger = nullptr;  // of which that is a part; it must outlive the server
   size_t connections = 512;
   // What a client gets to send a request's head, or to move any more of a body either way.
   std::chrono::seconds timeout{30};

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "host/server/http/api_error.hpp"
+#include "host/server/protocols/picture_parts.hpp"
 #include "host/text/jinja/printing.hpp"
 
 namespace tensai {
@@ -22,38 +24,52 @@ std::optional<Field> find_text(const Field& part) {
 
 }  // namespace
 
+void Content::append(Content more, std::string_view separator) {
+  const bool meets_picture = (!pictures.empty() && pictures.back().offset == text.size()) ||
+                             (!more.pictures.empty() && more.pictures.front().offset == 0);
+  if (!text.empty() && !more.text.empty() && !meets_picture) text += separator;
+  for (ChatPicture& picture : more.pictures)
+    pictures.push_back({text.size() + picture.offset, std::move(picture.file)});
+  text += more.text;
+}
+
 std::string type_of_part(const Field& part) {
   return part.value().is_dict() && part["type"].value().is_text() ? part["type"].text() : "";
 }
 
-std::string text_of_part(const Field& part) {
-  if (const std::optional<Field> text = find_text(part)) return text_of_parts(*text);
-  const std::string type = type_of_part(part);
-  if (type.empty()) return std::string(jinja::to_json(part.value()).view());
-  if (type.ends_with("text")) part["text"].reject("a string");
-  return fmt::format("[{:.60} left out: only text can be shown]", type);
-}
-
-std::string text_of_parts(const Field& content) {
-  if (content.value().is_text()) return content.text();
-  if (!content.value().is_list()) content.reject("a string or a list");
-  std::string text;
-  for (const Field& part : content.items(SIZE_MAX)) {
-    const std::string more = text_of_part(part);
-    if (!text.empty() && !more.empty()) text += '\n';
-    text += more;
+Content ContentReader::part(const Field& part) const {
+  if (takes_pictures && is_picture_part(part)) {
+    if (std::optional<PictureFile> file = picture_in(part)) return {"", {{0, *std::move(file)}}};
+    return {"[picture left out: only its address was given]"};
   }
-  return text;
+  if (const std::optional<Field> text = find_text(part)) return parts(*text);
+  const std::string type = type_of_part(part);
+  if (type.empty()) return {std::string(jinja::to_json(part.value()).view())};
+  if (type.ends_with("text")) part["text"].reject("a string");
+  return {fmt::format("[{:.60} left out: only text can be shown]", type)};
 }
 
-std::string text_of_result(const Field& result) { return result ? text_of_part(result) : ""; }
+Content ContentReader::parts(const Field& content) const {
+  if (content.value().is_text()) return {content.text()};
+  if (!content.value().is_list()) content.reject("a string or a list");
+  Content all;
+  for (const Field& each : content.items(SIZE_MAX)) all.append(part(each), "\n");
+  return all;
+}
 
-void refuse_media(const Field& part) {
+void ContentReader::refuse_unseen(const Field& part) const {
+  if (takes_pictures && is_picture_part(part)) {
+    if (picture_in(part)) return;
+    refuse({.param = part.path()},
+           "{}: expected the picture itself, in base64, since this server fetches nothing",
+           part.path());
+  }
   if (find_text(part)) return;
   const std::string type = type_of_part(part);
   for (const char* medium : {"image", "audio", "video", "file", "document"}) {
-    if (type.find(medium) != std::string::npos)
-      part["type"].reject("text, since only text is supported");
+    if (type.find(medium) == std::string::npos) continue;
+    part["type"].reject(takes_pictures ? "text or a picture"
+                                       : "text, since only text is supported");
   }
 }
 

@@ -10,40 +10,40 @@ void read_system(const Field& system, Transcript& transcript) {
   for (const Field& block : system.one_or_more(SIZE_MAX)) {
     const std::string text = block.value().is_text() ? block.text() : block["text"].text();
     // It changes with each request, which would make the rest of the prompt miss the cache.
-    if (!text.starts_with("x-anthropic-billing-header:")) transcript.add_instructions(text);
+    if (!text.starts_with("x-anthropic-billing-header:")) transcript.add_instructions({text});
   }
 }
 
-void read_result(const Field& block, Transcript& transcript) {
-  const std::string text = text_of_result(block["content"]);
-  transcript.add_result(block["tool_use_id"].text(),
-                        block["is_error"].flag() ? "Error: " + text : text);
+void read_result(const Field& block, const ContentReader& reader, Transcript& transcript) {
+  Content result{block["is_error"].flag() ? "Error: " : ""};
+  result.append(reader.result(block["content"]), "");
+  transcript.add_result(block["tool_use_id"].text(), std::move(result));
 }
 
-void read_message(const Field& message, bool is_last, Transcript& transcript) {
+void read_message(const Field& message, bool is_last, const ContentReader& reader,
+                  Transcript& transcript) {
   const Field role = message["role"];
   const Field content = message["content"];
   if (!content.value().is_list()) {
-    transcript.add_text(role, content.text());
+    transcript.add_content(role, {content.text()});
     return;
   }
   const bool by_assistant = role.text() == "assistant";
-  std::optional<std::string> text;
+  std::optional<Content> said;
   for (const Field& block : content.items(SIZE_MAX)) {
     const std::string type = type_of_part(block);
     if (type == "tool_result" && !by_assistant) {
-      read_result(block, transcript);
+      read_result(block, reader, transcript);
     } else if (type == "tool_use" && by_assistant) {
       transcript.add_call({block["id"].text(), block["name"].text(), block["input"].json()});
     } else if (type == "thinking" && by_assistant) {
       transcript.add_reasoning(block["thinking"].text());
     } else if (type != "redacted_thinking") {
-      if (is_last) refuse_media(block);
-      if (text) *text += '\n';
-      (text ? *text : text.emplace()) += text_of_part(block);
+      if (is_last) reader.refuse_unseen(block);
+      (said ? *said : said.emplace()).append(reader.part(block), "\n");
     }
   }
-  if (text) transcript.add_text(role, *text);
+  if (said) transcript.add_content(role, *std::move(said));
 }
 
 void read_tools(const Field& body, Transcript& transcript, Completion& completion) {
@@ -171,7 +171,7 @@ MessagesRequest read_messages_request(const Field& body, const RequestDefaults& 
   const std::vector<Field> messages = body["messages"].items(SIZE_MAX);
   if (messages.empty()) body["messages"].reject("at least one message");
   for (const Field& message : messages) {
-    read_message(message, &message == &messages.back(), transcript);
+    read_message(message, &message == &messages.back(), {defaults.takes_pictures}, transcript);
   }
   Completion& completion = request.completion;
   completion.answer_start = transcript.take_answer_start();

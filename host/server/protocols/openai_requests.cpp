@@ -7,6 +7,7 @@
 #include "host/server/http/api_error.hpp"
 #include "host/server/protocols/content_parts.hpp"
 #include "host/server/protocols/custom_tools.hpp"
+#include "host/server/protocols/picture_parts.hpp"
 #include "host/server/protocols/unsupported_fields.hpp"
 #include "host/text/chat/conversation.hpp"
 #include "host/text/jinja/json_reader.hpp"
@@ -144,9 +145,15 @@ std::vector<jinja::Value> read_tools(const Field& body, Completion& completion) 
   return shown;
 }
 
-jinja::Value as_text_part(const Field& part) {
+// A picture's bytes go to `pictures`.
+jinja::Value as_known_part(const Field& part, bool takes_pictures,
+                           std::vector<PictureFile>& pictures) {
   if (type_of_part(part) == "text") return part.value();
-  return with(with({}, "type", jinja::Text("text")), "text", jinja::Text(text_of_part(part)));
+  const Content content = ContentReader{takes_pictures && is_picture_part(part)}.part(part);
+  if (content.pictures.empty())
+    return with(with({}, "type", jinja::Text("text")), "text", jinja::Text(content.text));
+  pictures.push_back(content.pictures.front().file);
+  return with({}, "type", jinja::Text("image"));
 }
 
 jinja::Value as_function_call(const Field& call) {
@@ -157,8 +164,9 @@ jinja::Value as_function_call(const Field& call) {
                           jinja::Text(custom_arguments(details["input"]))));
 }
 
-// With nothing but what templates know: parts that are text, and calls of functions.
-jinja::Value read_message(const Field& message, bool is_last) {
+// With nothing but what templates know: parts that are text or pictures, and calls of functions.
+jinja::Value read_message(const Field& message, bool is_last, const ContentReader& reader,
+                          std::vector<PictureFile>& pictures) {
   jinja::Value plain = message.value();
   const auto convert = [&](const char* key, auto convert_item) {
     if (!message[key].value().is_list()) return;
@@ -167,8 +175,8 @@ jinja::Value read_message(const Field& message, bool is_last) {
     plain = with(plain.dict(), key, std::move(items));
   };
   convert("content", [&](const Field& part) {
-    if (is_last && message["role"].text() == "user") refuse_media(part);
-    return as_text_part(part);
+    if (is_last && message["role"].text() == "user") reader.refuse_unseen(part);
+    return as_known_part(part, reader.takes_pictures, pictures);
   });
   convert("tool_calls", as_function_call);
   return plain;
@@ -182,13 +190,15 @@ void read_continuation(const Field& body, std::vector<Field>& messages, Completi
       messages.back()["tool_calls"].value().truthy() || completion.format || completion.must_call) {
     wish.reject("false, unless the last message is the assistant's text and the answer is free");
   }
-  if (const Field text = messages.back()["content"]) completion.answer_start = text_of_parts(text);
+  if (const Field text = messages.back()["content"])
+    completion.answer_start = ContentReader().parts(text).text;
   messages.pop_back();
 }
 
 // What the template is shown: the server's defaults where the request is silent, and no tools
 // unless they may be called.
-ChatRequest read_chat(const Field& body, const ChatOptions& defaults, Completion& completion) {
+ChatRequest read_chat(const Field& body, const ChatOptions& defaults, const ContentReader& reader,
+                      Completion& completion) {
   jinja::Dict shown = without(body.value().dict(), "tools");
   if (auto tools = read_tools(body, completion); !tools.empty())
     shown.set("tools", std::move(tools));
@@ -208,10 +218,11 @@ ChatRequest read_chat(const Field& body, const ChatOptions& defaults, Completion
     all.emplace_back(
         with(with({}, "role", jinja::Text("system")), "content", jinja::Text(defaults.system)));
   }
+  std::vector<PictureFile> pictures;
   for (const Field& message : messages)
-    all.push_back(read_message(message, &message == &messages.back()));
+    all.push_back(read_message(message, &message == &messages.back(), reader, pictures));
   shown.set("messages", std::move(all));
-  return ChatRequest::parse(jinja::to_json(shown).view());
+  return ChatRequest::parse(jinja::to_json(shown).view(), std::move(pictures));
 }
 
 }  // namespace
@@ -223,7 +234,7 @@ Completion read_chat_completion(const Field& body, const RequestDefaults& defaul
     completion.reply.top_logprobs = top ? top.integer(0, kMostTopLogprobs) : 0;
   }
   completion.format = read_response_format(body);
-  completion.chat = read_chat(body, defaults.chat, completion);
+  completion.chat = read_chat(body, defaults.chat, {defaults.takes_pictures}, completion);
   return completion;
 }
 

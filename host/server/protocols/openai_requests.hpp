@@ -11,6 +11,7 @@ namespace tensai {
 struct RequestDefaults {
   ReplyOptions reply;
   ChatOptions chat;
+  bool takes_pictures = false;  // whether the model does
 };
 
 Completion read_chat_completion(const Field& body, const RequestDefaults& defaults);

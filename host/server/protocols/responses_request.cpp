@@ -29,8 +29,9 @@ class ResponsesReader {
     }
     request_.completion = read_reply_fields(body, defaults.reply, {"max_output_tokens"}, "stop");
     request_.stream = body["stream"].flag();
+    content_.takes_pictures = defaults.takes_pictures;
     for (const Field& tool : body["tools"].items(kMostTools)) read_tool(tool, {}, false);
-    transcript_.add_instructions(body["instructions"].text_or(""));
+    transcript_.add_instructions({body["instructions"].text_or("")});
     read_input(body["input"]);
     read_choice(body["tool_choice"]);
     request_.completion.calls.parallel = body["parallel_tool_calls"].flag(true);
@@ -113,30 +114,30 @@ class ResponsesReader {
 
   void read_input(const Field& input) {
     if (input.value().is_text()) {
-      transcript_.add_question(input.text());
+      transcript_.add_question({input.text()});
       return;
     }
     const std::vector<Field> items = input.items(SIZE_MAX);
     for (const Field& item : items) read_item(item);
     if (items.empty() || !items.back()["content"].value().is_list()) return;
-    for (const Field& part : items.back()["content"].items(SIZE_MAX)) refuse_media(part);
+    for (const Field& part : items.back()["content"].items(SIZE_MAX)) content_.refuse_unseen(part);
   }
 
   void read_item(const Field& item) {
     const std::string type = item["type"].text_or("message");
     if (type == "message") {
-      transcript_.add_text(item["role"], text_of_parts(item["content"]));
+      transcript_.add_content(item["role"], content_.parts(item["content"]));
     } else if (type == "reasoning") {
       const Field parts = item[item["content"].value().truthy() ? "content" : "summary"];
       if (!parts) return;
-      transcript_.add_reasoning(text_of_parts(parts));
+      transcript_.add_reasoning(ContentReader().parts(parts).text);
     } else if (type == "function_call") {
       transcript_.add_call({item["call_id"].text(), flat_name(item), item["arguments"].text()});
     } else if (type == "custom_tool_call") {
       transcript_.add_call(
           {item["call_id"].text(), flat_name(item), custom_arguments(item["input"])});
     } else if (type == "function_call_output" || type == "custom_tool_call_output") {
-      transcript_.add_result(item["call_id"].text(), text_of_result(item["output"]));
+      transcript_.add_result(item["call_id"].text(), content_.result(item["output"]));
     } else if (type == "tool_search_call" && item["call_id"]) {
       transcript_.add_call({item["call_id"].text(), kSearch, item["arguments"].json()});
     } else if (type == "additional_tools" || type == "tool_search_output") {
@@ -144,7 +145,7 @@ class ResponsesReader {
     } else if (type == "item_reference") {
       item["type"].reject("the item itself, since this server stores nothing");
     } else {
-      transcript_.add_question(text_of_part(item));
+      transcript_.add_question(content_.part(item));
     }
   }
 
@@ -156,11 +157,12 @@ class ResponsesReader {
       names += ' ' + tool["name"].text_or("");
     }
     if (is_found && item["call_id"]) {
-      transcript_.add_result(item["call_id"].text(), "These can now be called:" + names);
+      transcript_.add_result(item["call_id"].text(), {"These can now be called:" + names});
     }
   }
 
   ResponsesRequest request_;
+  ContentReader content_;
   Transcript transcript_;
 };
 

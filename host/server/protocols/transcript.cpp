@@ -10,45 +10,56 @@ namespace {
 // A namespace lends its name and description to each of its tools, so the body's size is no bound.
 constexpr size_t kMostToolBytes = 16 << 20;
 
-void append(std::string& text, std::string_view separator, std::string_view more) {
-  if (!text.empty() && !more.empty()) text += separator;
-  text += more;
+void append(ChatMessage& message, std::string_view separator, Content more) {
+  Content all{std::move(message.content), std::move(message.pictures)};
+  all.append(std::move(more), separator);
+  message.content = std::move(all.text);
+  message.pictures = std::move(all.pictures);
 }
 
 }  // namespace
 
-void Transcript::add_text(const Field& role, std::string_view text) {
+void Transcript::add_content(const Field& role, Content content) {
   const std::string name = role.text();
   if (name == "assistant") {
-    append(assistant().content, "\n", text);
+    append(assistant(), "\n", std::move(content));
   } else if (name == "system" || name == "developer") {
-    add_instructions(text);
+    add_instructions(std::move(content));
   } else if (name == "user") {
-    add_question(text);
+    add_question(std::move(content));
   } else {
     role.reject("user, assistant, system or developer");
   }
 }
 
-void Transcript::add_instructions(std::string_view text) {
-  if (text.empty()) return;
+void Transcript::add_question(Content content) {
+  append(messages_.emplace_back(ChatMessage{"user"}), "", std::move(content));
+}
+
+void Transcript::add_instructions(Content content) {
+  if (content.empty()) return;
   if (messages_.empty()) messages_.push_back({"system"});
   if (const std::string& role = messages_.back().role; role != "system" && role != "user") {
     messages_.push_back({"user"});
   }
-  append(messages_.back().content, "\n\n", text);
+  append(messages_.back(), "\n\n", std::move(content));
 }
 
-void Transcript::add_reasoning(std::string_view text) { append(assistant().reasoning, "\n", text); }
+void Transcript::add_reasoning(std::string_view text) {
+  std::string& reasoning = assistant().reasoning;
+  if (!reasoning.empty() && !text.empty()) reasoning += '\n';
+  reasoning += text;
+}
 
-void Transcript::add_result(std::string call_id, std::string text) {
-  messages_.push_back({.role = "tool", .content = std::move(text), .call_id = std::move(call_id)});
+void Transcript::add_result(std::string call_id, Content content) {
+  messages_.push_back({.role = "tool", .call_id = std::move(call_id)});
+  append(messages_.back(), "", std::move(content));
 }
 
 std::string Transcript::take_answer_start() {
   if (!ends_with_assistant() || messages_.size() == 1) return "";
   ChatMessage& last = messages_.back();
-  if (!last.reasoning.empty() || !last.calls.empty()) return "";
+  if (!last.reasoning.empty() || !last.calls.empty() || !last.pictures.empty()) return "";
   std::string start = std::move(last.content);
   messages_.pop_back();
   return start;

@@ -11,12 +11,12 @@ class Transcript {
  public:
   // `role` is user, assistant, system or developer. Templates tend to show only one system message,
   // so those at the start are joined, and later ones become the user's.
-  void add_text(const Field& role, std::string_view text);
-  void add_question(std::string_view text) { messages_.push_back({"user", std::string(text)}); }
-  void add_instructions(std::string_view text);
+  void add_content(const Field& role, Content content);
+  void add_question(Content content);
+  void add_instructions(Content content);
   void add_reasoning(std::string_view text);
   void add_call(ChatCall call) { assistant().calls.push_back(std::move(call)); }
-  void add_result(std::string call_id, std::string text);
+  void add_result(std::string call_id, Content content);
   // Takes out the last message, if it is the assistant's and only text. Else the result is empty.
   std::string take_answer_start();
 

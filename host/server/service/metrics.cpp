@@ -24,11 +24,14 @@ HttpResponse metrics_response(const Metrics& metrics) {
   add("generated_tokens_total", batch.generated_tokens, "Tokens of replies.");
   add("drafted_tokens_total", batch.drafts.drafted, "Tokens that speculation guessed.");
   add("accepted_tokens_total", batch.drafts.accepted, "Guessed tokens that were right.");
+  add("picture_parts_total", batch.encoded_parts, "Parts of pictures that went through the tower.");
   add("embedded_tokens_total", metrics.embedded_tokens, "Tokens of texts to embed.");
   add("cached_prefixes", batch.prefixes, "Sequences in the prefix cache.");
   add("evictions_total", batch.evictions, "Cached prefixes dropped for lack of memory.");
   add("state_bytes", batch.state_bytes, "Sequence state in use, cached prefixes included.");
   add("state_pool_bytes", metrics.pool_bytes, "The most that sequence state may take.");
+  add("reserved_bytes", metrics.reserved_bytes, "RAM for all models, bodies and unsent answers.");
+  add("memory_bytes", metrics.memory_bytes, "The most that those may take together.");
   return response;
 }
 

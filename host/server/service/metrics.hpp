@@ -10,6 +10,8 @@ struct Metrics {
   size_t refusals = 0;
   size_t embedded_tokens = 0;
   size_t pool_bytes = 0;
+  size_t reserved_bytes = 0;
+  size_t memory_bytes = 0;
   BatchStats batch;
 };
 

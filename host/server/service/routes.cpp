@@ -89,6 +89,8 @@ std::optional<HttpResponse> Routes::get(std::string_view path) const {
   }
   if (path != "/metrics") return std::nullopt;
   Metrics metrics{requests_, refusals_, embedded_tokens_};
+  metrics.reserved_bytes = served_.runtime->memory().used();
+  metrics.memory_bytes = served_.runtime->memory().total();
   if (const auto service = served_.generator ? served_.generator->find() : nullptr) {
     const Completer& completer = static_cast<GenerationService&>(*service).completer();
     metrics.pool_bytes = completer.pool_bytes();
@@ -218,7 +220,7 @@ void Routes::responses(const Post& post) {
 void Routes::count_response_tokens(const Post& post) {
   const auto model = generator(post.body);
   const size_t count = model->completer().count_tokens(
-      read_responses_request(post.body, model->defaults()).completion);
+      read_responses_request(post.body, model->defaults()).completion, post.owner);
   post.responder->send(
       {.body = fmt::format(R"({{"object":"response.input_tokens","input_tokens":{}}})", count)});
 }
@@ -248,7 +250,7 @@ void Routes::messages(const Post& post) {
 void Routes::count_message_tokens(const Post& post) {
   const auto model = generator(post.body);
   const size_t count = model->completer().count_tokens(
-      read_messages_request(post.body, model->defaults()).completion);
+      read_messages_request(post.body, model->defaults()).completion, post.owner);
   post.responder->send({.body = fmt::format(R"({{"input_tokens":{}}})", count)});
 }
 

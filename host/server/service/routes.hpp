@@ -17,7 +17,7 @@ struct RouteOptions {
 
 // What is served. At least one of the three is there.
 struct Served {
-  std::unique_ptr<ThreadPool> pool;      // on which they all compute
+  std::shared_ptr<Runtime> runtime;      // which they share
   std::unique_ptr<ModelSlot> generator;  // of a GenerationService
   std::unique_ptr<ModelSlot> embedder;   // of an EncoderService, as is the next
   std::unique_ptr<ModelSlot> ranker;

@@ -1,6 +1,5 @@
 #include "host/server/service/serve.hpp"
 
-#include "host/core/platform/machine.hpp"
 #include "host/core/support/fail.hpp"
 #include "host/models/catalog/supported_model.hpp"
 
@@ -46,10 +45,9 @@ std::unique_ptr<ModelSlot> load_encoder(const ServeOptions& options, const std::
 
 Served load_models(ServeOptions options, const Log& log) {
   const std::string id = id_of(options.model.reference);
-  EngineOptions& engine = options.model.engine;
-  Served served{
-      std::make_unique<ThreadPool>(engine.threads != 0 ? engine.threads : usable_cores())};
-  engine.pool = served.pool.get();
+  if (!options.model.runtime) options.model.runtime = make_runtime(options.model);
+  options.model.takes_pictures = true;
+  Served served{options.model.runtime};
   const ModelOptions model = resolved(options.model);
   if (const ModelKind kind = kind_of(model); kind == ModelKind::decoder) {
     const auto load = [=] {
@@ -73,6 +71,8 @@ Served load_models(ServeOptions options, const Log& log) {
 void serve(ServeOptions options, const Log& log) {
   AccessOptions& access = options.routes.access;
   if (!access.api_keys.empty()) options.http.loopback_only = false;
+  options.model.runtime = make_runtime(options.model);
+  options.http.ledger = &options.model.runtime->memory();
   HttpServer server(options.http);
   access.any_address = !server.on_loopback();
   access.hosts.push_back(options.http.host);

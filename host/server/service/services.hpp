@@ -34,6 +34,9 @@ class GenerationService final : public Service {
                     const Log& log)
       : model_(model, log), defaults_(std::move(options.defaults)) {
     if (options.sampling) defaults_.reply.sampling = options.sampling(model_);
+    options.batch.vision = model_.vision();
+    defaults_.takes_pictures = model_.vision() != nullptr;
+    if (defaults_.takes_pictures) model_.vision()->load_programs();
     options.batch.speculation = model_.speculation();
     completer_.emplace(model_, options.chat_template, options.batch, queue);
   }

@@ -32,9 +32,10 @@ void for_each_object(const Value& list, std::string_view field, Visit visit) {
   }
 }
 
-void check_text_part(const Dict& part, const std::string& field) {
+void check_part(const Dict& part, const std::string& field, bool has_pictures) {
   const Value& type = part["type"];
   require(type.is_text(), field + ".type", "a string", type);
+  if (has_pictures && type.text().view() == "image") return;
   if (type.text().view() != "text") {
     fail("{}.type: only 'text' parts are supported, found '{}'", field, type.text().view());
   }
@@ -49,12 +50,14 @@ void check_tool_call(const Dict& call, const std::string& field) {
           field + ".function.arguments", "a string or an object", arguments);
 }
 
-Message read_message(Message message, const std::string& field) {
+Message read_message(Message message, const std::string& field, bool has_pictures) {
   require(message["role"].is_text(), field + ".role", "a string", message["role"]);
   set_role(message, role_of(message));
   const Value& content = message["content"];
   if (content.is_list()) {
-    for_each_object(content, field + ".content", check_text_part);
+    for_each_object(content, field + ".content", [&](const Dict& part, const std::string& name) {
+      check_part(part, name, has_pictures);
+    });
   } else {
     const bool is_tool_data = content.is_dict() && role_of(message) == "tool";
     require(!is_given(content) || content.is_text() || is_tool_data, field + ".content",
@@ -108,10 +111,48 @@ Dict as_function(Dict details) {
   return with(with({}, "type", given("function")), "function", std::move(details));
 }
 
+Dict part_of_type(std::string_view type) { return with({}, "type", given(type)); }
+
+Value content_of(const ChatMessage& source) {
+  if (source.pictures.empty()) return given(source.content);
+  std::vector<Value> parts;
+  size_t taken = 0;
+  const auto take_text = [&](size_t end) {
+    if (end == taken) return;
+    const Text text = given(std::string_view(source.content).substr(taken, end - taken));
+    parts.emplace_back(with(part_of_type("text"), "text", text));
+    taken = end;
+  };
+  for (const ChatPicture& picture : source.pictures) {
+    take_text(picture.offset);
+    parts.emplace_back(part_of_type("image"));
+  }
+  take_text(source.content.size());
+  return parts;
+}
+
+void label_pictures(std::vector<Message>& messages) {
+  size_t count = 0;
+  for (Message& message : messages) {
+    if (!message["content"].is_list()) continue;
+    const jinja::Items& items = message["content"].list().items();
+    std::vector<Value> parts;
+    for (auto part = items.begin(); part != items.end(); ++part) {
+      parts.push_back(*part);
+      if (!is_image_part(*part)) continue;
+      Text label(picture_label(count++));
+      if (part + 1 != items.end() && !is_image_part(part[1]))
+        label += (++part)->dict()["text"].text();
+      parts.emplace_back(with(part_of_type("text"), "text", label));
+    }
+    message.set("content", std::move(parts));
+  }
+}
+
 Message message_of(const ChatMessage& source) {
   Message message;
   set_role(message, source.role);
-  message.set("content", given(source.content));
+  message.set("content", content_of(source));
   if (!source.reasoning.empty()) message.set("reasoning_content", given(source.reasoning));
   if (!source.call_id.empty()) message.set("tool_call_id", given(source.call_id));
   std::vector<Value> calls;
@@ -135,7 +176,11 @@ Dict tool_of(const ChatTool& tool) {
 Conversation conversation_of(const std::vector<ChatMessage>& messages,
                              std::optional<bool> enable_thinking, const ChatExtras& extras) {
   Conversation conversation;
-  for (const ChatMessage& message : messages) conversation.messages.push_back(message_of(message));
+  for (const ChatMessage& message : messages) {
+    conversation.messages.push_back(message_of(message));
+    for (const ChatPicture& picture : message.pictures)
+      conversation.pictures.push_back(picture.file);
+  }
   std::vector<Value> tools;
   tools.reserve(extras.tools.size());
   for (const ChatTool& tool : extras.tools) tools.emplace_back(tool_of(tool));
@@ -150,14 +195,15 @@ Conversation conversation_of(const std::vector<ChatMessage>& messages,
 
 }  // namespace
 
-ChatRequest ChatRequest::parse(std::string_view json_body) {
+ChatRequest ChatRequest::parse(std::string_view json_body, std::vector<PictureFile> pictures) {
   const Value parsed = read_body(json_body);
   require(parsed.is_dict(), "request body", "an object", parsed);
   const Dict& body = parsed.dict();
   Conversation conversation{.variables = read_variables(body)};
   for_each_object(body["messages"], "messages", [&](const Dict& message, const std::string& field) {
-    conversation.messages.push_back(read_message(message, field));
+    conversation.messages.push_back(read_message(message, field, !pictures.empty()));
   });
+  conversation.pictures = std::move(pictures);
   if (is_given(body["tools"])) {
     for_each_object(body["tools"], "tools", [](const Dict&, const std::string&) {});
     conversation.tools = body["tools"];
@@ -169,9 +215,13 @@ ChatRequest::ChatRequest(const std::vector<ChatMessage>& messages,
                          std::optional<bool> enable_thinking, const ChatExtras& extras)
     : ChatRequest(conversation_of(messages, enable_thinking, extras)) {}
 
-ChatRequest::ChatRequest(Conversation conversation)
-    : conversation_(std::make_shared<const Conversation>(std::move(conversation))) {
-  if (conversation_->messages.empty()) fail("messages: expected at least one message, found none");
+ChatRequest::ChatRequest(Conversation conversation) {
+  constexpr size_t kMostPictures = 256;
+  if (conversation.messages.empty()) fail("messages: expected at least one message, found none");
+  if (const size_t count = conversation.pictures.size(); count > kMostPictures)
+    fail("messages: expected at most {} pictures, found {}", kMostPictures, count);
+  if (!conversation.pictures.empty()) label_pictures(conversation.messages);
+  conversation_ = std::make_shared<const Conversation>(std::move(conversation));
 }
 
 }  // namespace tensai

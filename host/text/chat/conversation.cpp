@@ -29,12 +29,18 @@ bool is_instruction(const Message& message) {
 
 bool is_given(const Value& value) { return !value.is_undefined() && !value.is_none(); }
 
+std::string picture_label(size_t index) { return text("[picture ", index + 1, " goes here]"); }
+
+bool is_image_part(const Value& part) { return part.dict()["type"].text().view() == "image"; }
+
 Text content_as_text(const Message& message) {
   const Value& content = message["content"];
   if (!is_given(content)) return {};
   if (!content.is_list()) return content.text();
   std::vector<Value> texts;
-  for (const Value& part : content.list().items()) texts.push_back(part.dict()["text"]);
+  for (const Value& part : content.list().items()) {
+    if (!is_image_part(part)) texts.push_back(part.dict()["text"]);
+  }
   return jinja::join(texts, Text("\n", Source::kRequest));
 }
 

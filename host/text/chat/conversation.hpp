@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "host/text/chat/chat_request.hpp"
 #include "host/text/jinja/value.hpp"
 
 namespace tensai {
@@ -10,12 +11,18 @@ namespace tensai {
 using Message = jinja::Dict;
 
 // A request as the values that a template sees. A message's role is a string; its content is a
-// string, a list of text parts, null, absent or, from a tool, a mapping.
+// string, a list of text and image parts, null, absent or, from a tool, a mapping.
 struct Conversation {
   std::vector<Message> messages;
   jinja::Value tools = nullptr;
   jinja::Dict variables;  // all the template's other inputs
+  std::vector<PictureFile> pictures;
 };
+
+// The text after an image part starts with this, marked as the template's own. It tells where the
+// picture went, however its message is reordered, merged or flattened.
+std::string picture_label(size_t index);
+bool is_image_part(const jinja::Value& part);
 
 std::string_view role_of(const Message& message);
 // Marks a well-known role as the template's own text, since templates spell control tokens such as
@@ -26,7 +33,7 @@ bool is_instruction(const Message& message);
 
 // Neither absent nor null.
 bool is_given(const jinja::Value& value);
-// Text parts go on separate lines.
+// Text parts go on separate lines. A picture leaves only its label.
 jinja::Text content_as_text(const Message& message);
 
 jinja::Dict with(jinja::Dict dict, std::string_view key, jinja::Value value);

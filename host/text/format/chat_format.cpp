@@ -79,13 +79,19 @@ MarkedText ChatFormat::render(const ChatRequest& request) const {
 }
 
 Prompt ChatFormat::prompt(const ChatRequest& request, const Tokenizer& tokenizer,
-                          std::optional<size_t> context) const {
+                          std::optional<size_t> context,
+                          const std::optional<PictureReader>& reader) const {
   Prompt prompt{.marked = render(request), .turn_ends = turn_ends_, .reasoning = reasoning_};
   if (request.conversation().variables["enable_thinking"].truthy()) {
     prompt.marked.text += reasoning_opener_after(template_ending(prompt.marked));
   }
+  const std::span files(request.conversation().pictures);
+  if (!files.empty() && !reader) refuse_pictures();
+  const Pictures pictures =
+      files.empty() ? Pictures() : spell_pictures(prompt.marked, files, *reader, context);
   if (context) refuse_hopeless_prompt(prompt.marked, tokenizer, *context);
   prompt.tokens = tokenizer.encode(prompt.marked);
+  if (!files.empty()) prompt.media = find_media_spans(prompt.tokens, pictures, *reader, tokenizer);
   return prompt;
 }
 

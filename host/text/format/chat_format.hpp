@@ -28,9 +28,10 @@ class ChatFormat {
 
   MarkedText render(const ChatRequest& request) const;
   // That text as the model gets it. The tokenizer is the constructor's. With a `context`, it may
-  // throw HopelessPrompt.
+  // throw HopelessPrompt. Without a `reader`, it fails for a request with pictures.
   Prompt prompt(const ChatRequest& request, const Tokenizer& tokenizer,
-                std::optional<size_t> context = {}) const;
+                std::optional<size_t> context = {},
+                const std::optional<PictureReader>& reader = {}) const;
   // The control tokens with which the template ends the model's turn.
   const std::vector<Token>& turn_ends() const { return turn_ends_; }
   // Null if the template has no tools in a known form. It lives as long as this and its copies.

@@ -5,6 +5,7 @@
 
 #include "host/core/support/marked_text.hpp"
 #include "host/core/support/token.hpp"
+#include "host/text/format/pictures.hpp"
 #include "tensai/error.hpp"
 #include "tensai/text_rules.hpp"
 
@@ -20,6 +21,7 @@ struct Prompt {
   // With which the chat template ends a turn. They end the reply as the tokenizer's end tokens do.
   std::vector<Token> turn_ends;
   ReasoningMarkers reasoning;  // the family's or the template's, known besides the usual ones
+  std::vector<MediaSpan> media;
 };
 
 class Tokenizer;

@@ -11,7 +11,7 @@ namespace {
 
 // The part of a node's weight, of this size, that one token uses.
 size_t used_part(const Node& node, size_t size) {
-  if (node.op != "expert_linear") return size;
+  if (!traits_of(node).routed) return size;
   return size / node.input("weight").shape[0] * node.input("routes").width();
 }
 
@@ -23,7 +23,7 @@ size_t bytes_read_per_pass(const Plan& plan) {
   size_t bytes = 0;
   for (const PlacedWeight& placed : plan.placement.weights) {
     const Node& reader = *readers.at(placed.id);
-    if (reader.op == "embed") continue;  // a row a token
+    if (traits_of(reader).lookup) continue;  // a row a token
     bytes += used_part(reader,
                        placed.bytes != 0 ? placed.bytes : plan.graph.weights.at(placed.id).bytes());
   }

@@ -7,6 +7,7 @@
 
 #include "host/core/platform/atomic_file.hpp"
 #include "host/core/support/fail.hpp"
+#include "host/text/tokenizer/tokenizer.hpp"
 
 namespace tensai {
 namespace {
@@ -35,20 +36,40 @@ void check_tokens(std::span<const Token> tokens, const Plan& plan) {
   }
 }
 
-void write_array(Engine& engine, std::span<const Token> tokens, const std::string& header,
-                 const auto& write) {
+MediaFeeder place_among(std::span<const Token> tokens, std::span<const PictureFile> files,
+                        OpenedModel& model) {
+  if (files.empty()) return {};
+  const std::optional<PictureReader> reader = picture_reader(model.vision());
+  if (!reader) refuse_pictures();
+  Pictures pictures(files.size());
+  std::ranges::transform(files, pictures.begin(), reader->read);
+  return MediaFeeder(
+      find_media_spans(tokens, pictures, *reader, Tokenizer::load(model.checkpoint())));
+}
+
+void write_array(OpenedModel& model, std::span<const Token> tokens, MediaFeeder& media,
+                 const std::string& header, const auto& write) {
   write(std::as_bytes(std::span(header)));
-  for (Sequence sequence = engine.start(); !tokens.empty();) {
-    const size_t rows = std::min(tokens.size(), engine.chunk_rows());
-    write(std::as_bytes(engine.step({&sequence, tokens.first(rows), rows}).values));
-    tokens = tokens.subspan(rows);
+  Engine& engine = model.engine();
+  for (Sequence sequence = engine.start(); sequence.size() < tokens.size();) {
+    const size_t done = sequence.size();
+    if (media.needs_encoding(done, engine.chunk_rows())) media.encode_next(done, *model.vision());
+    const size_t rows =
+        std::min({tokens.size(), media.readable_end(done), done + engine.chunk_rows()}) - done;
+    const Feed feed{.sequence = &sequence,
+                    .tokens = tokens.subspan(done, rows),
+                    .outputs = rows,
+                    .inputs = media.inputs(done, rows)};
+    write(std::as_bytes(engine.step(feed).values));
   }
 }
 
 }  // namespace
 
-void write_logits(OpenedModel& model, std::span<const Token> tokens, const fs::path& path) {
+void write_logits(OpenedModel& model, std::span<const Token> tokens,
+                  std::span<const PictureFile> pictures, const fs::path& path) {
   check_tokens(tokens, model.plan());
+  MediaFeeder media = place_among(tokens, pictures, model);
   Engine& engine = model.engine();
   const size_t columns = engine.plan().graph.output.size();
   const std::string header = npy_header(tokens.size(), columns);
@@ -56,7 +77,7 @@ void write_logits(OpenedModel& model, std::span<const Token> tokens, const fs::p
   if (const auto status = fs::symlink_status(path);
       fs::exists(status) && !fs::is_regular_file(status)) {
     std::ofstream stream(path, std::ios::binary);
-    write_array(engine, tokens, header, [&](std::span<const std::byte> bytes) {
+    write_array(model, tokens, media, header, [&](std::span<const std::byte> bytes) {
       stream.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes)).flush();
       if (!stream) fail("cannot write {}: {}", path.string(), std::strerror(errno));
     });
@@ -65,7 +86,7 @@ void write_logits(OpenedModel& model, std::span<const Token> tokens, const fs::p
   AtomicFile file(path, header.size() + tokens.size() * columns * sizeof(float),
                   permissions_for(path, model.checkpoint().file_paths()));
   size_t written = 0;
-  write_array(engine, tokens, header, [&](std::span<const std::byte> bytes) {
+  write_array(model, tokens, media, header, [&](std::span<const std::byte> bytes) {
     file.write(written, bytes);
     written += bytes.size();
   });

@@ -132,23 +132,35 @@ void slice_of_each_head(Trial& trial) {
 
 void partial_rope(Trial& trial) {
   constexpr size_t kPairs = 19;
+  constexpr size_t kAxes = 3;
   RandomRows rows;
-  for (const bool adjacent : {false, true}) {
+  const Doubles given = exact(rows.add_random("positions", {kRows, kAxes}, 8));
+  for (const std::string form : {"halves", "adjacent pairs", "given positions"}) {
+    const bool adjacent = form == "adjacent pairs";
+    const bool is_given = form == "given positions";
     Rope rope{.magnitude = 1.25, .adjacent_pairs = adjacent};
-    for (size_t pair = 0; pair < kPairs; ++pair) rope.frequencies.push_back(std::pow(0.7, pair));
+    for (size_t pair = 0; pair < kPairs; ++pair) {
+      rope.frequencies.push_back(std::pow(0.7, pair));
+      if (is_given) rope.axes.push_back(static_cast<double>(pair % kAxes));
+    }
     Doubles expected = rows.x;
     for (size_t head = 0; head < kRows * kCaseHeads; ++head) {
-      const size_t position = head / kCaseHeads;
+      const size_t row = head / kCaseHeads;
       for (size_t pair = 0; pair < kPairs; ++pair) {
-        const double angle = static_cast<double>(position) * rope.frequencies[pair];
+        const double position =
+            is_given ? given[row * kAxes + pair % kAxes] : static_cast<double>(row);
+        const double angle = position * rope.frequencies[pair];
         const size_t a = head * kDim + (adjacent ? 2 * pair : pair);
         const size_t b = a + (adjacent ? 1 : kPairs);
         expected[a] = 1.25 * (rows.x[a] * std::cos(angle) - rows.x[b] * std::sin(angle));
         expected[b] = 1.25 * (rows.x[b] * std::cos(angle) + rows.x[a] * std::sin(angle));
       }
     }
-    trial.expect(rows, [&](Model& model) { return rotate(input(model), rope); }, expected,
-                 {kRows, 1e-5, adjacent ? "adjacent pairs" : "halves"});
+    const auto describe = [&](Model& model) {
+      if (is_given) rope.positions = Sketch::input(model, "positions");
+      return rotate(input(model), rope);
+    };
+    trial.expect(rows, describe, expected, {kRows, 1e-5, form});
   }
 }
 

@@ -7,23 +7,22 @@
 #include "linear_step.hpp"
 #include "recurrent.hpp"
 #include "row_ops.hpp"
+#include "tensai/region_graph.hpp"
 
 namespace tensai::cpu {
 namespace {
 
 class Compiler {
  public:
-  Compiler(std::span<const Node> nodes, Program& program) : nodes_(nodes), program_(program) {
-    for (const Node& node : nodes) {
-      producers_[node.result.id] = &node;
-      for (const Operand* input : node.inputs()) readers_[input->id].push_back(&node);
-    }
-  }
+  Compiler(std::span<const Node> nodes, Program& program)
+      : nodes_(nodes),
+        program_(program),
+        graph_(nodes, [&](const Operand& value) { return program.escapes(value); }) {}
 
   void run() {
     for (const Node& node : nodes_) {
       if (done_.contains(&node) || node.result.kind == Kind::state) continue;
-      if (node.op == "linear" || node.op == "expert_linear") {
+      if (is_matmul(node)) {
         add_projections(node);
       } else if (node.op == "attention") {
         const KvSource source = node.has("state")
@@ -69,30 +68,7 @@ class Compiler {
     return *rows_;
   }
 
-  // The one node that reads all of a result, if it is that op. The result then need not be stored.
-  const Node* only_reader(const Node& producer, std::string_view op,
-                          std::string_view function = {}) {
-    const auto& readers = readers_[producer.result.id];
-    if (readers.size() != 1 || program_.escapes(producer.result)) return nullptr;
-    const Node* reader = readers[0];
-    if (reader->op != op || (!function.empty() && reader->word("function") != function))
-      return nullptr;
-    const auto is_whole = [&](const Operand* input) {
-      return input->is_activation() && input->size() == producer.result.size();
-    };
-    return std::ranges::all_of(reader->inputs(), is_whole) ? reader : nullptr;
-  }
-
-  static const Operand& other_input(const Node& binary, const Node& producer) {
-    return binary.input(binary.input("a").id == producer.result.id ? "b" : "a");
-  }
-
-  const Node* producer_of(const Operand& value) const {
-    const auto found = producers_.find(value.id);
-    return found == producers_.end() ? nullptr : found->second;
-  }
-
-  // Equal for products that can share a step and their prepared input.
+  // Equal for matmuls that can share a step and their prepared input.
   static std::pair<uint32_t, uint32_t> input_key(const Node& linear) {
     return {linear.input("x").id, linear.has("routes") ? linear.input("routes").id : UINT32_MAX};
   }
@@ -123,44 +99,35 @@ class Compiler {
             program_.vector(linear, "bias"), entry->second};
   }
 
-  // A linear node with whatever can be folded into it. `fused` gets all the nodes it stands for.
-  Projection fuse(const Node& linear, std::set<const Node*>& fused) {
+  // A linear node with whatever can be folded into it. `taken` gets all the nodes it stands for.
+  Projection fuse(const Node& linear, std::set<const Node*>& taken) {
+    const auto can_pair = [&](const Node& partner) {
+      return is_sibling(&partner, linear) && !taken.contains(&partner);
+    };
+    // Steps run in the nodes' order, so a residual must have been computed by now.
+    const auto can_combine = [&](const Node& binary, const Operand& residual) {
+      const Node* source = graph_.producer(residual);
+      return binary.word("function") == "add" && !linear.has("routes") &&
+             (source == nullptr || done_.contains(source));
+    };
+    const FusedMatmul fused = fuse_matmul(graph_, linear, can_pair, can_combine);
+    taken.insert(fused.nodes.begin(), fused.nodes.end());
     Projection projection{matrix(linear)};
-    const Node* last = &linear;
-    const auto absorb = [&](const Node* node) { fused.insert(last = node); };
-    absorb(&linear);
-    if (const Node* unary = only_reader(*last, "unary")) {
-      projection.activation = find_activation(unary->word("function"));
-      absorb(unary);
-      const Node* product = only_reader(*unary, "binary", "multiply");
-      const Node* up = product != nullptr ? producer_of(other_input(*product, *unary)) : nullptr;
-      if (is_sibling(up, linear) && only_reader(*up, "binary") == product) {
-        projection.second = matrix(*up);
-        absorb(up);
-        absorb(product);
-      }
-    }
-    if (const Node* sum = only_reader(*last, "binary", "add");
-        sum != nullptr && !linear.has("routes")) {
-      const Operand& residual = other_input(*sum, *last);
-      if (producer_of(residual) == nullptr || done_.contains(producer_of(residual))) {
-        projection.residual = Rows(residual);
-        absorb(sum);
-      }
-    }
-    projection.out.id = last->result.id;
+    if (fused.activation != nullptr)
+      projection.activation = find_activation(fused.activation->word("function"));
+    if (fused.partner != nullptr) projection.second = matrix(*fused.partner);
+    if (fused.operand != nullptr) projection.residual = Rows(*fused.operand);
+    projection.out.id = fused.result().id;
     projection.out.size = linear.result.width();
     return projection;
   }
 
   void add_projections(const Node& first) {
-    // Gates come first, to take their partners with them.
-    std::deque<const Node*> linears;
-    for (const Node* node : readers_[first.input("x").id]) {
-      if (!is_sibling(node, first)) continue;
-      linears.insert(only_reader(*node, "unary") != nullptr ? linears.begin() : linears.end(),
-                     node);
+    std::vector<const Node*> linears;
+    for (const Node* node : graph_.readers(first.input("x"))) {
+      if (is_sibling(node, first)) linears.push_back(node);
     }
+    graph_.put_gates_first(linears);
 
     std::set<const Node*> fused;
     std::vector<Projection> projections;
@@ -174,8 +141,7 @@ class Compiler {
 
   std::span<const Node> nodes_;
   Program& program_;
-  std::map<uint32_t, const Node*> producers_;
-  std::map<uint32_t, std::vector<const Node*>> readers_;
+  RegionGraph graph_;
   std::set<const Node*> done_;
   std::map<std::pair<std::pair<uint32_t, uint32_t>, const Kernel*>, uint32_t> prepared_;
   std::map<uint32_t, const GroupingStep*> groupings_;

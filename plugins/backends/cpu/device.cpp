@@ -4,6 +4,7 @@
 #include "kv_cache.hpp"
 #include "recurrent.hpp"
 #include "row_ops.hpp"
+#include "tensai/op_traits.hpp"
 
 namespace tensai::cpu {
 namespace {
@@ -19,7 +20,7 @@ class Cpu final : public Device {
   DeviceInfo info() const override { return {.name = kInstructionSet, .batch_invariant = true}; }
 
   bool claims(const Node& node) const override {
-    if (node.op == "linear" || node.op == "expert_linear") {
+    if (is_matmul(node)) {
       return node.has_only({"x", "weight", "bias", "routes"}) &&
              find_kernel(node.input("weight").encoding) != nullptr;
     }
@@ -39,7 +40,7 @@ class Cpu final : public Device {
   }
 
   Layout layout(const Node& node, const Operand& weight) const override {
-    if (!node.op.ends_with("linear") || weight.id != node.input("weight").id) return {};
+    if (!is_matrix_of(node, weight)) return {};
     const Kernel& kernel = *find_kernel(weight.encoding);
     return {kernel.layout, kPanelWidth, kernel.panel_bytes(weight.width())};
   }

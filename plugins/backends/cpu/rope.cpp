@@ -16,6 +16,10 @@ Rows rotation_table(const Node& node, RowContext context) {
   Numbers key = frequencies;
   const Kind kind = node.result.kind;
   key.insert(key.end(), {magnitude, adjacent ? 1.0 : 0.0, static_cast<double>(kind)});
+  const Numbers axes = node.has("axes") ? node.numbers("axes") : Numbers();
+  if (!axes.empty()) key.push_back(node.input("positions").id);
+  key.insert(key.end(), axes.begin(), axes.end());
+  key.push_back(static_cast<double>(axes.size()));
   const auto [entry, is_new] = context.rotations.try_emplace(key);
   Rows& table = entry->second;
   if (is_new) {
@@ -23,14 +27,17 @@ Rows rotation_table(const Node& node, RowContext context) {
     table.id = context.program.add_buffer([kind, size = table.size](const Batch& batch) {
       return row_count(batch, kind) * size * sizeof(float);
     });
+    const RowView given = axes.empty() ? RowView() : context.step.uses(node.input("positions"));
     context.step.add([=](const RowTask& batch, size_t row) {
+      const auto own = static_cast<float>(batch.positions[token_row(batch, kind, row)]);
       const size_t pairs = frequencies.size();
       float* cosines = table(batch, row);
       float* sines = cosines + 2 * pairs;
       for (size_t pair = 0; pair < pairs; ++pair) {
         // In f32, as the models were trained.
-        const float angle = static_cast<float>(batch.positions[token_row(batch, kind, row)]) *
-                            static_cast<float>(frequencies[pair]);
+        const float position =
+            axes.empty() ? own : given(batch, row)[static_cast<size_t>(axes[pair])];
+        const float angle = position * static_cast<float>(frequencies[pair]);
         const size_t low = adjacent ? 2 * pair : pair;
         const size_t high = adjacent ? low + 1 : pair + pairs;
         cosines[low] = cosines[high] = magnitude * std::cos(angle);

@@ -187,7 +187,7 @@ const RowOp* find_row_op(const Node& node) {
       {"causal_conv", causal_conv, {"x", "weight", "state"}},
       {"hadamard", hadamard, {"x", "block", "negated", "transposed", "inverse"}},
       {"slice", slice, {"x", "first", "count"}},
-      {"rope", rope, {"x", "frequencies", "magnitude", "adjacent_pairs"}},
+      {"rope", rope, {"x", "frequencies", "magnitude", "adjacent_pairs", "positions", "axes"}},
       {"kv_write", kv_write, {"state", "keys", "values"}},
   };
   const auto found = std::ranges::find(ops, node.op, &RowOp::op);

@@ -5,20 +5,10 @@ if(NOT TENSAI_VULKAN_INCLUDE OR NOT TENSAI_GLSLC)
   return()
 endif()
 
-# Whether glslc knows a GLSL extension.
-function(glslc_knows extension result)
-  set(probe ${CMAKE_CURRENT_BINARY_DIR}/probe.comp)
-  file(WRITE ${probe} "#version 450\n#extension ${extension} : require\nvoid main() {}\n")
-  execute_process(COMMAND ${TENSAI_GLSLC} --target-env=vulkan1.2 -o ${probe}.spv ${probe}
-    RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
-  string(COMPARE EQUAL "${status}" 0 known)
-  set(${result} ${known} PARENT_SCOPE)
-endfunction()
-
 # add_shader(<name> <source> [<glslc option>...])
 macro(add_shader name source)
   add_custom_command(OUTPUT ${name}.inc DEPFILE ${name}.d
-    COMMAND ${TENSAI_GLSLC} --target-env=vulkan1.2 -O -Werror -mfmt=c ${ARGN} -MD -MF ${name}.d
+    COMMAND ${TENSAI_GLSLC} --target-env=vulkan1.2 -Werror -mfmt=c ${ARGN} -MD -MF ${name}.d
       -o ${CMAKE_CURRENT_BINARY_DIR}/${name}.inc ${CMAKE_CURRENT_SOURCE_DIR}/shaders/${source}.comp
     DEPENDS shaders/${source}.comp VERBATIM)
   list(APPEND compiled ${name}.inc)
@@ -28,21 +18,13 @@ endmacro()
 
 foreach(shader attention convolution delta expert_sum group_experts hadamard heads map merge_splits
     norm prepare_rows route tile_matmul top vector_matmul)
-  add_shader(${shader} ${shader})
+  add_shader(${shader} ${shader} -O)
 endforeach()
-
-glslc_knows(GL_EXT_integer_dot_product integer_dot)
-if(integer_dot)
-  add_shader(dot_vector_matmul vector_matmul -DINTEGER_DOT)
-  add_shader(dot_tile_matmul tile_matmul -DINTEGER_DOT)
-endif()
-glslc_knows(GL_KHR_cooperative_matrix cooperative_matrix)
-file(STRINGS ${TENSAI_VULKAN_INCLUDE}/vulkan/vulkan_core.h declared
-  REGEX "define VK_KHR_cooperative_matrix ")
-if(cooperative_matrix AND declared)
-  add_shader(matrix_tile_matmul tile_matmul -DCOOPERATIVE_MATRIX)
-  add_shader(matrix_attention matrix_attention)
-endif()
+add_shader(dot_vector_matmul vector_matmul -O -DINTEGER_DOT)
+add_shader(dot_tile_matmul tile_matmul -O -DINTEGER_DOT)
+# The optimizer cannot read these until matrices.cpp has completed them, so that is left to the driver.
+add_shader(matrix_tile_matmul tile_matmul -DCOOPERATIVE_MATRIX)
+add_shader(matrix_attention matrix_attention)
 file(CONFIGURE OUTPUT shader_table.inc CONTENT "${table}")
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

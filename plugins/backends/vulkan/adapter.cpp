@@ -12,8 +12,6 @@
 namespace tensai::vulkan {
 namespace {
 
-constexpr const char* kMatrixExtension = "VK_KHR_cooperative_matrix";
-
 // The loader and the instance stay until the process ends: drivers and layers have static
 // destructors of their own, which may run before ours.
 Api open_api() {
@@ -36,17 +34,6 @@ Api open_api() {
   TENSAI_VULKAN_FUNCTIONS(TENSAI_FIND)
 #undef TENSAI_FIND
   return api;
-}
-
-// Vulkan's lists are asked for twice: for the count, and for the items.
-template <class Item, class Function, class... Arguments>
-std::vector<Item> list_of(const Item& blank, Function function, Arguments... arguments) {
-  uint32_t count = 0;
-  function(arguments..., &count, nullptr);
-  std::vector<Item> items(count, blank);
-  function(arguments..., &count, items.data());
-  items.resize(count);
-  return items;
 }
 
 std::set<std::string> extensions_of(VkPhysicalDevice device) {
@@ -73,46 +60,22 @@ std::set<std::string> disabled_variants() {
 }
 
 // Says what becomes of an optional kind of shader, and returns whether it is used.
-bool choose_variant(Adapter& adapter, const std::string& name, std::string_view shader,
-                    bool supported) {
+bool choose_variant(Adapter& adapter, const std::string& name, bool supported) {
   const bool disabled = disabled_variants().contains(name);
-  const char* obstacle = shader_code(shader).empty() ? "not in this build"
-                         : disabled                  ? "disabled"
-                         : !supported                ? "not on this device"
-                                                     : nullptr;
-  adapter.revision += text("; ", name, " shaders ", obstacle != nullptr ? obstacle : "used");
-  return obstacle == nullptr;
+  adapter.revision += text("; ", name, " shaders ",
+                           disabled    ? "disabled"
+                           : supported ? "used"
+                                       : "not on this device");
+  return supported && !disabled;
 }
 
-uint32_t find_matrix_side([[maybe_unused]] const Adapter& adapter) {
-  uint32_t side = 0;
-#ifdef VK_KHR_cooperative_matrix
-  VkPhysicalDeviceVulkan11Features storage{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
-  VkPhysicalDeviceVulkan12Features types{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
-                                         &storage};
-  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR, &types};
-  VkPhysicalDeviceFeatures2 features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &matrices};
-  vk().GetPhysicalDeviceFeatures2(adapter.handle, &features);
-  if (!matrices.cooperativeMatrix || !types.shaderFloat16 || !storage.storageBuffer16BitAccess)
-    return 0;
-  const auto list = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
-      vk().find(vk().instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
-  for (const auto& shape : list_of(
-           VkCooperativeMatrixPropertiesKHR{VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR},
-           list, adapter.handle)) {
-    const uint32_t size = shape.MSize;
-    const bool is_square = (size == 8 || size == 16) && shape.NSize == size && shape.KSize == size;
-    // The shaders divide a tile evenly among subgroups, and a square's rows among their threads.
-    const uint32_t threads = adapter.subgroup_size;
-    const bool suits_subgroup = size * size / 8 <= threads && threads <= 4 * size;
-    if (is_square && suits_subgroup && shape.scope == VK_SCOPE_SUBGROUP_KHR &&
-        shape.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && shape.BType == shape.AType &&
-        shape.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && shape.ResultType == shape.CType)
-      side = std::max(side, size);
-  }
-#endif
-  return side;
+// AMD's own drivers offer matrices on every GPU, and emulate them before RDNA 3, which is also the
+// first to multiply signed by unsigned bytes.
+bool emulates_matrices(const VkPhysicalDeviceVulkan12Properties& v12,
+                       const VkPhysicalDeviceVulkan13Properties& v13) {
+  const bool is_amds =
+      v12.driverID == VK_DRIVER_ID_AMD_PROPRIETARY || v12.driverID == VK_DRIVER_ID_AMD_OPEN_SOURCE;
+  return is_amds && !v13.integerDotProduct4x8BitPackedMixedSignednessAccelerated;
 }
 
 void read_memory(Adapter& adapter, bool has_budget) {
@@ -188,11 +151,12 @@ Adapter describe(VkPhysicalDevice device) {
   adapter.revision = text(v12.driverName, " ", v12.driverInfo);
   // A software device accelerates nothing, and is there to run every shader.
   adapter.integer_dot =
-      choose_variant(adapter, "integer-dot", "dot_tile_matmul",
+      choose_variant(adapter, "integer-dot",
                      v13.integerDotProduct4x8BitPackedSignedAccelerated || adapter.is_software());
-  const uint32_t side = extensions.contains(kMatrixExtension) ? find_matrix_side(adapter) : 0;
-  if (choose_variant(adapter, "cooperative-matrix", "matrix_tile_matmul", side != 0))
-    adapter.matrix_side = side;
+  const MatrixShape shape = extensions.contains(kMatrixExtension) && !emulates_matrices(v12, v13)
+                                ? choose_matrix_shape(device, adapter.subgroup_size)
+                                : MatrixShape{};
+  if (choose_variant(adapter, "cooperative-matrix", bool(shape))) adapter.matrix = shape;
   return adapter;
 }
 
@@ -217,7 +181,7 @@ void expect_success(VkResult result, std::string_view action) {
 
 VkDevice Adapter::create_device() const {
   std::vector<const char*> extensions = {VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME};
-  const bool matrices = matrix_side != 0;
+  const bool matrices = bool(matrix);
   // Vulkan 1.3 guarantees all of these but the 16-bit ones.
   VkPhysicalDeviceVulkan11Features v11{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES,
@@ -235,15 +199,11 @@ VkDevice Adapter::create_device() const {
       .subgroupSizeControl = VK_TRUE,
       .computeFullSubgroups = VK_TRUE,
       .shaderIntegerDotProduct = integer_dot};
-#ifdef VK_KHR_cooperative_matrix
-  VkPhysicalDeviceCooperativeMatrixFeaturesKHR cooperative{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR,
-      .cooperativeMatrix = VK_TRUE};
+  MatrixFeatures cooperative{.matrices = VK_TRUE};
   if (matrices) {
     v11.pNext = &cooperative;
     extensions.push_back(kMatrixExtension);
   }
-#endif
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                       .queueFamilyIndex = queue_family,

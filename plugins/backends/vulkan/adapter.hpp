@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "matrices.hpp"
+
 namespace tensai::vulkan {
 
 // clang-format off
@@ -42,6 +44,17 @@ const Api& vk();
 // Throws DeviceLost or Error, naming the action, unless the result is a success.
 void expect_success(VkResult result, std::string_view action);
 
+// Vulkan's lists are asked for twice: for the count, and for the items.
+template <class Item, class Function, class... Arguments>
+std::vector<Item> list_of(const Item& blank, Function function, Arguments... arguments) {
+  uint32_t count = 0;
+  function(arguments..., &count, nullptr);
+  std::vector<Item> items(count, blank);
+  function(arguments..., &count, items.data());
+  items.resize(count);
+  return items;
+}
+
 // A physical device. Describing one creates nothing on it.
 struct Adapter {
   VkPhysicalDevice handle;
@@ -57,7 +70,7 @@ struct Adapter {
   bool sets_subgroup_size;
   uint32_t most_threads;
   bool integer_dot;
-  uint32_t matrix_side;  // of its square cooperative matrices; 0 if they are not used
+  MatrixShape matrix;  // empty if cooperative matrices are not used
 
   bool is_discrete() const { return properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU; }
   bool is_software() const { return properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU; }

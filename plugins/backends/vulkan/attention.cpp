@@ -105,8 +105,8 @@ class HeadsLaunch {
   // The node that makes these heads, as heads, for one reader alone.
   const Node* private_producer(const Operand& heads) const {
     const Node* node = lowering_.producer(heads);
-    const bool is_private = node != nullptr && node->result.width() == heads.width() &&
-                            lowering_.wiring.readers.count(heads.id) == 1;
+    const bool is_private =
+        node != nullptr && node->result.width() == heads.width() && lowering_.has_one_reader(heads);
     return is_private ? node : nullptr;
   }
 
@@ -148,12 +148,11 @@ void store_heads(Lowering& lowering, const Node& node, const Cache& cache) {
   launch.add_stores(node, cache);
   const Node* attention = &node;
   if (node.op == "kv_write") {
-    const auto [first, end] = lowering.wiring.readers.equal_range(node.input("state").id);
-    const auto found =
-        std::find_if(first, end, [](const auto& entry) { return entry.second->op == "attention"; });
-    attention = found == end ? nullptr : found->second;
+    const auto readers = lowering.wiring.graph.readers(node.input("state"));
+    const auto found = std::ranges::find(readers, "attention", &Node::op);
+    attention = found == readers.end() ? nullptr : *found;
   }
-  if (attention != nullptr && lowering.wiring.readers.count(attention->input("queries").id) == 1) {
+  if (attention != nullptr && lowering.has_one_reader(attention->input("queries"))) {
     const Node* rope = lowering.producer(attention->input("queries"));
     if (launch.can_take(rope, Kind::tokens)) launch.add_queries(*rope);
   }
@@ -236,7 +235,7 @@ void attend(Lowering& lowering, const Node& node, const Cache& cache) {
   size_t blocks = batch.pages * kPageTokens / kKeyBlock;
   if (shape.window != 0) blocks = std::min(blocks, divide_up(shape.window, kKeyBlock) + 1);
 
-  const uint32_t side = lowering.adapter.matrix_side;
+  const MatrixShape& matrix = lowering.adapter.matrix;
   const uint32_t key_stride = narrow(round_up(shape.key_dim, kHeadPadding));
   const uint32_t value_stride = narrow(round_up(shape.value_dim, kHeadPadding));
   Variant variant;
@@ -244,12 +243,12 @@ void attend(Lowering& lowering, const Node& node, const Cache& cache) {
   // The matrix shader does not split a long context, so it then needs many queries to fill a GPU.
   const bool has_many =
       rows >= 32 && queries_a_sequence >= 32 && (blocks <= 8 || rows * heads >= 2048);
-  if (side != 0 && has_many && !shape.exact &&
+  if (matrix && has_many && !shape.exact &&
       std::max(key_stride, value_stride) <= kLargestMatrixHead) {
-    tiling.size = size_t{kMatrixSubgroups} * side;
+    tiling.size = size_t{kMatrixSubgroups} * matrix.m;
     variant = {"matrix_attention",
                kMatrixSubgroups * lowering.adapter.subgroup_size,
-               {key_stride, value_stride, side}};
+               {key_stride, value_stride, matrix.m, matrix.n, matrix.k}};
   } else {
     // Queries share a workgroup, and so the reading of the cache, only once the GPU is full.
     const bool alone = queries_a_sequence == 1 || rows * heads * blocks <= kEnoughGroups;

@@ -69,15 +69,16 @@ Wiring::Wiring(std::span<const Node> region, const Program& program, bool all_ro
     if (escapes) exits[id] = node.result;
     if (!is_copy) nodes.push_back(std::move(node));
   }
-  const auto add_reader = [&](const Operand& value, const Node* reader) {
-    readers.emplace(value.id, reader);
-    if (value.is_activation() && !producers.contains(value.id)) entries[value.id] = value;
+  graph = RegionGraph(nodes, [&](const Operand& value) {
+    return std::ranges::any_of(exits, [&](const auto& exit) { return exit.second.id == value.id; });
+  });
+  const auto note_entry = [&](const Operand& value) {
+    if (value.is_activation() && graph.producer(value) == nullptr) entries[value.id] = value;
   };
   for (const Node& node : nodes) {
-    for (const Operand* input : node.inputs()) add_reader(*input, &node);
-    if (node.result.is_activation()) producers[node.result.id] = &node;
+    for (const Operand* input : node.inputs()) note_entry(*input);
   }
-  for (const auto& [id, value] : exits) add_reader(value, nullptr);
+  for (const auto& [id, value] : exits) note_entry(value);
 }
 
 Resources::Resources(std::span<const Node> region, const Program& program, Gpu& gpu) {
@@ -188,15 +189,9 @@ Address Lowering::table_address(const Node& node) const {
   return found == resources.addresses.end() ? 0 : found->second;
 }
 
-const Node* Lowering::producer(const Operand& value) const {
-  const auto found = wiring.producers.find(value.id);
-  return found == wiring.producers.end() ? nullptr : found->second;
-}
-
 const Node* Lowering::only_reader(const Operand& value, std::string_view op) const {
-  if (wiring.readers.count(value.id) != 1) return nullptr;
-  const Node* reader = wiring.readers.find(value.id)->second;
-  return reader != nullptr && reader->op == op && !done.contains(reader) ? reader : nullptr;
+  const Node* reader = wiring.graph.only_reader(value, op);
+  return done.contains(reader) ? nullptr : reader;
 }
 
 const Node* Lowering::absorb(const Node*& last, std::string_view op) {
@@ -229,14 +224,7 @@ uint32_t activation_number(const Node& unary) {
 }
 
 Combination combination_with(const Node& binary, const Operand& own) {
-  return {binary.word("function") == "add" ? kAdd : kMultiply,
-          &binary.input(binary.input("a").id == own.id ? "b" : "a")};
-}
-
-bool is_matmul(const Node& node) { return node.op == "linear" || node.op == "expert_linear"; }
-
-bool is_matrix_of(const Node& node, const Operand& weight) {
-  return is_matmul(node) && weight.id == node.input("weight").id;
+  return {binary.word("function") == "add" ? kAdd : kMultiply, &other_input(binary, own)};
 }
 
 size_t weight_bytes(const Node& node, const Operand& weight) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "schedule.hpp"
+#include "tensai/region_graph.hpp"
 
 namespace tensai::vulkan {
 
@@ -15,8 +16,7 @@ struct Wiring {
   Wiring(const Wiring&) = delete;
 
   std::vector<Node> nodes;
-  std::map<uint32_t, const Node*> producers;
-  std::multimap<uint32_t, const Node*> readers;  // with null for the host
+  RegionGraph graph;
   std::map<uint32_t, Operand> entries;
   std::map<uint32_t, Operand> exits;  // by the host's id
 };
@@ -77,7 +77,10 @@ struct Lowering {
     });
   }
 
-  const Node* producer(const Operand& value) const;
+  const Node* producer(const Operand& value) const { return wiring.graph.producer(value); }
+  bool has_one_reader(const Operand& value) const {
+    return wiring.graph.readers(value).size() == 1;
+  }
   // The node that alone reads a value, if it has that op and is not taken.
   const Node* only_reader(const Operand& value, std::string_view op) const;
 
@@ -91,8 +94,6 @@ struct Lowering {
 uint32_t activation_number(const Node& unary);
 // Of a `binary`, seen from one of its inputs.
 Combination combination_with(const Node& binary, const Operand& own);
-bool is_matmul(const Node& node);
-bool is_matrix_of(const Node& node, const Operand& weight);
 // On the device.
 size_t weight_bytes(const Node& node, const Operand& weight);
 // An RMS norm of runs of `width` that another shader can apply.

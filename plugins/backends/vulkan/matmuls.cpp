@@ -35,20 +35,19 @@ auto sibling_key(const Node& linear) {
 }
 
 Matmuls fuse(Lowering& lowering, const Node& linear) {
-  Matmuls matmuls{{&linear}};
-  const Node* last = &linear;
-  matmuls.activation = lowering.absorb_activation(last);
-  matmuls.combination = lowering.absorb_combination(last);
-  if (matmuls.combination.how == kMultiply) {
-    const Node* up = lowering.producer(*matmuls.combination.operand);
-    if (up != nullptr && is_matmul(*up) && sibling_key(*up) == sibling_key(linear) &&
-        lowering.wiring.readers.count(up->result.id) == 1 && lowering.done.insert(up).second) {
-      matmuls.linears.push_back(up);
-      matmuls.gated = true;
-      matmuls.combination = lowering.absorb_combination(last);
-    }
-  }
-  matmuls.results = {last};
+  const FusedMatmul fused = fuse_matmul(
+      lowering.wiring.graph, linear,
+      [&](const Node& partner) {
+        return sibling_key(partner) == sibling_key(linear) && !lowering.done.contains(&partner);
+      },
+      [&](const Node& binary, const Operand&) { return !lowering.done.contains(&binary); });
+  lowering.done.insert(fused.nodes.begin(), fused.nodes.end());
+  Matmuls matmuls{{&linear}, {fused.nodes.back()}, fused.partner != nullptr};
+  if (matmuls.gated) matmuls.linears.push_back(fused.partner);
+  if (fused.activation != nullptr) matmuls.activation = activation_number(*fused.activation);
+  if (fused.combination != nullptr)
+    matmuls.combination =
+        combination_with(*fused.combination, other_input(*fused.combination, *fused.operand));
   return matmuls;
 }
 
@@ -56,12 +55,11 @@ Matmuls fuse(Lowering& lowering, const Node& linear) {
 const Node* absorb_norm(Lowering& lowering, const Operand& x) {
   const Node* norm = lowering.producer(x);
   if (!is_plain_norm(norm, x.width())) return nullptr;
-  const auto [first, end] = lowering.wiring.readers.equal_range(x.id);
-  const bool feeds_only_matmuls = std::all_of(first, end, [&](const auto& entry) {
-    const Node* reader = entry.second;
-    return reader != nullptr && is_matmul(*reader) && reader->input("x").id == x.id &&
-           reader->input("x").width() == x.width();
-  });
+  const bool feeds_only_matmuls =
+      std::ranges::all_of(lowering.wiring.graph.readers(x), [&](const Node* reader) {
+        return reader != nullptr && is_matmul(*reader) && reader->input("x").id == x.id &&
+               reader->input("x").width() == x.width();
+      });
   if (!feeds_only_matmuls) return nullptr;
   lowering.done.insert(norm);
   return norm;
@@ -83,9 +81,6 @@ class MatmulLaunch {
                    .epsilon = norm != nullptr ? norm->number("epsilon", 0.0F) : -1,
                    .width = narrow(x.width()),
                    .rows = narrow(lowering.rows(x) * choices),
-                   .gated = matmuls.gated,
-                   .activation = matmuls.activation,
-                   .combine = matmuls.combination.how,
                    .experts = first_.has("routes") ? narrow(first_.input("weight").shape[0]) : 0,
                    .choices = choices,
                    .rows_an_input = x.shape.size() == 1 ? choices : 1};
@@ -101,7 +96,8 @@ class MatmulLaunch {
     size_t outputs = 0;
     for (const Node* linear : matmuls_.linears) outputs += linear->result.width();
     launch.matmuls = 1.0 * parameters_.rows * parameters_.width * narrow(outputs);
-    launch.detail = text(" ", first_.input("weight").encoding, " ", outputs, "x", parameters_.width);
+    launch.detail =
+        text(" ", first_.input("weight").encoding, " ", outputs, "x", parameters_.width);
     lowering_.schedule.launch(std::move(launch), parameters_);
   }
 
@@ -127,12 +123,14 @@ class MatmulLaunch {
 
   uint32_t is_ragged() const { return parameters_.width % 4 != 0 ? 1 : 0; }
 
-  std::vector<uint32_t> constants(uint32_t form, uint32_t ragged, uint32_t rows) const {
+  std::vector<uint32_t> constants(uint32_t form, uint32_t ragged,
+                                  std::initializer_list<uint32_t> shaders_own) const {
     const auto format =
         std::bit_cast<std::array<uint32_t, sizeof(PackedFormat) / 4>>(packing_.format);
     std::vector<uint32_t> all = {form, ragged};
     all.insert(all.end(), format.begin(), format.end());
-    all.insert(all.end(), {rows, lowering_.adapter.matrix_side});
+    all.insert(all.end(), {matmuls_.gated, matmuls_.activation, matmuls_.combination.how});
+    all.insert(all.end(), shaders_own);
     return all;
   }
 
@@ -140,7 +138,7 @@ class MatmulLaunch {
     const bool bytes = packing_.quantized() && lowering_.adapter.integer_dot;
     const uint32_t rows = routed() || parameters_.rows == 1 ? 1 : 4;
     return {{bytes ? "dot_vector_matmul" : "vector_matmul", parameters_.width < 2048 ? 128U : 256U,
-             constants(bytes ? kBytes : kFloats, is_ragged(), rows)},
+             constants(bytes ? kBytes : kFloats, is_ragged(), {rows})},
             {x_, x_, routed() ? routes() : x_},
             {},
             {divide_up(parameters_.rows, rows), number_tiles(size_t{2} * kPanelRows), 1}};
@@ -149,7 +147,7 @@ class MatmulLaunch {
   // As on the CPU, F16 and F32 weights meet activations of f32's precision.
   uint32_t tile_form() const {
     const uint32_t content = packing_.format.content;
-    if (lowering_.adapter.matrix_side != 0 && content != kF32Weights)
+    if (lowering_.adapter.matrix && content != kF32Weights)
       return content == kF16Weights ? kTwoHalves : kHalves;
     return packing_.quantized() && lowering_.adapter.integer_dot ? kBytes : kFloats;
   }
@@ -206,11 +204,12 @@ class MatmulLaunch {
   Launch on_tiles() {
     const uint32_t form = tile_form();
     const auto [height, rows] = tile_size(form);
+    const MatrixShape& matrix = lowering_.adapter.matrix;
     const Slot prepared = prepare_rows(form);
     const char* shader = is_halves(form)  ? "matrix_tile_matmul"
                          : form == kBytes ? "dot_tile_matmul"
                                           : "tile_matmul";
-    return {{shader, 2 * height, constants(form, 0, rows)},
+    return {{shader, 2 * height, constants(form, 0, {rows, matrix.m, matrix.n, matrix.k})},
             {prepared, prepared, routed() ? group_experts(rows) : prepared, prepared + 1},
             {},
             {row_tiles(rows), number_tiles(height), 1}};
@@ -231,10 +230,7 @@ void lower_matmuls(Lowering& lowering) {
   for (const Node& node : lowering.wiring.nodes) {
     if (is_matmul(node)) linears.push_back(&node);
   }
-  // Gates come first, to take their partners with them.
-  std::ranges::partition(linears, [&](const Node* linear) {
-    return lowering.only_reader(linear->result, "unary") != nullptr;
-  });
+  lowering.wiring.graph.put_gates_first(linears);
 
   std::deque<Matmuls> dispatches;
   std::map<decltype(sibling_key(Node{})), Matmuls*> joinable;

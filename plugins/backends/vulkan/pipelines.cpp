@@ -51,9 +51,10 @@ VkPipeline Pipelines::find(const Variant& variant) {
 
 VkPipeline Pipelines::create(const Variant& variant) const {
   const std::string action = text("compiling the shader ", variant.shader);
-  const std::span<const uint32_t> code = shader_code(variant.shader);
+  const std::vector<uint32_t> code =
+      with_matrix_types(shader_code(variant.shader), adapter_.matrix);
   const VkShaderModuleCreateInfo source{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                        .codeSize = code.size_bytes(),
+                                        .codeSize = 4 * code.size(),
                                         .pCode = code.data()};
   VkShaderModule module = VK_NULL_HANDLE;
   expect_success(vk().CreateShaderModule(device_, &source, nullptr, &module), action);

@@ -9,7 +9,7 @@ constexpr size_t kMostRecordings = 32;
 // on the slowest device of each kind.
 double products_a_submit(const Adapter& adapter) {
   if (adapter.is_software()) return 5e7;
-  return (adapter.is_discrete() ? 1e11 : 1e10) * (adapter.matrix_side != 0 ? 4 : 1);
+  return (adapter.is_discrete() ? 1e11 : 1e10) * (adapter.matrix ? 4 : 1);
 }
 
 // One more than the highest page in the batch.

@@ -12,7 +12,7 @@ using Address = uint64_t;
 
 #include "shaders/parameters.h"
 
-// SPIR-V, or nothing for a shader that this build's compiler could not make.
+// SPIR-V.
 std::span<const uint32_t> shader_code(std::string_view name);
 
 }  // namespace tensai::vulkan

@@ -171,8 +171,9 @@ struct Decoder {
   Model& model;
   DecoderDefaults usual;
   bool causal = require_causal(model);
-  Scope root = find_root(model, "embed_tokens",
-                         {"model.", "model.language_model.", "language_model.model.", ""});
+  Scope root = find_root(
+      model, "embed_tokens",
+      {"model.", "model.language_model.", "language_model.model.", "model.text_model.", ""});
   size_t layers = model.count({"block_count", "num_hidden_layers"});
   size_t width = model.count({"embedding_length", "hidden_size"});
   size_t heads = model.count({"attention.head_count", "num_attention_heads"}, usual.heads);

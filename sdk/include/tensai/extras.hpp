@@ -1,7 +1,9 @@
-// For a family that brings more than a graph: ops of its own, or rules for its models' text.
+// For a family that brings more than a graph: ops of its own, rules for its models' text, or a
+// pipeline.
 #pragma once
 
 #include "tensai/own_op.hpp"
+#include "tensai/pipeline.hpp"
 #include "tensai/text_rules.hpp"
 
 namespace tensai {
@@ -9,6 +11,8 @@ namespace tensai {
 struct FamilyExtras {
   std::vector<OwnOp> ops;
   TextRules text;
+  // Gives nothing for a checkpoint that has only the text model.
+  std::optional<Pipeline> (*open_pipeline)(Model& model) = nullptr;
 };
 
 namespace detail {
@@ -29,7 +33,19 @@ struct ExtendedFamily {
     return status.failed != 0 ? status : kAsBackend.init(host);
   }
 
+  static constexpr tensai_pipeline_interface kPipeline{
+      sizeof(tensai_pipeline_interface),
+      [](const tensai_model* source, const tensai_pipeline** out) {
+        return guarded([&] {
+          Model model(adopt(source));
+          std::optional<Pipeline> opened = Extras.open_pipeline(model);
+          *out = opened ? &(new ExportedPipeline{*std::move(opened)})->table : nullptr;
+        });
+      }};
+
   static const void* get_interface(const char* id) {
+    if (std::string_view(id) == TENSAI_PIPELINE_ID && Extras.open_pipeline != nullptr)
+      return &kPipeline;
     static const tensai_text_interface text = Extras.text.abi();
     if (std::string_view(id) == TENSAI_TEXT_ID) return &text;
     if (const void* family = kAsFamily.get_interface(id)) return family;

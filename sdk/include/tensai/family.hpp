@@ -67,6 +67,8 @@ struct WeightOptions {
   std::string hf_function;     // "one_plus" or "minus_exp", of each value of a vector
   // Keeps at least this many bits when a float checkpoint is quantized at load.
   int least_bits = 0;
+  // The tensor's axes after the first are one, as for a convolution that is run as `linear`.
+  bool flattened = false;
 };
 
 // From `first` on, a tensor's outputs or inputs are [..., outer, inner, run] in Hugging Face, and
@@ -87,9 +89,12 @@ class Model {
   std::string_view architecture() const { return model_.architecture; }
   // What `-ctx` asked for, or 0.
   size_t requested_context() const { return model_.context; }
+  // One that the family's pipeline lists, or "" for the text model.
+  std::string_view program() const { return model_.program != nullptr ? model_.program : ""; }
 
   // Settings. GGUF keys go without the architecture in front, and a multimodal config's
-  // `text_config` is searched before its top level. With no `otherwise`, one is required.
+  // `text_config` is searched before its top level. The keys of a folder's image processor start
+  // with "image_processor.". With no `otherwise`, one is required.
   bool has(const Name& key) const { return !setting(key).absent(); }
   bool is_word(const Name& key) const { return setting(key).get<std::string>() != nullptr; }
   Numbers numbers(const Name& key) const { return get<Numbers>(key, "numbers"); }
@@ -157,7 +162,8 @@ class Model {
                           describe_part("hf_part", options.hf_part),
                           {"hf_transposed", options.hf_transposed, false},
                           {"hf_function", options.hf_function},
-                          {"least_bits", options.least_bits, 0}});
+                          {"least_bits", options.least_bits, 0},
+                          {"flattened", options.flattened, false}});
   }
 
   // Notes tell `quantize` how to write a Hugging Face checkpoint as a GGUF, and do nothing at other

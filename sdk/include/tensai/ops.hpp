@@ -5,6 +5,11 @@
 
 namespace tensai {
 
+// Floats that the caller gives for each row. They are zero where it gives none.
+inline Value input(Model& model, const std::string& name, const Shape& shape) {
+  return model.add("input", {{"name", name}, {"shape", Numbers(shape.begin(), shape.end())}});
+}
+
 // The table's row for each token.
 inline Value embed(const Value& table) { return table.model->add("embed", {{"table", table}}); }
 
@@ -89,14 +94,20 @@ struct Rope {
   Numbers frequencies;  // radians a position, for each rotated pair; the rest of a head is kept
   double magnitude = 1;
   bool adjacent_pairs = false;  // 2i with 2i + 1, instead of i with i + half
+  // In place of a row's place in its sequence: its [axes] positions, and the axis of each pair.
+  Value positions;
+  Numbers axes;
 };
 
 // [heads, head_dim].
 inline Value rotate(const Value& x, const Rope& rope) {
-  return x.model->add("rope", {{"x", x},
-                               {"frequencies", rope.frequencies},
-                               {"magnitude", rope.magnitude, 1},
-                               {"adjacent_pairs", rope.adjacent_pairs, false}});
+  return x.model->add("rope",
+                      {{"x", x},
+                       {"frequencies", rope.frequencies},
+                       {"magnitude", rope.magnitude, 1},
+                       {"adjacent_pairs", rope.adjacent_pairs, false},
+                       {"positions", rope.positions},
+                       rope.axes.empty() ? With("axes", Value{}) : With("axes", rope.axes)});
 }
 
 // Stores [kv_heads, dim] keys and values in a new state, which any later layer may attend to. With

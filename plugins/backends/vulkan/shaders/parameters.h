@@ -58,9 +58,6 @@ struct MatmulParameters {
   float epsilon;  // of an RMS norm on the input; negative if there is none
   uint width;
   uint rows;  // of the result; with experts, one for each choice
-  uint gated;
-  uint activation;
-  uint combine;
   uint experts;
   uint choices;        // of a token
   uint rows_an_input;  // that share a row of the input

@@ -1,59 +1,64 @@
 #version 450
 // Matrices times many rows. Each step decodes a few units of the tile's matrix rows into shared
 // memory, in the form of the activations, while the next step's are on their way.
-#ifdef INTEGER_DOT
-#extension GL_EXT_integer_dot_product : require
-#endif
+#include "common.glsl"
 #ifdef COOPERATIVE_MATRIX
 #include "cooperative.glsl"
 #endif
-#include "common.glsl"
 PARAMETERS(MatmulParameters);
 #define PREPARED
 #include "inputs.glsl"
 #include "weights.glsl"
 #include "results.glsl"
 
-layout(constant_id = 16) const uint kRows = 64;
-layout(constant_id = 17) const uint kSide = 16;
+layout(constant_id = 19) const uint kRows = 64;
 
 READS(0, uvec4, prepared);
 READS(2, uint, groups);  // as group_experts writes them
 READS(3, float, factors);
 
-const uint kMatrixRows = kThreads / 2;
-const uint kHalf = kMatrixRows / 2;
+const uint kHeight = kThreads / 2;  // in matrix rows
+const uint kHalf = kHeight / 2;
 const uint kStepUnits = kForm == kFloats ? 1 : 2;
 const uint kStepQuads = kStepUnits * kUnitQuads;
 const uint kStride = kStepQuads + 1;  // odd, so that neighbouring rows lie in other banks
 const uint kCopies = (kRows * kStepQuads + kThreads - 1) / kThreads;
 
-shared uvec4 weights[kMatrixRows * kStride];
+shared uvec4 weights[kHeight * kStride];
 shared uvec4 inputs[kRows * kStride];
-shared uint result_rows[kRows];
+shared uint result_rows[kRows];  // past the tile's last row, that one is repeated
+shared float row_factors[kRows];
 
 uint row_count;
 
-void finish_row(Tile tile, uint row, uint index, vec2 sums) {
-  if (row >= row_count) return;
-  finish(tile, result_rows[row], index, sums * factors[result_rows[row] / p.rows_an_input]);
+void finish_row(Tile tile, uint row, uint index, vec2 sums, vec2 biases, vec2 operands) {
+  if (row < row_count)
+    finish(tile, result_rows[row], index, sums * row_factors[row] + biases, operands);
 }
 
 #if defined(COOPERATIVE_MATRIX)
 
-// A subgroup has one square's width of each half, for a share of the rows.
-const uint kAcross = kHalf / kSide;
-const uint kSquares = kRows / kSide / (kSubgroups / kAcross);
-Sums first_sums[kSquares];
-Sums second_sums[kSquares];
+layout(constant_id = 20) const uint kM = 16;
+layout(constant_id = 21) const uint kN = 16;
+layout(constant_id = 22) const uint kK = 16;
 
-uint first_index() { return gl_SubgroupID % kAcross * kSide; }
-uint first_row(uint square) { return (gl_SubgroupID / kAcross * kSquares + square) * kSide; }
+DECLARE_LOAD(Left, load_left, uvec4);
+DECLARE_LOAD(Right, load_right, uvec4);
+DECLARE_STORE(uvec4);
+
+// A subgroup has one matrix's height of each half, for a share of the rows.
+const uint kAcross = kHalf / kM;
+const uint kWide = kRows / kN / (kSubgroups / kAcross);
+Sums first_sums[kWide];
+Sums second_sums[kWide];
+
+uint first_index() { return gl_SubgroupID % kAcross * kM; }
+uint first_row(uint i) { return (gl_SubgroupID / kAcross * kWide + i) * kN; }
 
 void clear_sums() {
-  [[unroll]] for (uint i = 0; i < kSquares; ++i) {
-    first_sums[i] = Sums(0);
-    second_sums[i] = Sums(0);
+  [[unroll]] for (uint i = 0; i < kWide; ++i) {
+    first_sums[i] = all_sums(0);
+    second_sums[i] = all_sums(0);
   }
 }
 
@@ -68,34 +73,42 @@ void store_unit(Unit unit, uint at) {
 }
 
 void accumulate() {
-  [[unroll]] for (uint quad = 0; quad < kStepQuads; quad += kSide / 8) {
-    Left first, second;
-    coopMatLoad(first, weights, first_index() * kStride + quad, kStride, BY_ROWS);
-    coopMatLoad(second, weights, (kHalf + first_index()) * kStride + quad, kStride, BY_ROWS);
-    [[unroll]] for (uint i = 0; i < kSquares; ++i) {
-      Right rows;
-      coopMatLoad(rows, inputs, first_row(i) * kStride + quad, kStride, BY_COLUMNS);
-      first_sums[i] = coopMatMulAdd(first, rows, first_sums[i]);
-      second_sums[i] = coopMatMulAdd(second, rows, second_sums[i]);
+  [[unroll]] for (uint quad = 0; quad < kStepQuads; quad += kK / 8) {
+    const uint at = first_index() * kStride + quad;
+    Left first = load_left(weights[at], kByRows, kStride, SHARED_READ);
+    Left second = load_left(weights[at + kHalf * kStride], kByRows, kStride, SHARED_READ);
+    [[unroll]] for (uint i = 0; i < kWide; ++i) {
+      Right rows =
+          load_right(inputs[first_row(i) * kStride + quad], kByColumns, kStride, SHARED_READ);
+      first_sums[i] = multiply_add(first, rows, first_sums[i]);
+      second_sums[i] = multiply_add(second, rows, second_sums[i]);
     }
   }
 }
 
 // Which thread holds which sum is the device's secret, so they pass through the weights' memory.
+// From there a thread takes one output of each half, for several rows.
 void finish_sums(Tile tile) {
-  const uint quads = kSide * kSide / 4;
-  const uint mine = gl_SubgroupID * 2 * quads;
-  [[unroll]] for (uint square = 0; square < kSquares; ++square) {
-    coopMatStore(first_sums[square], weights, mine, kSide / 4, BY_COLUMNS);
-    coopMatStore(second_sums[square], weights, mine + quads, kSide / 4, BY_COLUMNS);
-    barrier();
-    [[dont_unroll]] for (uint at = gl_SubgroupInvocationID; at < 4 * quads; at += kSubgroup) {
+  const uint kQuads = kM * kN / 4;
+  const uint kOwn = kM * kN / kSubgroup;
+  const uint mine = gl_SubgroupID * 2 * kQuads;
+  const uint index = first_index() + gl_SubgroupInvocationID % kM;
+  const vec2 biases = load_biases(tile, index);
+  [[unroll]] for (uint i = 0; i < kWide; ++i) {
+    const uint row = first_row(i) + gl_SubgroupInvocationID / kM;
+    vec2 operands[kOwn];
+    [[unroll]] for (uint n = 0; n < kOwn; ++n)
+      operands[n] = load_operands(tile, result_rows[row + n * kSubgroup / kM], index);
+    store_sums(weights[mine], first_sums[i], kByColumns, kM / 4, SHARED_WRITE);
+    store_sums(weights[mine + kQuads], second_sums[i], kByColumns, kM / 4, SHARED_WRITE);
+    subgroupBarrier();
+    [[unroll]] for (uint n = 0; n < kOwn; ++n) {
+      const uint at = n * kSubgroup + gl_SubgroupInvocationID;
       const uvec2 bits =
-          uvec2(weights[mine + at / 4][at % 4], weights[mine + quads + at / 4][at % 4]);
-      finish_row(tile, first_row(square) + at / kSide, first_index() + at % kSide,
-                 uintBitsToFloat(bits));
+          uvec2(weights[mine + at / 4][at % 4], weights[mine + kQuads + at / 4][at % 4]);
+      finish_row(tile, row + n * kSubgroup / kM, index, uintBitsToFloat(bits), biases, operands[n]);
     }
-    barrier();
+    subgroupBarrier();
   }
 }
 
@@ -162,8 +175,9 @@ void accumulate() {
 // Moving the sums down keeps them in registers without a copy of `finish` for each.
 void finish_sums(Tile tile) {
   [[dont_unroll]] for (uint turn = 0; turn < 2 * kOwnRows; ++turn) {
-    finish_row(tile, own_row(turn / 2), THREAD % kAcross + turn % 2 * kAcross,
-               turn % 2 == 0 ? sums[0].xz : sums[0].yw);
+    const uint row = own_row(turn / 2), index = THREAD % kAcross + turn % 2 * kAcross;
+    finish_row(tile, row, index, turn % 2 == 0 ? sums[0].xz : sums[0].yw, load_biases(tile, index),
+               load_operands(tile, result_rows[row], index));
     if (turn % 2 == 0) continue;
     [[unroll]] for (uint i = 1; i < kOwnRows; ++i) sums[i - 1] = sums[i];
   }
@@ -178,16 +192,18 @@ void main() {
   row_count = routed ? groups[3 * group + 2] : min(kRows, p.rows - first);
   if (row_count == 0) return;
   const Tile tile = find_tile(kHalf, routed ? groups[3 * group] : 0);
-  if (THREAD < kRows) {
-    const uint member = first + min(THREAD, row_count - 1);
-    result_rows[THREAD] = routed ? groups[member] : member;
+  for (uint row = THREAD; row < kRows; row += kThreads) {
+    const uint member = first + min(row, row_count - 1);
+    const uint result_row = routed ? groups[member] : member;
+    result_rows[row] = result_row;
+    row_factors[row] = factors[result_row / p.rows_an_input];
   }
   load_codebook();
   barrier();
 
   const uint units = unit_count();
-  const uint matrix_row = THREAD % kMatrixRows;
-  const uint own_unit = THREAD / kMatrixRows;
+  const uint matrix_row = THREAD % kHeight;
+  const uint own_unit = THREAD / kHeight;
   const Address panel = tile_panel(tile, matrix_row / kHalf, matrix_row % kHalf);
   uint sources[kCopies];
   [[unroll]] for (uint i = 0; i < kCopies; ++i) {

@@ -155,9 +155,13 @@ vec4 weight_quad(Unit unit, uint quad) {
 }
 
 #ifdef INTEGER_DOT
+// OpSDot, by its number since Debian 12's compiler has no name for it. Format 0 is four bytes.
+spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4450)
+int signed_dot(uint a, uint b, spirv_literal int format);
+
 int dot_of_bytes(uvec4 a, uvec4 b) {
   int sum = 0;
-  [[unroll]] for (uint i = 0; i < 4; ++i) sum += dotPacked4x8EXT(int(a[i]), int(b[i]));
+  [[unroll]] for (uint i = 0; i < 4; ++i) sum += signed_dot(a[i], b[i], 0);
   return sum;
 }
 

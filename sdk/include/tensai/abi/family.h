@@ -24,6 +24,8 @@ typedef struct tensai_model {
   tensai_builder* builder;
   // The host is converting, and takes the nodes `gguf_setting`, `gguf_tensor` and `gguf_order`.
   uint64_t wants_notes;
+  // Since 1.1: which of its pipeline's programs to describe. Null or "" for the text model.
+  const char* program;
 } tensai_model;
 
 // A host service. Call it only inside `describe`, on that thread. What it returns stays valid
@@ -36,10 +38,12 @@ typedef struct tensai_builder_interface {
   tensai_status (*tensor_shape)(tensai_builder* builder, tensai_name name, tensai_argument* out);
   // The values of a small tensor, as numbers.
   tensai_status (*read_tensor)(tensai_builder* builder, tensai_name name, tensai_argument* out);
-  // Checks the node against its op's rule. Weights and states are declared by ops too.
+  // Checks the node against its op's rule. Weights, states and inputs are declared by ops too.
   tensai_status (*add_node)(tensai_builder* builder, const tensai_node* node, tensai_value* result);
   // States a fact about the model, such as "logits" or "context_length". With
   // "accounts_for_settings", the family has asked for every setting that it obeys or may ignore.
+  // In a program, each value that is declared is an output, and "settings_prefix" tells which
+  // settings are its own.
   tensai_status (*declare)(tensai_builder* builder, const tensai_argument* fact);
 } tensai_builder_interface;
 

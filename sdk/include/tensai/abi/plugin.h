@@ -15,7 +15,7 @@ extern "C" {
 
 // The host loads any plugin of its own major version.
 #define TENSAI_ABI_MAJOR 1
-#define TENSAI_ABI_MINOR 0
+#define TENSAI_ABI_MINOR 1
 
 // The section that holds a plugin's JSON manifest, which is read without loading any code.
 #define TENSAI_MANIFEST_SECTION ".tensai_manifest"

@@ -1,0 +1,56 @@
+#include "host/server/protocols/picture_parts.hpp"
+
+#include <openssl/evp.h>
+
+#include "host/server/protocols/content_parts.hpp"
+#include "tensai/node.hpp"
+
+namespace tensai {
+namespace {
+
+// Line breaks and missing padding are let through, as clients' encoders leave them.
+std::string from_base64(std::string text, const Field& field) {
+  std::erase_if(text,
+                [](char letter) { return letter == '\n' || letter == '\r' || letter == '='; });
+  const size_t size = text.size() * 3 / 4;
+  text.resize(round_up(text.size(), 4), '=');
+  std::string bytes(text.size() / 4 * 3, '\0');
+  if (EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                      reinterpret_cast<const unsigned char*>(text.data()),
+                      static_cast<int>(text.size())) < 0) {
+    field.reject("a picture in base64");
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+// Chat completions nest the URL, responses do not, Anthropic has a source, and MCP's tools data.
+Field find_payload(const Field& part) {
+  if (const Field url = part["image_url"]) return url.value().is_dict() ? url["url"] : url;
+  const Field source = part["source"].value().is_dict() ? part["source"] : part;
+  return source["data"] ? source["data"] : source["url"];
+}
+
+}  // namespace
+
+bool is_picture_part(const Field& part) {
+  const std::string type = type_of_part(part);
+  return type == "image_url" || type == "input_image" || type == "image";
+}
+
+std::optional<PictureFile> picture_in(const Field& part) {
+  const Field payload = find_payload(part);
+  std::string text = payload.text_or("");
+  if (text.starts_with("data:")) {
+    constexpr std::string_view kEncoding = ";base64,";
+    const size_t found = text.find(kEncoding);
+    if (found == std::string::npos) payload.reject("a data URL in base64");
+    text.erase(0, found + kEncoding.size());
+  } else if (!payload || !payload.path().ends_with(".data")) {
+    return std::nullopt;
+  }
+  return PictureFile{part.path(),
+                     std::make_shared<const std::string>(from_base64(std::move(text), payload))};
+}
+
+}  // namespace tensai
