@@ -1,5 +1,13 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(tensai-host VERSION 0.1.0 LANGUAGES C CXX)
+
+# Clang builds the fuzzers, on GCC's standard library.
+set(oldest_GNU 16)
+set(oldest_Clang 22)
+if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS "${oldest_${CMAKE_CXX_COMPILER_ID}}")
+  message(FATAL_ERROR "${CMAKE_CXX_COMPILER} is version ${CMAKE_CXX_COMPILER_VERSION}. "
+    "Name GCC ${oldest_GNU} or later in CC and CXX, and delete ${PROJECT_BINARY_DIR}.")
+endif()
 
 option(TENSAI_WERROR "Treat compiler warnings as errors" OFF)
 option(TENSAI_UNITY "Compile the sources of each folder as one unit" ON)
@@ -10,16 +18,18 @@ include(CTest)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+# There are no modules, and a source that is scanned for them is left out of a unity build.
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${TENSAI_WERROR})
 
-# Designated initializers leave out options on purpose. GCC 12 reports false overlaps in std::string.
+# Designated initializers leave out options on purpose.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 if(TENSAI_SANITIZE)
   set(TENSAI_SANITIZE_OPTIONS -fsanitize=${TENSAI_SANITIZE} -fno-sanitize-recover=all -Og -g1)
   add_compile_options(${TENSAI_SANITIZE_OPTIONS})
@@ -36,10 +46,10 @@ set(TENSAI_PLUGIN_SUBDIR lib/tensai/plugins)
 set(TENSAI_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${TENSAI_PLUGIN_SUBDIR})
 # Otherwise the build's library path ends in an empty entry, which means the working directory.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+option(CMAKE_INSTALL_RPATH_USE_LINK_PATH "Look for libraries where they were when linked" ON)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME tensai-host)
 
-find_package(Boost 1.81 REQUIRED COMPONENTS program_options)
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS program_options)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -20,7 +20,7 @@ from typing import TypedDict
 
 ROOT = Path(__file__).resolve().parent.parent
 # Clang's own warnings count too, since the build sees only GCC's.
-TIDY = ["clang-tidy-19", "--quiet", "--checks=clang-diagnostic-*"]
+TIDY = ["clang-tidy-22", "--quiet", "--checks=clang-diagnostic-*"]
 
 
 class Command(TypedDict):
@@ -49,7 +49,7 @@ def read_commands(build: Path, sources: set[Path]) -> list[Command]:
         # It ends with: -o OBJECT -c SOURCE
         flags = [flag for flag in shlex.split(entry["command"])[1:-4] if flag != "-Werror"]
         for source in sources.intersection(sources_in(Path(entry["file"]).resolve())):
-            compiler = "/usr/bin/clang-19" if source.suffix == ".c" else "/usr/bin/clang++-19"
+            compiler = "/usr/bin/clang-22" if source.suffix == ".c" else "/usr/bin/clang++-22"
             arguments = [compiler, *flags, "-Wno-unknown-warning-option", "-c", str(source)]
             commands.append(
                 Command(directory=entry["directory"], file=str(source), arguments=arguments)
@@ -61,7 +61,7 @@ def scan_includes(database: Path, jobs: int) -> dict[Path, set[str]]:
     """The files that each source reads. One that cannot be scanned is left out."""
     scan = subprocess.run(
         [
-            "clang-scan-deps-19",
+            "clang-scan-deps-22",
             f"-compilation-database={database}",
             "-format=experimental-full",
             *("-j", str(jobs)),

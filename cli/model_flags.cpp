@@ -62,7 +62,6 @@ void refuse_model_as_text(const Arguments& arguments) {
 }
 
 ModelOptions model_options(const Arguments& arguments, Precision unasked) {
-  // Not in nested braces: if a later value throws, GCC 12 destroys the inner members twice.
   ModelOptions options{arguments.text(kModel), plugin_folders(arguments)};
   options.plan.precision = precision(arguments, unasked);
   options.plan.requantize = arguments.has(kRequant);

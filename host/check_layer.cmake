@@ -1,7 +1,7 @@
 # cmake -DFOLDER=<folder> "-DALLOWED=<layer> <layer>..." -P check_layer.cmake
 #
 # Fails if a source below the folder includes any other layer of the host, the CLI or a plugin.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 separate_arguments(ALLOWED)
 file(GLOB_RECURSE files ${FOLDER}/*.cpp ${FOLDER}/*.hpp)
 foreach(file IN LISTS files)

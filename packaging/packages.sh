@@ -1,9 +1,10 @@
 # shellcheck shell=bash
 # The Debian 12 packages that the project needs, and how they are installed. To be sourced.
 
+# GCC 16 and CMake 4.4 are needed too. Debian 12 has neither, so they must be on the PATH already.
 # shellcheck disable=SC2034
 build_packages=(
-  g++ cmake ninja-build ccache pkg-config ca-certificates
+  libc6-dev ninja-build ccache pkg-config ca-certificates
   libboost1.81-dev libboost-program-options1.81-dev nlohmann-json3-dev libopenblas-dev
   libvulkan-dev libcurl4-openssl-dev libssl-dev libxxhash-dev libpcre2-dev libutf8proc-dev
   libfmt-dev libedit-dev libcpuinfo-dev glslc libopenmpi-dev
@@ -15,8 +16,8 @@ test_packages=(
   python3-venv python3-selenium chromium chromium-driver
   mesa-vulkan-drivers vulkan-validationlayers openmpi-bin haproxy
 )
-full_test_packages=(clang-19 libclang-rt-19-dev llvm-19 qemu-user debhelper lintian debootstrap git)
-lint_packages=(git clang-format-19 clang-tidy-19 clang-tools-19 shellcheck)
+full_test_packages=(clang-22 libclang-rt-22-dev llvm-22 qemu-user debhelper lintian debootstrap git)
+lint_packages=(git clang-format-22 clang-tidy-22 clang-tools-22 shellcheck)
 
 is_debian_12() {
   grep -qsx VERSION_CODENAME=bookworm /etc/os-release

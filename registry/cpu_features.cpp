@@ -9,7 +9,10 @@ namespace tensai {
 bool cpu_supports([[maybe_unused]] std::string_view feature) {
 #ifdef __x86_64__
 // The builtin takes only literals. It also checks that the system saves the wide registers.
-#define FEATURE(name) {name, __builtin_cpu_supports(name)}
+#define FEATURE(name)                  \
+  {                                    \
+    name, __builtin_cpu_supports(name) \
+  }
   using Support = std::pair<std::string_view, bool>;
   const std::initializer_list<Support> known = {
       FEATURE("ssse3"),      FEATURE("sse4.1"),     FEATURE("sse4.2"),     FEATURE("avx"),
@@ -19,7 +22,7 @@ bool cpu_supports([[maybe_unused]] std::string_view feature) {
       FEATURE("avx512bf16"), FEATURE("avx512fp16"),
   };
 #undef FEATURE
-  return std::ranges::find(known, Support{feature, true}) != known.end();
+  return std::ranges::contains(known, Support{feature, true});
 #else
   return false;
 #endif

@@ -74,7 +74,7 @@ Registry Registry::of_file(const fs::path& library, const tensai_host& host) {
 }
 
 void Registry::add(const fs::path& path) {
-  if (std::ranges::find(plugins_, path, &Plugin::path) != plugins_.end()) return;
+  if (std::ranges::contains(plugins_, path, &Plugin::path)) return;
   Plugin plugin{.path = path, .manifest = {.name = path.stem()}};
   try {
     plugin.manifest = read_manifest(path);

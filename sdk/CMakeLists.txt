@@ -1,6 +1,7 @@
 add_library(tensai_sdk INTERFACE)
 add_library(tensai::sdk ALIAS tensai_sdk)
 target_include_directories(tensai_sdk INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+# Plugins that were written for ABI 1.0 compile these headers as C++20.
 target_compile_features(tensai_sdk INTERFACE cxx_std_20)
 
 include(cmake/TensaiAddPlugin.cmake)

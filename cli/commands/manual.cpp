@@ -39,7 +39,7 @@ bool takes_path(const Flag& flag) {
 std::string escaped(std::string_view words, std::string_view special) {
   std::string out;
   for (const char c : words) {
-    if (special.find(c) != std::string_view::npos) out += '\\';
+    if (special.contains(c)) out += '\\';
     out += c;
   }
   return out;

@@ -36,7 +36,7 @@ function(tensai_add_plugin name)
     pkg_check_modules(TENSAI_PICTURES REQUIRED IMPORTED_TARGET
       libexif libturbojpeg libwebp libwebpdemux spng)
     target_link_libraries(${name} PRIVATE PkgConfig::TENSAI_PICTURES)
-    # At -O2, GCC 12 leaves the loops over pixels scalar.
+    # At -O2, GCC leaves the loops over pixels scalar.
     target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
   endif()
   list(TRANSFORM arg_CPU_FEATURES PREPEND -m OUTPUT_VARIABLE feature_options)

@@ -22,10 +22,6 @@ using test::Outcome;
 
 std::string json_of(const Value& value) { return std::string(jinja::to_json(value).view()); }
 
-bool has(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
 class RealTemplates : public testing::Test {
  protected:
   struct Published {
@@ -93,7 +89,7 @@ class Case {
       const bool lacks =
           outcome.text.find(jinja::to_text(fields_["shows"]).view(), start) == std::string::npos;
       const Value& never = fields_["never"];
-      return lacks || (never.truthy() && has(outcome.text, never.text().view())) ? 1 : 2;
+      return lacks || (never.truthy() && outcome.text.contains(never.text().view())) ? 1 : 2;
     };
     return *std::ranges::max_element(outcomes, {}, merit);
   }
@@ -187,7 +183,7 @@ TEST_F(RealTemplates, ShowEveryInstruction) {
         {"role": "user", "content": "?"}]})")
                                    .text;
     for (const char* part : {"@1", "@2", "@3"})
-      EXPECT_TRUE(has(prompt, part)) << published.name << prompt;
+      EXPECT_TRUE(prompt.contains(part)) << published.name << prompt;
   }
 }
 

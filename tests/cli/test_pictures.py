@@ -78,9 +78,7 @@ def test_a_prompt_is_what_the_processor_makes(model, case):
 
 def test_threads_and_chunks_change_no_bit(logits):
     flags = ["tall+wide", *FOLDER, "-q8", *picture_flags("tall+wide")]
-    assert np.array_equal(
-        logits(*flags, "-threads", 1), logits(*flags, "-threads", 3, "-chunk", 3)
-    )
+    assert np.array_equal(logits(*flags, "-threads", 1), logits(*flags, "-threads", 3, "-chunk", 3))
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,7 @@ std::shared_ptr<Runtime> runtime_with(size_t memory_bytes) {
 }
 
 ModelOptions options_for(const char* name, const std::shared_ptr<Runtime>& runtime) {
-  return {.reference = fixture(name),
-          .plan = {.precision = Precision::q8},
-          .runtime = runtime};
+  return {.reference = fixture(name), .plan = {.precision = Precision::q8}, .runtime = runtime};
 }
 
 TEST(Runtime, ModelsComeAndGoWhileAnotherRuns) {

@@ -37,8 +37,8 @@ class Hub : public testing::Test {
   // Applies `change` to the next `times` replies that carry the bytes of `file`.
   void spoil(const std::string& file, int times, const std::function<void(MockReply&)>& change) {
     hub_.fault = [=](const MockRequest& request, MockReply& reply) mutable {
-      if (request.method == "GET" && reply.status / 100 == 2 &&
-          request.path.find('/' + file) != std::string::npos && times-- > 0) {
+      if (request.method == "GET" && reply.status / 100 == 2 && request.path.contains('/' + file) &&
+          times-- > 0) {
         change(reply);
       }
     };

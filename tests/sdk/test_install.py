@@ -50,7 +50,7 @@ def test_debian_s_build_needs_what_bootstrap_installs():
     depends = set(re.findall(r"^ ([^ ,]+).*,$", control.split("\n\n")[0], re.MULTILINE))
     listing = 'source "$0"; echo "${build_packages[@]}"'
     installed = set(run("bash", "-c", listing, ROOT / "packaging/packages.sh").split())
-    assert depends - {"debhelper-compat"} == installed - {"g++", "ccache", "ca-certificates"}
+    assert depends - {"debhelper-compat"} == installed - {"libc6-dev", "ccache", "ca-certificates"}
 
 
 def test_the_changelogs_have_this_version(installed):

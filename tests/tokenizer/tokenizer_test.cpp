@@ -362,7 +362,7 @@ TEST(Folder, AnyFieldOfTheWrongTypeIsAnErrorOrHarmless) {
     for (const auto& leaf : leaves.items()) {
       const bool listed =
           leaf.key().starts_with("/model/vocab/") || leaf.key().starts_with("/model/merges/");
-      if (!listed || leaf.key().find("/9/") != std::string::npos) places.push_back(leaf.key());
+      if (!listed || leaf.key().contains("/9/")) places.push_back(leaf.key());
     }
     EXPECT_TRUE(rc::check(name, [&] {
       json bad = good;

@@ -176,8 +176,7 @@ std::map<std::string, std::set<std::string>> read_shard_index(const fs::path& pa
   for (const auto& place : places->items()) {
     const auto* shard = place.value().get_ptr<const std::string*>();
     // Only the name is checked: in the Hub's cache every file is a link out of its folder.
-    if (shard == nullptr || shard->find('/') != std::string::npos ||
-        shard->find('\0') != std::string::npos) {
+    if (shard == nullptr || shard->contains('/') || shard->contains('\0')) {
       fail("{}: tensor {} should be placed in a file of the same folder, but is placed in {}",
            path.string(), place.key(), shard != nullptr ? *shard : place.value().type_name());
     }

@@ -12,7 +12,7 @@ std::optional<std::string> read_template_file(const std::filesystem::path& path)
   if (!is_present(path)) return std::nullopt;
   const Mapping file = map_text_file(path, kMaxTemplateBytes);
   // Any text is a valid template, even a server's "Entry not found".
-  if (file.text().find("{{") == std::string_view::npos) {
+  if (!file.text().contains("{{")) {
     fail("{} is no chat template, since it has no {{{{ }}}}; download it again", path.string());
   }
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";

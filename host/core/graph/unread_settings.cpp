@@ -38,7 +38,7 @@ constexpr std::string_view kComputingWords =
     "expert experts moe router layer layers residual embedding embeddings parallel sparse ssm ";
 
 bool is_listed(std::string_view word, std::string_view list) {
-  return list.find(text(' ', word, ' ')) != std::string_view::npos;
+  return list.contains(text(' ', word, ' '));
 }
 
 bool has_word_in(std::string key, std::string_view list) {

@@ -176,9 +176,10 @@ CachedItem removable_item(std::string_view name, const HubOptions& options) {
 void remove_item(const CachedItem& item, const HubOptions& options) {
   const File lock = lock_repository(item, options);
   // A linked folder that also holds GGUF files has parts beyond the link.
-  for (const fs::path& part :
-       fs::is_symlink(item.path) && item.form != Form::gguf ? std::vector{item.path} : item.parts) {
-    remove_tree(part);
+  if (fs::is_symlink(item.path) && item.form != Form::gguf) {
+    remove_tree(item.path);
+  } else {
+    for (const fs::path& part : item.parts) remove_tree(part);
   }
   const auto is_own = [](const fs::path& entry) {
     return entry.filename().string().starts_with(kOwnPrefix);

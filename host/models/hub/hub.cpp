@@ -29,7 +29,7 @@ bool is_versioned_name(std::string_view name) {
   const auto has = [&](int (*test)(int)) {
     return std::ranges::any_of(name, [&](uint8_t byte) { return test(byte) != 0; });
   };
-  return has(std::isalpha) && (has(std::isdigit) || name.find('-') != std::string_view::npos);
+  return has(std::isalpha) && (has(std::isdigit) || name.contains('-'));
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ bool looks_like_model(std::string_view word, const HubOptions& options) {
   if (word.ends_with(".gguf") || find_by_short_name(word, options)) return true;
   if (const size_t colon = word.rfind(':'); colon != std::string_view::npos) {
     const std::string_view tag = word.substr(colon + 1);
-    return tag == "latest" || (is_versioned_name(tag) && tag.find('/') == std::string_view::npos);
+    return tag == "latest" || (is_versioned_name(tag) && !tag.contains('/'));
   }
   return parse_hub_name(word) && is_versioned_name(word.substr(word.find('/')));
 }

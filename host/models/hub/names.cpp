@@ -10,8 +10,7 @@ namespace tensai {
 namespace {
 
 bool is_repo_character(unsigned char character) {
-  return std::isalnum(character) != 0 ||
-         std::string_view("-_./").find(character) != std::string::npos;
+  return std::isalnum(character) != 0 || std::string_view("-_./").contains(character);
 }
 
 }  // namespace
@@ -34,7 +33,7 @@ std::vector<std::string> split_parts(const std::string& file) {
 
 bool is_confined(std::string_view name) {
   const std::string padded = fmt::format("/{}/", name);
-  return padded.find("/.") == std::string::npos && padded.find("//") == std::string::npos &&
+  return !padded.contains("/.") && !padded.contains("//") &&
          std::ranges::none_of(name, [](unsigned char byte) { return std::iscntrl(byte) != 0; });
 }
 

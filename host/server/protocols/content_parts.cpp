@@ -67,7 +67,7 @@ void ContentReader::refuse_unseen(const Field& part) const {
   if (find_text(part)) return;
   const std::string type = type_of_part(part);
   for (const char* medium : {"image", "audio", "video", "file", "document"}) {
-    if (type.find(medium) == std::string::npos) continue;
+    if (!type.contains(medium)) continue;
     part["type"].reject(takes_pictures ? "text or a picture"
                                        : "text, since only text is supported");
   }

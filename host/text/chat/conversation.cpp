@@ -19,7 +19,7 @@ std::string_view role_of(const Message& message) { return message["role"].text()
 void set_role(Message& message, std::string_view role) {
   constexpr std::array<std::string_view, 8> kKnownRoles{
       "system", "developer", "user", "assistant", "tool", "function", "ipython", "observation"};
-  const bool known = std::ranges::find(kKnownRoles, role) != kKnownRoles.end();
+  const bool known = std::ranges::contains(kKnownRoles, role);
   message.set("role", Text(role, known ? Source::kTemplate : Source::kRequest));
 }
 

@@ -38,10 +38,6 @@ Message result() {
   return with(with(said_by("tool"), "tool_call_id", Text("call00001")), "name", Text("look"));
 }
 
-bool has(std::string_view prompt, std::string_view part) {
-  return prompt.find(part) != std::string_view::npos;
-}
-
 }  // namespace
 
 Turn turn_of(const Message& message) {
@@ -63,8 +59,8 @@ bool Probe::shows_calls(size_t count) {
   const Dict last = calls.back().dict();
   calls.back() = with_function(last, with(function_of(last), "name", Text("probed_name")));
   message.set("tool_calls", std::move(calls));
-  return has(prompt_around(message), "probed_name") ||
-         has(prompt_for({said_by("user"), message}, false), "probed_name");
+  return prompt_around(message).contains("probed_name") ||
+         prompt_for({said_by("user"), message}, false).contains("probed_name");
 }
 
 ArgumentsForm Probe::arguments_form() {
@@ -73,9 +69,9 @@ ArgumentsForm Probe::arguments_form() {
   const std::string from_mapping = prompt_around(call_with(json(kArguments)));
   arguments_form_ = ArgumentsForm::kEither;
   if (from_string != from_mapping) {
-    if (has(from_mapping, "probed_value") && !has(from_mapping, "{'probed_key'")) {
+    if (from_mapping.contains("probed_value") && !from_mapping.contains("{'probed_key'")) {
       arguments_form_ = ArgumentsForm::kMapping;
-    } else if (has(from_string, "probed_value")) {
+    } else if (from_string.contains("probed_value")) {
       arguments_form_ = ArgumentsForm::kString;
     }
   }
@@ -83,23 +79,24 @@ ArgumentsForm Probe::arguments_form() {
 }
 
 bool Probe::shows_content(Turn turn) {
-  return has(prompt_around(with(sample(turn), "content", Text("probed_text"))), "probed_text");
+  return prompt_around(with(sample(turn), "content", Text("probed_text"))).contains("probed_text");
 }
 
 bool Probe::shows_text_parts(Turn turn) {
   const std::string prompt = prompt_around(with(sample(turn), "content", json(kParts)));
-  const bool dumps_the_list = has(prompt, "'text'") || has(prompt, R"("text": "probed_first")");
-  return has(prompt, "probed_first") && has(prompt, "probed_second") && !dumps_the_list;
+  const bool dumps_the_list =
+      prompt.contains("'text'") || prompt.contains(R"("text": "probed_first")");
+  return prompt.contains("probed_first") && prompt.contains("probed_second") && !dumps_the_list;
 }
 
 bool Probe::shows_answer_with_empty_calls() {
   const Message answer = with(sample(Turn::kAnswer), "content", Text("probed_text"));
-  return has(prompt_around(with(answer, "tool_calls", std::vector<Value>())), "probed_text");
+  return prompt_around(with(answer, "tool_calls", std::vector<Value>())).contains("probed_text");
 }
 
 bool Probe::prints_null_content(Turn turn) {
   const std::string from_null = prompt_around(with(sample(turn), "content", nullptr));
-  return has(from_null, "None") &&
+  return from_null.contains("None") &&
          from_null == prompt_around(with(sample(turn), "content", Text("None")));
 }
 
@@ -107,8 +104,8 @@ bool Probe::shows_reasoning(std::string_view field) {
   // Most templates keep reasoning only within the last turn.
   const Text reasoning("probed_reasoning");
   const Message answer = with(sample(Turn::kAnswer), field, reasoning);
-  return has(prompt_around(with(sample(Turn::kCall), field, reasoning)), reasoning.view()) ||
-         has(prompt_for({said_by("user"), answer}, false), reasoning.view());
+  return prompt_around(with(sample(Turn::kCall), field, reasoning)).contains(reasoning.view()) ||
+         prompt_for({said_by("user"), answer}, false).contains(reasoning.view());
 }
 
 bool Probe::drops_opening(std::span<const Message> instructions) {

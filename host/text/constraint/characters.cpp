@@ -79,7 +79,7 @@ Place after_json_byte(Place place, uint8_t byte) {
   if (place == escape) {
     if (byte == 'u') return hex4;
     constexpr std::string_view kEscapes = R"("\/bfnrt)";
-    return kEscapes.find(static_cast<char>(byte)) == std::string_view::npos ? invalid : between;
+    return !kEscapes.contains(static_cast<char>(byte)) ? invalid : between;
   }
   if (place == low_backslash) return byte == '\\' ? low_u : invalid;
   if (place == low_u) return byte == 'u' ? low_d : invalid;

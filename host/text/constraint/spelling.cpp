@@ -56,7 +56,7 @@ Rule Spelling::quoted(Rule inside) { return rules_.sequence({quote_, inside, quo
 Rule Spelling::strings(std::vector<std::string> texts) {
   if (notation_.escapes) std::ranges::transform(texts, texts.begin(), json_escape);
   if (!notation_.terminator.empty()) {
-    std::erase_if(texts, [&](auto& text) { return text.find(notation_.terminator) != text.npos; });
+    std::erase_if(texts, [&](auto& text) { return text.contains(notation_.terminator); });
   }
   return quoted(rules_.one_of(std::move(texts)));
 }

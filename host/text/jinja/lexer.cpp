@@ -231,7 +231,7 @@ class Lexer {
     constexpr std::string_view kLetters = "nrt\\'\"abfv";
     constexpr std::string_view kMeanings = "\n\r\t\\'\"\a\b\f\v";
     const char letter = byte_at(offset);
-    if (letter == '\n' || kLetters.find(letter) != std::string_view::npos) {
+    if (letter == '\n' || kLetters.contains(letter)) {
       ++offset;
       return letter == '\n' ? "" : std::string(1, kMeanings[kLetters.find(letter)]);
     }

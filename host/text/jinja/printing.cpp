@@ -69,8 +69,7 @@ void write_literal(Text& out, const Value& value) {
   const Nesting nesting;
   if (value.is_text()) {
     const std::string_view bytes = value.text().view();
-    const bool only_single =
-        bytes.find('\'') != std::string_view::npos && bytes.find('"') == std::string_view::npos;
+    const bool only_single = bytes.contains('\'') && !bytes.contains('"');
     write_quoted(out, value.text(), only_single ? '"' : '\'', escape_for_python);
   } else if (value.is_list()) {
     const bool tuple = value.is(Flavor::kTuple);

@@ -55,8 +55,7 @@ std::vector<Value> split_at(const Text& text, std::string_view separator, int64_
 }
 
 bool ends_line(int32_t code) {
-  return std::u32string_view(U"\n\v\f\r\x1c\x1d\x1e\x85\u2028\u2029").find(code) !=
-         std::string_view::npos;
+  return std::u32string_view(U"\n\v\f\r\x1c\x1d\x1e\x85\u2028\u2029").contains(code);
 }
 
 bool wants_upper(Case target, std::string_view text, size_t offset) {

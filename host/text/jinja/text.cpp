@@ -52,8 +52,7 @@ Text Text::between(size_t begin, size_t end) const {
 }
 
 Source Text::source() const {
-  return sources().find(kRequestMark) == std::string_view::npos ? Source::kTemplate
-                                                                : Source::kRequest;
+  return !sources().contains(kRequestMark) ? Source::kTemplate : Source::kRequest;
 }
 
 MarkedText Text::marked() const {

@@ -63,8 +63,7 @@ std::string to_pcre2_syntax(std::string_view source) {
   bool in_class = false;
   for (std::string_view rest = source; !rest.empty();) {
     const std::string_view item = rest.substr(0, rest.front() == '\\' ? 2 : 1);
-    const bool other_escape =
-        item.size() == 2 && std::string_view("wWbBchHKQ").find(item[1]) != std::string_view::npos;
+    const bool other_escape = item.size() == 2 && std::string_view("wWbBchHKQ").contains(item[1]);
     const bool set_operation = in_class && (item == "[" || rest.starts_with("&&"));
     // Oniguruma repeats `{1,3}+`; for PCRE2 it is possessive.
     const bool repeated_count =

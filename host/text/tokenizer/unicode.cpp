@@ -3,7 +3,6 @@
 #include <utf8proc.h>
 
 #include <array>
-#include <list>
 #include <span>
 #include <vector>
 
@@ -45,12 +44,8 @@ void decompose(std::string_view text, Form form, std::vector<int32_t>& points) {
   }
   for (auto run = points.begin(); run != points.end();) {
     const auto next = std::ranges::find(run + 1, points.end(), 0, combining_class);
-    if (!std::ranges::is_sorted(run, next, {}, combining_class)) {
-      // Equal classes keep their order. Clang 19 warns about libstdc++ 12's stable_sort.
-      std::list<int32_t> marks(run, next);
-      marks.sort([](int32_t a, int32_t b) { return combining_class(a) < combining_class(b); });
-      std::ranges::copy(marks, run);
-    }
+    if (!std::ranges::is_sorted(run, next, {}, combining_class))
+      std::ranges::stable_sort(run, next, {}, combining_class);
     run = next;
   }
 }

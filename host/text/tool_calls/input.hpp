@@ -12,9 +12,7 @@ constexpr size_t kMaxHeader = 512;
 
 enum class Match { no, undecided, yes };
 
-inline bool mentions(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
+inline bool mentions(std::string_view text, std::string_view part) { return text.contains(part); }
 
 // The unread part of a reply that may still grow.
 struct Input {

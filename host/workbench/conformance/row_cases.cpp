@@ -12,7 +12,7 @@ constexpr size_t kCaseHeads = 3;
 constexpr size_t kDim = 46;
 
 struct RandomRows : Sketch {
-  Doubles x = exact(add_random("x", {kRows, kCaseHeads* kDim}, 4));
+  Doubles x = exact(add_random("x", {kRows, kCaseHeads * kDim}, 4));
 };
 
 Value input(Model& model) { return Sketch::input(model, "x", {kCaseHeads, kDim}); }

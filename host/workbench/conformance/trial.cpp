@@ -114,7 +114,7 @@ void Trial::expect(Sketch& sketch, const Sketch::Describe& describe,
   Plan plan{.precision = {terms.precision}, .graph = sketch.graph(describe, terms.precision)};
   plan.context = plan.graph.context_length;
   // A device with its own memory takes whole layers or nothing.
-  for (uint32_t layer = 0; Node & node : plan.graph.nodes) {
+  for (uint32_t layer = 0; Node& node : plan.graph.nodes) {
     node.layer = layer++;
     if (device_.claims(node)) check_claim(node);
   }

@@ -40,7 +40,7 @@ Role role_of(const SourceTensor& tensor) {
   if (tensor.weight.row_count() == 1 || !name.ends_with(".weight")) return Role::kept;
   if (name == "output.weight") return Role::head;
   for (const auto& [part, role] : kRoles) {
-    if (name.find(part) != std::string::npos) return role;
+    if (name.contains(part)) return role;
   }
   return Role::other;
 }

@@ -151,7 +151,7 @@ class Exporter {
       if (token >= tokens_.size()) continue;
       scores[token] = -static_cast<float>(rank + 1);
       // A reader would take the sign in an added token for itself, not for a space.
-      if (types_[token] == kUserDefined && tokens_[token].find(kSpaceSign) != std::string::npos) {
+      if (types_[token] == kUserDefined && tokens_[token].contains(kSpaceSign)) {
         types_[token] = kNormal;
       }
     }

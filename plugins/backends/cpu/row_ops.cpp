@@ -149,7 +149,7 @@ RowFunction kv_write(const Node& node, RowContext context) {
 }
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> known) {
-  return std::ranges::find(known, word) != known.end();
+  return std::ranges::contains(known, word);
 }
 
 struct RowOp {

@@ -102,8 +102,7 @@ Value gated_attention(const Decoder& decoder, const Scope& layer, const Value& x
 }
 
 Value feed_forward(const Decoder& decoder, const Scope& layer, const Value& x) {
-  if (decoder.model.architecture().find("moe") == std::string_view::npos)
-    return decoder.feed_forward(layer, x);
+  if (!decoder.model.architecture().contains("moe")) return decoder.feed_forward(layer, x);
   decoder.model.note_word("architecture", "qwen35moe");
   const Experts experts{.decoder = decoder, .renormalize = true};
   return experts.mix_with_shared(layer, x);

@@ -87,7 +87,8 @@ FusedMatmul fuse_matmul(const RegionGraph& graph, const Node& matmul, CanPair ca
         partner->input("x").id == matmul.input("x").id &&
         graph.readers(partner->result).size() == 1 && can_pair(*partner)) {
       fused.partner = partner;
-      fused.nodes.insert(fused.nodes.end(), {partner, gate});
+      fused.nodes.push_back(partner);
+      fused.nodes.push_back(gate);
     }
   }
   if (const Node* binary = next_binary()) {

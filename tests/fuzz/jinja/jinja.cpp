@@ -28,7 +28,7 @@ const ChatRequest& usual_request() {
 }
 
 bool may_spell_tracer(std::string_view source) {
-  const auto has = [&](std::string_view part) { return source.find(part) != source.npos; };
+  const auto has = [&](std::string_view part) { return source.contains(part); };
   return has(kTracer) || has(R"(\u)") || has(R"(\U)");
 }
 
@@ -66,7 +66,7 @@ void exercise(std::string_view input) {
     own.replace(begin, end - begin, end - begin, ' ');
     reached = end;
   }
-  require(may_spell_tracer(source) || own.find(kTracer) == own.npos,
+  require(may_spell_tracer(source) || !own.contains(kTracer),
           "the request's text never passes for the template's");
 }
 

@@ -1,13 +1,6 @@
 #pragma once
 
-// GCC 12 takes the intrinsics' "undefined" operands for uninitialized variables.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
 #include <immintrin.h>
-#pragma GCC diagnostic pop
 
 #include <array>
 

@@ -1,7 +1,7 @@
 // Dot products of one instruction each, for vectors of either width.
 #pragma once
 
-// Assembly, because GCC 12 copies the intrinsics' accumulator twice for every product.
+// Assembly, which keeps the accumulator in its register. With intrinsics GCC may copy it.
 #ifdef __AVX512VNNI__
 #define TENSAI_VNNI(instruction) instruction " %2, %1, %0"
 #else
