@@ -1,5 +1,6 @@
 // The batch and its cache, against each reply computed alone by `generate`.
 #include "host/inference/batch/continuous_batch.hpp"
+#include "host/inference/generate/generate.hpp"
 
 #include <gmock/gmock.h>
 #include <rapidcheck.h>

@@ -44,8 +44,9 @@ TEST(StatePool, LeavesRoomForAChunksActivations) {
 TEST(Ram, NeedNotHoldTheWeightsForAGpu) {
   setenv("MOCK_GPUS", "Mock discrete 1000000000 none", 1);
   setenv("MOCK_LOG", "/dev/null", 1);
-  Registry registry({MOCK_FOLDER, built_plugins().family_for("llama").path.parent_path()},
-                    host_services());
+  const std::vector<std::filesystem::path> folders = {
+      MOCK_FOLDER, built_plugins().family_for("llama").path.parent_path()};
+  Registry registry(folders, host_services());
   const Checkpoint checkpoint = Checkpoint::open(fixture("wide"));
   const auto plan_on = [&](const char* backend) {
     return make_plan(checkpoint, registry, {.precision = Precision::q8, .backends = {backend}});

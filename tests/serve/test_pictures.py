@@ -61,19 +61,21 @@ def shared(serve_for_all):
 def test_each_api_gives_the_reply_of_transformers(shared, case):
     names, expected = case.split("+"), ANSWERS[case]["reply"]
     with openai_client(shared) as client:
-        reply = client.chat.completions.create(model="m", messages=[turn(*map(data_url, names))])
+        reply = client.chat.completions.create(
+            model="tensai", messages=[turn(*map(data_url, names))]
+        )
         assert reply.choices[0].message.content == expected
         assert reply.usage.prompt_tokens == len(ANSWERS[case]["ids"].split(","))
         parts = [{"type": "input_image", "image_url": data_url(name)} for name in names]
         parts.append({"type": "input_text", "text": QUESTION})
-        reply = client.responses.create(model="m", input=[{"role": "user", "content": parts}])
+        reply = client.responses.create(model="tensai", input=[{"role": "user", "content": parts}])
         assert reply.output_text == expected
     with anthropic_client(shared) as client:
         parts = [{"type": "image", "source": source(name)} for name in names]
         messages = [{"role": "user", "content": [*parts, {"type": "text", "text": QUESTION}]}]
-        reply = client.messages.create(model="m", max_tokens=8, messages=messages)
+        reply = client.messages.create(model="tensai", max_tokens=8, messages=messages)
         assert reply.content[0].text == expected
-        counted = client.messages.count_tokens(model="m", messages=messages)
+        counted = client.messages.count_tokens(model="tensai", messages=messages)
         assert counted.input_tokens == len(ANSWERS[case]["ids"].split(","))
 
 

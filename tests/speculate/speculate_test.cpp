@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include "host/inference/batch/continuous_batch.hpp"
+#include "host/inference/generate/generate.hpp"
 #include "host/inference/model/footprint.hpp"
 #include "tests/runtime/models.hpp"
 
