@@ -181,8 +181,9 @@ TEST_P(Batching, AHangUpFreesTheWorkAtOnceAndKeepsWhatWasComputed) {
   reading.hung_up = waiting.hung_up = true;
   batch.step();
   EXPECT_TRUE(batch.idle());
-  EXPECT_EQ(batch.stats().computed_tokens, 200);
-  EXPECT_EQ(cached_for(batch, text(900, 1)), 200);
+  // The first of five even chunks.
+  EXPECT_EQ(batch.stats().computed_tokens, 180);
+  EXPECT_EQ(cached_for(batch, text(900, 1)), 180);
 }
 
 TEST_P(Batching, ManyConversationsGoOnFromTheirBoundaries) {
@@ -338,7 +339,7 @@ TEST_P(Batching, ForksShareAStepAndAreFreedByAHangUp) {
                .on_scored = [&](const Scoring&) { scored = true; }});
     finish(batch);
     EXPECT_EQ(scored, !hangs_up);
-    EXPECT_EQ(batch.stats().computed_tokens, 150 + (hangs_up ? 200 : 30 * 9));
+    EXPECT_EQ(batch.stats().computed_tokens, 150 + (hangs_up ? 15 : 30) * 9);
     EXPECT_EQ(batch.stats().steps, hangs_up ? 2 : 3);
     EXPECT_EQ(batch.stats().state_bytes, 0);
   }

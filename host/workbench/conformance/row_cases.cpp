@@ -133,11 +133,12 @@ void slice_of_each_head(Trial& trial) {
 void partial_rope(Trial& trial) {
   constexpr size_t kPairs = 19;
   constexpr size_t kAxes = 3;
-  RandomRows rows;
-  const Doubles given = exact(rows.add_random("positions", {kRows, kAxes}, 8));
   for (const std::string form : {"halves", "adjacent pairs", "given positions"}) {
     const bool adjacent = form == "adjacent pairs";
     const bool is_given = form == "given positions";
+    RandomRows rows;
+    const Doubles given =
+        is_given ? exact(rows.add_random("positions", {kRows, kAxes}, 8)) : Doubles();
     Rope rope{.magnitude = 1.25, .adjacent_pairs = adjacent};
     for (size_t pair = 0; pair < kPairs; ++pair) {
       rope.frequencies.push_back(std::pow(0.7, pair));
