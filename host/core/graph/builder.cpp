@@ -111,6 +111,8 @@ struct tensai_builder {
     Operand result = rule_for(node).result(node);
     if (node.op == "kv_state")
       result.encoding = options.precision == Precision::f32 ? "F32" : "F16";
+    if (options.precision == Precision::f32)
+      std::erase_if(node.arguments, [](const Argument& each) { return each.name == "may_round"; });
     if (looks_ahead(node)) graph.causal = false;
     if (traits_of(node).lookup) {
       const std::string_view by = node.word("by", "token");

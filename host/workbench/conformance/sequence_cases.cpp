@@ -44,12 +44,14 @@ void attention_both_ways(Trial& trial) {
     const auto describe = [&](Model& model) {
       return attend_both_ways(
           Sketch::input(model, "q", {4, 20}), Sketch::input(model, "k", {2, 20}),
-          Sketch::input(model, "v", {2, 20}), reach, {0.3, Sketch::weight(model, "sinks")});
+          Sketch::input(model, "v", {2, 20}), reach, {0.3, Sketch::weight(model, "sinks"), true});
     };
     const size_t side = reach == 0 ? kRows : reach;
     const auto expected =
         oracle::attention(queries, keys, values, {4, 2, 20, 20, side + 1, side}, 0.3, sinks);
     trial.expect(sketch, describe, expected, {kRows, 2e-5, text("reach ", reach), Precision::f32});
+    trial.expect(sketch, describe, expected,
+                 {kRows, trial.half_state_share(), text("reach ", reach, ", rounded")});
   }
 }
 

@@ -24,7 +24,7 @@ KvSource KvSource::of_state(const Node& attention, Program& program) {
 KvSource KvSource::of_inputs(const Node& attention, Program& program, RowStep& step) {
   const Operand& keys = attention.input("keys");
   const Operand& values = attention.input("values");
-  const KvShape shape{keys.shape[0], keys.width(), values.width(), 0, true};
+  const KvShape shape{keys.shape[0], keys.width(), values.width(), 0, !attention.has("may_round")};
   const uint32_t buffer = program.add_buffer([=](const Batch& batch) {
     return first_buffer_page(batch, batch.sequences) * shape.page_bytes();
   });

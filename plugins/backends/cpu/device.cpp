@@ -32,7 +32,8 @@ class Cpu final : public Device {
     }
     if (node.op == "recurrent_state") return node.has_only({"shape"});
     if (node.op == "attention")
-      return node.has_only({"queries", "state", "keys", "values", "reach", "scale", "sinks"});
+      return node.has_only(
+          {"queries", "state", "keys", "values", "reach", "scale", "sinks", "may_round"});
     if (node.op == "gated_delta")
       return node.has_only(
           {"queries", "keys", "values", "log_decay", "beta", "state", "tiled_heads"});

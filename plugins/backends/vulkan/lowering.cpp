@@ -110,7 +110,7 @@ Resources::Resources(std::span<const Node> region, const Program& program, Gpu& 
 bool can_lower(const Node& node) {
   static const std::map<std::string_view, std::vector<std::string_view>> known = {
       {"affine", {"x", "low", "high", "scale", "offset"}},
-      {"attention", {"queries", "state", "keys", "values", "reach", "scale", "sinks"}},
+      {"attention", {"queries", "state", "keys", "values", "reach", "scale", "sinks", "may_round"}},
       {"binary", {"function", "a", "b"}},
       {"causal_conv", {"x", "weight", "state"}},
       {"expert_linear", {"x", "routes", "weight", "bias"}},

@@ -55,8 +55,8 @@ Value tower_attention(const Scope& layer, const Value& x, size_t heads) {
   };
   const Value queries = project(kQueries);
   const Value keys = project(kKeys);
-  return layer.project({"attn_out", "self_attn.out_proj"},
-                       attend_both_ways(queries, keys, project(kValues)), x.width(), kWithBias);
+  const Value attended = attend_both_ways(queries, keys, project(kValues), 0, {.may_round = true});
+  return layer.project({"attn_out", "self_attn.out_proj"}, attended, x.width(), kWithBias);
 }
 
 Value tower_feed_forward(const Scope& layer, const Value& x, const std::string& activation) {

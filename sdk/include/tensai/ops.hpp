@@ -125,6 +125,7 @@ inline Value remember(const Value& keys, const Value& values, size_t window = 0)
 struct AttentionOptions {
   std::optional<double> scale;  // 1 / sqrt(key_dim) unless given
   Value sinks;                  // [heads]: a score that takes part of the softmax and has no value
+  bool may_round = false;  // an encoder's keys and values to 16 bits, as a state's are; not in f32
 
   double scale_for(const Value& queries) const {
     return scale.value_or(1 / std::sqrt(queries.width()));
@@ -147,6 +148,7 @@ inline Value attend_both_ways(const Value& queries, const Value& keys, const Val
                                                   {"keys", keys},
                                                   {"values", values},
                                                   {"reach", reach, 0},
+                                                  {"may_round", options.may_round, false},
                                                   {"scale", options.scale_for(queries)},
                                                   {"sinks", options.sinks}}));
 }

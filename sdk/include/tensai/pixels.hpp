@@ -122,7 +122,11 @@ inline Pixels with_height(const Pixels& from, size_t height, const Filter& filte
 
 }  // namespace detail
 
+// The order of the two passes shows in the rounding. It is Pillow 13's: the height goes first if it
+// loses over twice as many pixels as the width.
 inline Pixels resize(Pixels picture, size_t width, size_t height, const Filter& filter) {
+  if (picture.height > height && picture.height + 2 * width > height + 2 * picture.width)
+    picture = detail::with_height(picture, height, filter);
   if (width != picture.width) picture = detail::with_width(picture, width, filter);
   if (height != picture.height) picture = detail::with_height(picture, height, filter);
   return picture;
