@@ -12,7 +12,8 @@ namespace tensai::cpu {
 
 inline constexpr size_t kChunkBytes = size_t{kRegisters}
                                       << 10;  // CPUs with AVX-512 have more L1 cache
-inline constexpr size_t kReadAheadBytes = 4096;
+// Tuned on Zen 5, which has fused dots, and on Zen 3, where the longer distance slows decode.
+inline constexpr size_t kReadAheadBytes = kFusedDots ? 4096 : 1024;
 inline constexpr size_t kTilesWorthUnpacking = 10;
 template <class Format>
 inline constexpr size_t kFewestTilesToUnpack = kTilesWorthUnpacking;
