@@ -1,4 +1,6 @@
-"""Runs clang-tidy on each source that has not passed before with the same inputs.
+"""Runs clang-tidy on each translation unit that has not passed before with the same inputs.
+
+Sources that are compiled together are checked together, since parsing headers takes the longest.
 
 A pass is remembered under a hash of the tool's version, its configuration, the compiler's flags and
 every file that the source includes. The source and build folders' own paths are left out of it.
@@ -20,7 +22,9 @@ from typing import TypedDict
 
 ROOT = Path(__file__).resolve().parent.parent
 # Clang's own warnings count too, since the build sees only GCC's.
-TIDY = ["clang-tidy-22", "--quiet", "--checks=clang-diagnostic-*"]
+CONFIG = ROOT / ".clang-tidy"
+TIDY = ["clang-tidy-22", "--quiet", "--checks=clang-diagnostic-*", f"--config-file={CONFIG}"]
+ONLY_FOR_GCC = {"-fvect-cost-model=dynamic"}
 
 
 class Command(TypedDict):
@@ -36,24 +40,31 @@ def sources_in(unit: Path) -> list[Path]:
     return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', unit.read_text())]
 
 
-def read_commands(build: Path, sources: set[Path]) -> list[Command]:
-    """The sources' compile commands, made alike for builds with and without -Werror.
+@functools.cache
+def standard_library() -> str:
+    """Clang would take Debian's, which is older than the build's."""
+    libgcc = subprocess.check_output(["g++", "-print-libgcc-file-name"], text=True)
+    return f"--gcc-install-dir={Path(libgcc.strip()).resolve().parent}"
 
-    Each source of a unity build gets its own, so that it is shown to compile alone too.
-    """
+
+def read_commands(build: Path, sources: set[Path]) -> list[Command]:
+    """The commands that compile the sources, made alike for builds with and without -Werror."""
     commands = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         # The AVX-VNNI build has no code that the AVX2 and AVX-512 ones lack.
         if "-mavxvnni" in entry["command"]:
             continue
         # It ends with: -o OBJECT -c SOURCE
-        flags = [flag for flag in shlex.split(entry["command"])[1:-4] if flag != "-Werror"]
-        for source in sources.intersection(sources_in(Path(entry["file"]).resolve())):
-            compiler = "/usr/bin/clang-22" if source.suffix == ".c" else "/usr/bin/clang++-22"
-            arguments = [compiler, *flags, "-Wno-unknown-warning-option", "-c", str(source)]
-            commands.append(
-                Command(directory=entry["directory"], file=str(source), arguments=arguments)
-            )
+        flags = shlex.split(entry["command"])[1:-4]
+        flags = [flag for flag in flags if flag != "-Werror" and flag not in ONLY_FOR_GCC]
+        unit = Path(entry["file"]).resolve()
+        if sources.isdisjoint(sources_in(unit)):
+            continue
+        compiler = "/usr/bin/clang-22" if unit.suffix == ".c" else "/usr/bin/clang++-22"
+        arguments = [compiler, standard_library(), *flags, "-Wno-unknown-warning-option"]
+        # GCC reports these too, and unlike Clang not from within RapidCheck's headers.
+        arguments += ["-Wno-deprecated-declarations", "-c", str(unit)]
+        commands.append(Command(directory=entry["directory"], file=str(unit), arguments=arguments))
     return commands
 
 
@@ -87,10 +98,9 @@ def tidy_version() -> str:
 
 
 def cache_key(source: Path, commands: list[Command], includes: set[str], build: Path) -> str:
-    configs = {str(path) for folder in source.parents for path in folder.glob(".clang-tidy")}
     lines = [tidy_version(), " ".join(TIDY)]
     lines += ["\0".join(each["arguments"]) for each in commands if each["file"] == str(source)]
-    lines += [f"{path} {file_hash(path)}" for path in includes | configs]
+    lines += [f"{path} {file_hash(path)}" for path in includes | {str(CONFIG)}]
     lines = [line.replace(str(build), "<build>").replace(str(ROOT), "<root>") for line in lines]
     return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()
 
@@ -117,7 +127,8 @@ def main() -> int:
 
     sources = {source.resolve() for source in options.sources}
     commands = read_commands(options.build, sources)
-    unbuilt = sources - {Path(command["file"]) for command in commands}
+    units = {Path(command["file"]) for command in commands}
+    unbuilt = sources.difference(*map(sources_in, units))
     for source in sorted(unbuilt):
         print(f"{source} cannot be checked: no target of {options.build} compiles it")
 
@@ -129,7 +140,7 @@ def main() -> int:
             for source, includes in scan_includes(database, options.jobs).items()
         }
         passed = {source for source, record in records.items() if record.exists()}
-        due = sorted(sources - unbuilt - passed)
+        due = sorted(units - passed)
         print(f"clang-tidy: {len(due)} to check, {len(passed)} unchanged", flush=True)
         results = list(pool.map(lambda source: tidy(source, database, records.get(source)), due))
     return int(bool(unbuilt) or not all(results))

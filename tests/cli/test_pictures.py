@@ -1,4 +1,4 @@
-"""Pictures on the command line. transformers gave the expected logits, and Pillow writes the files."""
+"""Pictures on the command line. transformers gave the logits, and Pillow writes the files."""
 
 import io
 import json
@@ -171,7 +171,15 @@ def test_a_tower_for_another_model_is_refused():
     assert refusal("run", "-model", LLAMA / "model.gguf", *GGUF[2:], *picture_flags("wide"), "a")
 
 
-@pytest.mark.parametrize("setting", [{"do_normalize": False}, {"resample": 3}])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"do_normalize": False},
+        {"resample": 3},
+        {"image_mean": [None, 0.5, 0.5]},
+        {"image_std": [1, "n/a", 1]},
+    ],
+)
 def test_processing_that_is_not_done_is_refused(tmp_path, setting):
     model = Path(shutil.copytree(VISION, tmp_path / "model"))
     path = model / "processor_config.json"

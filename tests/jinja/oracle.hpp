@@ -38,6 +38,7 @@ inline std::vector<Outcome> ask_jinja2(const std::vector<OracleJob>& jobs) {
   const std::string command =
       fmt::format("/usr/bin/python3 '{0}' <'{1}/in' >'{1}/out'",
                   source_path("jinja/oracle.py").string(), folder.path().string());
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is the test's own
   if (std::system(command.c_str()) != 0) fail("{} failed; is python3-jinja2 installed?", command);
 
   const jinja::Value answers = read_json(read_file(folder / "out"), jinja::Source::kTemplate);

@@ -11,7 +11,7 @@ namespace {
 namespace fs = std::filesystem;
 
 bool lists(const std::string& comma_separated, std::string_view name) {
-  return ("," + comma_separated + ",").find("," + std::string(name) + ",") != std::string::npos;
+  return ("," + comma_separated + ",").contains("," + std::string(name) + ",");
 }
 
 // mountinfo writes a space, tab, newline or backslash as a backslash and three octal digits.

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cinttypes>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <mutex>
 #include <set>
@@ -25,9 +25,9 @@ std::set<const File*> watched_files;
 std::string path_at(const void* address) {
   std::ifstream maps("/proc/self/maps");
   for (std::string line; getline(maps, line);) {
-    uintptr_t begin = 0;
-    uintptr_t end = 0;
-    std::sscanf(line.c_str(), "%" SCNxPTR "-%" SCNxPTR, &begin, &end);
+    char* dash = nullptr;
+    const uintptr_t begin = std::strtoull(line.c_str(), &dash, 16);
+    const uintptr_t end = std::strtoull(dash + 1, nullptr, 16);
     if (reinterpret_cast<uintptr_t>(address) - begin >= end - begin) continue;
     return line.substr(std::min(line.find('/'), line.size()));
   }

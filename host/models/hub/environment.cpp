@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstdlib>
 #include <initializer_list>
 
@@ -27,7 +28,7 @@ std::string variable(std::initializer_list<const char*> names) {
 // The path in one of the variables, or else `name` below `parent` if that is known.
 fs::path path_from(std::initializer_list<const char*> names, const fs::path& parent,
                    const char* name) {
-  if (const std::string value = variable(names); !value.empty()) return value;
+  if (std::string value = variable(names); !value.empty()) return value;
   return parent.empty() ? fs::path() : parent / name;
 }
 
@@ -59,7 +60,10 @@ HubOptions HubOptions::from_environment() {
   if (const std::string endpoint = variable({"HF_ENDPOINT"}); !endpoint.empty()) {
     options.endpoint = endpoint;
   }
-  if (const int seconds = std::atoi(variable({"HF_HUB_DOWNLOAD_TIMEOUT"}).c_str()); seconds > 0) {
+  const std::string timeout = variable({"HF_HUB_DOWNLOAD_TIMEOUT"});
+  int seconds = 0;
+  std::from_chars(timeout.data(), timeout.data() + timeout.size(), seconds);
+  if (seconds > 0) {
     options.stall_timeout = std::chrono::seconds(seconds);
   }
   if (isatty(STDERR_FILENO) != 0) options.progress = ProgressBar();

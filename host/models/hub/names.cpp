@@ -22,6 +22,7 @@ std::vector<std::string> split_parts(const std::string& file) {
   };
   unsigned part = 0;
   unsigned count = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): five digits cannot overflow
   if (std::sscanf(&file[stem], "-%5u-of-%5u", &part, &count) != 2 ||
       file != part_name(part, count) || part < 1 || part > count) {
     return {file};

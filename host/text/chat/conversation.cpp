@@ -59,6 +59,7 @@ Dict without(const Dict& dict, std::string_view key) {
 
 const Dict& function_of(const Dict& tool_or_call) {
   const Value& function = tool_or_call["function"];
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): either way it is part of the argument
   return function.is_dict() ? function.dict() : tool_or_call;
 }
 

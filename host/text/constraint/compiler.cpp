@@ -108,10 +108,10 @@ class Compiler {
     return spellings_.try_emplace(&notation, rules_, notation).first->second;
   }
   static const Notation& of_containers(const Notation& notation) {
-    return notation.containers != nullptr ? *notation.containers : notation;
+    return *(notation.containers != nullptr ? notation.containers : &notation);
   }
   static const Notation& of_members(const Notation& notation) {
-    return notation.members != nullptr ? *notation.members : notation;
+    return *(notation.members != nullptr ? notation.members : &notation);
   }
 
   Rule define(const Job& job) {

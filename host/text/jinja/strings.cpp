@@ -64,8 +64,7 @@ bool wants_upper(Case target, std::string_view text, size_t offset) {
   if (target == Case::kCapitalized) return false;
   const int32_t previous = character_before(text, offset).code;
   if (target == Case::kTitleAfterUncased) return !has_case(previous);
-  return is_space(previous) ||
-         std::u32string_view(U"-({[<").find(previous) != std::string_view::npos;
+  return is_space(previous) || std::u32string_view(U"-({[<").contains(previous);
 }
 
 const Value& format_field(std::string_view field, const Arguments& arguments, size_t& next_index) {

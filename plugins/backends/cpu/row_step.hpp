@@ -32,6 +32,7 @@ class RowStep final : public Step {
   void add(RowFunction function) { functions_.push_back(std::move(function)); }
 
   using Step::uses;
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): a row may be private here
   RowView uses(const Operand& activation) {
     return {Step::uses(activation), &private_[activation.id]};
   }

@@ -112,6 +112,7 @@ GpuBuffer::GpuBuffer(Gpu& gpu, size_t size, Residence residence, std::string_vie
   if (!local) expect_success(vk().MapMemory(gpu.device, memory, 0, size, 0, &mapped_), action);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): vk() throws only on its first call
 GpuBuffer::Parts::~Parts() {
   vk().DestroyBuffer(device, buffer, nullptr);
   vk().FreeMemory(device, memory, nullptr);

@@ -28,6 +28,7 @@ Profile::Profile(Gpu& gpu, const Schedule& schedule, const BatchShape& shape)
   expect_success(vk().CreateQueryPool(gpu.device, &info, nullptr, &readings_), "profiling");
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): vk() throws only on its first call
 Profile::~Profile() {
   vk().DestroyQueryPool(gpu_.device, readings_, nullptr);
   if (runs_ == 0) return;

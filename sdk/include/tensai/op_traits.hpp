@@ -43,7 +43,7 @@ inline constexpr std::array kOpTraits = {
 };
 
 // A family's own op has a dot in its name.
-inline bool is_own_op(const Node& node) { return node.op.find('.') != std::string::npos; }
+inline bool is_own_op(const Node& node) { return std::ranges::count(node.op, '.') != 0; }
 
 // An encoder's attention, which reads the rows after its own.
 inline bool looks_ahead(const Node& node) { return node.op == "attention" && node.has("keys"); }

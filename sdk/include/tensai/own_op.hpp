@@ -54,7 +54,7 @@ struct OwnOp {
   void (*kernel)(const OpRow& row) = nullptr;
 
   Value operator()(Model& model, std::initializer_list<With> arguments) const {
-    if ((decomposition == nullptr) == (kernel == nullptr) || name.find('.') == std::string::npos) {
+    if ((decomposition == nullptr) == (kernel == nullptr) || std::ranges::count(name, '.') == 0) {
       throw Error(text(name, ": an op needs a dot in its name, and a decomposition or a kernel"));
     }
     OpCall call{{name, 0, {arguments.begin(), arguments.end()}}, &model};

@@ -6,6 +6,7 @@
 #include <turbojpeg.h>
 #include <webp/demux.h>
 
+#include <cstring>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -81,8 +82,8 @@ inline Pixels decode_jpeg(std::string_view file) {
   // The library goes on after stray bytes, as viewers do, but would also fill in what is missing.
   const auto check = [&](int code) {
     if (code == 0) return;
-    const std::string_view fault = tjGetErrorStr2(jpeg.get());
-    if (tjGetErrorCode(jpeg.get()) == TJERR_FATAL || fault.find("remature") != fault.npos)
+    const char* fault = tjGetErrorStr2(jpeg.get());
+    if (tjGetErrorCode(jpeg.get()) == TJERR_FATAL || std::strstr(fault, "remature") != nullptr)
       throw Error(text("it is a damaged JPEG: ", fault));
   };
   int width = 0;
