@@ -53,10 +53,11 @@ class Batching : public testing::TestWithParam<std::string> {
             .engine = {.threads = 1, .state_bytes = state_bytes, .chunk_rows = 200}};
   }
 
-  // A pool in which one sequence of this length just fits.
-  Engine& cramped_engine(size_t tokens) {
+  // A pool in which one sequence of this length just fits, with its forks' own recurrent state.
+  Engine& cramped_engine(size_t tokens, size_t forks = 0) {
     const StateBytes bytes = state_bytes(model.plan());
-    return cramped.emplace(options(bytes.per_token * tokens + 3 * bytes.bounded), Log()).engine();
+    return cramped.emplace(options(bytes.per_token * tokens + (3 + forks) * bytes.bounded), Log())
+        .engine();
   }
 
   Request& add(ContinuousBatch& batch, const Tokens& prompt, size_t length,
@@ -291,7 +292,7 @@ double score_alone(Engine& engine, const Tokens& prompt, const Tokens& option) {
 }
 
 TEST_P(Batching, OptionsScoreAsAloneInAnyCompanyAndLittleMemory) {
-  Engine& engine = cramped_engine(384);
+  Engine& engine = cramped_engine(384, 1);
   std::mt19937 random(2);
   const auto pick = [&](size_t end) -> size_t { return random() % end; };
   for (int round = 0; round < 8; ++round) {

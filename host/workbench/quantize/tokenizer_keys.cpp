@@ -126,7 +126,7 @@ class Exporter {
     const bool adds_space = first_word_starts_with(" ", "a");
     const bool ignores_merges = root_["model"]["ignore_merges"] == true;
     const std::string sample = normalize(std::string(kSample));
-    std::string_view name;
+    std::string name;
     for (const NamedSplit& split : byte_level_splits(adds_space, notes_.own_split)) {
       const bool fits = split.ignores_merges == ignores_merges &&
                         split_into_words(split.steps, {sample, true}) == words(sample);
@@ -135,7 +135,7 @@ class Exporter {
     }
     if (name.empty()) refuse("a pre-tokenizer with no known name");
     set("model", "gpt2");
-    set("pre", name);
+    set("pre", std::string_view(name));
     set("normalizer.nfc", nfc);
     set("add_space_prefix", adds_space);
     set("clean_spaces", false);
