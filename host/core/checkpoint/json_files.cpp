@@ -106,9 +106,6 @@ void flatten(const json& value, const std::string& key, SettingsFile& file) {
     std::vector<std::string_view> items;
     for (const json& item : value) items.push_back(file.keep(item));
     file.add(key, std::move(items));
-  } else if (is_list_of(&json::is_primitive) && std::ranges::any_of(value, &json::is_number)) {
-    // Whoever reads numbers here must find a fault, and not take the list for absent.
-    file.add(key, file.keep(value.dump()));
   } else {
     for (const auto& item : value.items()) flatten(item.value(), key + '.' + item.key(), file);
   }

@@ -123,8 +123,10 @@ const Setting* CheckpointReader::find_setting(std::string_view name) {
     if (!has_parts(*image_processor_, "image_processor"))
       image_processor_ = SettingsFile::read_json(checkpoint_->path() / "preprocessor_config.json");
   }
-  const Setting* nested = image_processor_->find(name);
-  return nested != nullptr ? nested : image_processor_->find(name.substr(kPrefix.size()));
+  if (!has_parts(*image_processor_, "image_processor")) name.remove_prefix(kPrefix.size());
+  if (has_parts(*image_processor_, name))
+    fail("the image processor's setting {} is an object or a mixed list", name);
+  return image_processor_->find(name);
 }
 
 Argument CheckpointReader::tensor_shape(tensai_name name) {
