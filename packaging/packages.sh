@@ -12,7 +12,7 @@ build_packages=(
 )
 test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev python3 python3-jinja2 python3-numpy python3-pytest
-  python3-jsonschema python3-pil
+  python3-jsonschema python3-pil python3-pyte
   python3-venv python3-selenium chromium chromium-driver
   mesa-vulkan-drivers vulkan-validationlayers openmpi-bin haproxy
 )
