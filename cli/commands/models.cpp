@@ -8,6 +8,7 @@
 #include "host/inference/model/describe.hpp"
 #include "host/models/catalog/catalog.hpp"
 #include "host/models/catalog/supported_model.hpp"
+#include "host/models/hub/contents.hpp"
 
 namespace tensai::cli::models_command {
 namespace {
@@ -22,13 +23,13 @@ Json to_json(const ListedModel& model) {
                        {"kind", model.kind},
                        {"abilities", model.abilities},
                        {"date", date_of(model)},
-                       {"hugging_face_cache", model.borrowed},
+                       {"hugging_face_cache", model.keeper == kHuggingFaceCache},
                        {"problem", model.problem}});
 }
 
 std::vector<std::string> to_row(const ListedModel& model) {
   std::string date = date_of(model);
-  if (model.borrowed) date += "  in Hugging Face's cache";
+  if (!model.keeper.empty()) date += fmt::format("  in {}", model.keeper);
   if (!model.problem.empty()) date += "  does not load; -v says why";
   return {model.name, describe_bytes(model.bytes), model.kind,
           model.abilities.empty() ? "-" : fmt::to_string(fmt::join(model.abilities, " ")), date};
@@ -65,7 +66,8 @@ void models(const Arguments& arguments) {
   if (words[0] == "pull") {
     print_line(resolve_supported_model(words[1], plugin_folders(arguments)).string());
   } else {
-    print_line(fmt::format("removed {} ({})", words[1], describe_bytes(remove_model(words[1]))));
+    const size_t bytes = remove_model(name_at(words[1], HubOptions::from_environment()));
+    print_line(fmt::format("removed {} ({})", words[1], describe_bytes(bytes)));
   }
 }
 

@@ -45,7 +45,8 @@ TEST_F(Resume, AsksOnlyForTheRest) {
   ASSERT_GE(reports.size(), 2);
   EXPECT_GT(reports.front().received, 50'000);
   EXPECT_FALSE(reports.front().finished);
-  EXPECT_THAT(reports.back(), testing::FieldsAre(testing::_, 100'000, 100'000, true));
+  EXPECT_THAT(reports.back(),
+              testing::FieldsAre(testing::_, 100'000, 100'000, true, testing::SizeIs(64)));
 }
 
 TEST_F(Resume, StartsOverWhenTheFileHasChanged) {
@@ -178,7 +179,7 @@ TEST_F(Hub, DoesNotTakeAFailureForAnAbsentFile) {
 
 TEST_F(Hub, DoesNotRetryAMissingFile) {
   EXPECT_THAT(error("org/repo/other.gguf"), HasSubstr("no other.gguf in org/repo (HTTP 404)"));
-  EXPECT_EQ(hub_.site.take_requests().size(), 1);
+  EXPECT_EQ(hub_.site.take_requests().size(), 2);  // the other asks for the list of files
   EXPECT_FALSE(exists(options_.cache));
 }
 

@@ -211,7 +211,8 @@ TEST_F(Hub, APathComesFirstAndNeverDownloads) {
   write_file(options_.cache / "org/model/config.json", "{}");
   const fs::path previous = fs::current_path();
   fs::current_path(home_.path());
-  for (const char* path : {"org/repo", "m.gguf", "./m.gguf", "."}) EXPECT_EQ(resolve(path), path);
+  for (const char* path : {"org/repo", "m.gguf", "./m.gguf"}) EXPECT_EQ(resolve(path), path);
+  EXPECT_EQ(resolve("."), "./m.gguf");
   for (const char* missing : {"", "name", "./a", "../a", "/a/b", "~/a", "a/b.gguf", "a/b/c", "a/",
                               "org/repo/../../../m.gguf.gguf", "https://example/a/b"}) {
     EXPECT_THAT(error(missing), HasSubstr("there is no model")) << missing;

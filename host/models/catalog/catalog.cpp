@@ -4,11 +4,13 @@
 #include <cstdlib>
 
 #include "host/core/checkpoint/stored.hpp"
+#include "host/core/engine/family_pipeline.hpp"
 #include "host/core/engine/family_text.hpp"
 #include "host/core/engine/plan.hpp"
 #include "host/core/support/fail.hpp"
 #include "host/models/embedding/pooling.hpp"
 #include "host/models/hub/contents.hpp"
+#include "host/text/format/infill.hpp"
 #include "host/text/format/reasoning.hpp"
 #include "host/text/tool_calls/tool_calls.hpp"
 
@@ -24,23 +26,6 @@ fs::path pack_folder(const HubOptions& hub) {
   return hub.cache.empty() ? "" : hub.cache / ".packed";
 }
 
-size_t bytes_of(const Paths& paths) {
-  size_t bytes = 0;
-  std::error_code unreadable;
-  const auto add = [&](const fs::path& path) {
-    const size_t size = fs::file_size(path, unreadable);
-    if (!unreadable) bytes += size;
-  };
-  for (const fs::path& path : paths) {
-    add(path);
-    for (const auto& entry : fs::recursive_directory_iterator(
-             path, fs::directory_options::skip_permission_denied, unreadable)) {
-      add(entry.path());
-    }
-  }
-  return bytes;
-}
-
 bool declares_pooling(const Checkpoint& checkpoint) {
   try {
     declared_pooling(checkpoint);
@@ -50,8 +35,38 @@ bool declares_pooling(const Checkpoint& checkpoint) {
   }
 }
 
-std::vector<std::string> abilities_of(Checkpoint checkpoint, Registry& registry) {
-  if (!make_plan(checkpoint, registry, {.entry = "hidden"}).graph.causal) return {"embed"};
+bool has_entry(const Checkpoint& checkpoint, Registry& registry, const char* entry) {
+  try {
+    make_plan(checkpoint, registry, {.entry = entry});
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+bool has_tower(const Checkpoint& checkpoint, Registry& registry) {
+  try {
+    return FamilyPipeline::open(pipeline_family(checkpoint, registry), checkpoint, {}) != nullptr;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+bool fills_in_the_middle(const Checkpoint& checkpoint) {
+  try {
+    infill_prompt("", "", Tokenizer::load(checkpoint));
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// Those that `list` shows. The others are usual, or take a tokenizer to tell.
+std::vector<std::string> notable_abilities(Checkpoint& checkpoint, const LocalModel& model,
+                                           Registry& registry) {
+  if (!make_plan(checkpoint, registry, {.entry = "hidden"}).graph.causal) {
+    return {has_entry(checkpoint, registry, "scores") ? "rerank" : "embed"};
+  }
   adopt_text_rules(checkpoint, registry);
   const TextRules& own = checkpoint.text_rules();
   const StoredTemplates templates = stored_chat_templates(checkpoint);
@@ -65,17 +80,19 @@ std::vector<std::string> abilities_of(Checkpoint checkpoint, Registry& registry)
     abilities.emplace_back("think");
   }
   if (declares_pooling(checkpoint)) abilities.emplace_back("embed");
+  if (has_usable_projector(model, registry) || has_tower(checkpoint, registry)) {
+    abilities.emplace_back("vision");
+  }
   return abilities;
 }
 
 ListedModel describe(const CachedItem& item, const HubOptions& hub, Registry& registry) {
   const auto modified = std::chrono::file_clock::to_sys(fs::last_write_time(item.path));
-  ListedModel model{
-      .name = item.name,
-      .kind = item.form == Form::gguf ? "gguf" : "-",
-      .bytes = bytes_of(item.parts) + bytes_of(packed_files(pack_folder(hub), item.path)),
-      .modified = std::chrono::system_clock::to_time_t(modified),
-      .borrowed = item.borrowed};
+  ListedModel model{.name = item.name,
+                    .kind = item.form == Form::folder ? "-" : "gguf",
+                    .bytes = bytes_on_disk(item.parts),
+                    .modified = std::chrono::system_clock::to_time_t(modified),
+                    .keeper = item.keeper};
   if (item.form == Form::diffusers || item.form == Form::comfyui) {
     model.kind = item.form == Form::diffusers ? "diffusers" : "comfyui";
     model.abilities = {"image"};
@@ -84,7 +101,10 @@ ListedModel describe(const CachedItem& item, const HubOptions& hub, Registry& re
   try {
     if (item.form == Form::folder)
       model.kind = Checkpoint::open_without_weights(item.path).architecture();
-    model.abilities = abilities_of(Checkpoint::open(item.path), registry);
+    const LocalModel local = local_model(item);
+    model.bytes = local.bytes + bytes_on_disk(packed_files(pack_folder(hub), local.path));
+    Checkpoint checkpoint = Checkpoint::open(local.path);
+    model.abilities = notable_abilities(checkpoint, local, registry);
   } catch (const Error& error) {
     model.problem = error.what();
   }
@@ -108,14 +128,33 @@ PackCacheOptions user_pack_cache() {
   return options;
 }
 
+bool has_usable_projector(const LocalModel& model, Registry& registry) {
+  try {
+    return !model.projector.empty() && has_tower(Checkpoint::open(model.projector), registry);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::vector<std::string> abilities_of(const LocalModel& model, Registry& registry) {
+  Checkpoint checkpoint = Checkpoint::open(model.path);
+  std::vector<std::string> abilities = notable_abilities(checkpoint, model, registry);
+  if (std::ranges::contains(abilities, "embed") || std::ranges::contains(abilities, "rerank")) {
+    return abilities;
+  }
+  if (fills_in_the_middle(checkpoint)) abilities.emplace_back("insert");
+  abilities.emplace_back("completion");
+  return abilities;
+}
+
 Catalog list_models(std::span<const fs::path> first_plugin_folders) {
   const HubOptions hub = HubOptions::from_environment();
   Registry registry(plugin_folders(first_plugin_folders), host_services());
-  Catalog catalog{.packed_bytes = bytes_of({pack_folder(hub)})};
+  Catalog catalog{.packed_bytes = bytes_on_disk({pack_folder(hub)})};
   for (const CachedItem& item : cached_items(hub)) {
     if (item.form == Form::other) {
       catalog.others.push_back(item.name);
-    } else {
+    } else if (item.form != Form::projector) {
       catalog.models.push_back(describe(item, hub, registry));
     }
   }
@@ -125,8 +164,12 @@ Catalog list_models(std::span<const fs::path> first_plugin_folders) {
 size_t remove_model(std::string_view name) {
   const HubOptions hub = HubOptions::from_environment();
   const CachedItem item = removable_item(name, hub);
-  const Paths packed = packed_files(pack_folder(hub), item.path);
-  const size_t bytes = bytes_of(packed) + (fs::is_symlink(item.path) ? 0 : bytes_of(item.parts));
+  Paths packed;
+  for (const fs::path& source : item.form == Form::manifest ? item.parts : Paths{item.path}) {
+    packed.append_range(packed_files(pack_folder(hub), source));
+  }
+  const size_t bytes =
+      bytes_on_disk(packed) + (fs::is_symlink(item.path) ? 0 : bytes_on_disk(item.parts));
   remove_item(item, hub);
   for (const fs::path& file : packed) fs::remove(file);
   return bytes;

@@ -7,21 +7,30 @@
 #include <vector>
 
 #include "host/core/scheduler/pack_cache.hpp"
-#include "host/models/hub/hub.hpp"
+#include "host/models/catalog/local_models.hpp"
 
 namespace tensai {
+
+class Registry;
 
 // The repack cache inside the user's cache folder, with the limit that TENSAI_REPACK_GIB sets.
 PackCacheOptions user_pack_cache();
 
+// Of tools, think, embed, rerank, vision, insert and completion. It plans the model and loads its
+// tokenizer, so keep the result by the model's digest. Fails if the model would not load.
+std::vector<std::string> abilities_of(const LocalModel& model, Registry& registry);
+
+// Whether it has a projector that some family can run.
+bool has_usable_projector(const LocalModel& model, Registry& registry);
+
 struct ListedModel {
   std::string name;
   std::string kind;                    // a model type, gguf, diffusers or comfyui
-  std::vector<std::string> abilities;  // tools, think, embed, image
+  std::vector<std::string> abilities;  // tools, think, embed, rerank, vision, image
   std::string problem;                 // why it would not load
   size_t bytes = 0;                    // with its entries in the repack cache
   std::time_t modified = 0;
-  bool borrowed = false;  // from Hugging Face's cache
+  std::string_view keeper;  // another program's store that it lies in, or empty
 };
 
 struct Catalog {
@@ -33,7 +42,8 @@ struct Catalog {
 // Plans each model as loading it would, but reads no weights.
 Catalog list_models(std::span<const std::filesystem::path> first_plugin_folders);
 
-// Removes one model and its packed weights. Returns the bytes that this frees.
+// Removes one model of our own cache, and its packed weights. The name is never taken for a path.
+// Returns the bytes that this frees.
 size_t remove_model(std::string_view name);
 
 }  // namespace tensai

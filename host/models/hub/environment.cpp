@@ -10,6 +10,7 @@
 
 #include "host/models/hub/files.hpp"
 #include "host/models/hub/hub.hpp"
+#include "host/models/hub/ollama_name.hpp"
 #include "host/models/hub/progress_bar.hpp"
 
 namespace tensai {
@@ -39,15 +40,34 @@ bool is_on(const std::string& value) {
   });
 }
 
+std::vector<fs::path> find_ollama_stores(const fs::path& home) {
+  if (const std::string chosen = variable({"OLLAMA_MODELS"}); !chosen.empty()) return {chosen};
+  // The second is that of the service which Ollama's installer sets up.
+  return {path_from({}, home, ".ollama/models"), "/usr/share/ollama/.ollama/models"};
+}
+
+std::vector<fs::path> find_lm_studio_homes(const fs::path& home) {
+  if (home.empty()) return {};
+  if (const std::string moved = read_line(home / ".lmstudio-home-pointer"); !moved.empty()) {
+    return {moved};
+  }
+  return {home / ".lmstudio", home / ".cache/lm-studio"};
+}
+
 }  // namespace
 
 HubOptions HubOptions::from_environment() {
-  const fs::path caches = path_from({"XDG_CACHE_HOME"}, variable({"HOME"}), ".cache");
+  const fs::path home = variable({"HOME"});
+  const fs::path caches = path_from({"XDG_CACHE_HOME"}, home, ".cache");
   const fs::path hugging_face = path_from({"HF_HOME"}, caches, "huggingface");
   HubOptions options{
       .cache = path_from({}, caches, "tensai"),
       .hugging_face_cache =
           path_from({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, hugging_face, "hub"),
+      .llama_cpp_cache = path_from({"LLAMA_CACHE"}, caches, "llama.cpp"),
+      .ollama_stores = find_ollama_stores(home),
+      .lm_studio_homes = find_lm_studio_homes(home),
+      .registry = variable({"TENSAI_REGISTRY"}),
       .token = trim(variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HUGGINGFACE_TOKEN"})),
       // The curl command reads these; the library does not.
       .ca_bundle = variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"}),
@@ -60,6 +80,7 @@ HubOptions HubOptions::from_environment() {
   if (const std::string endpoint = variable({"HF_ENDPOINT"}); !endpoint.empty()) {
     options.endpoint = endpoint;
   }
+  if (options.registry.empty()) options.registry = fmt::format("https://{}", kOllamaHost);
   const std::string timeout = variable({"HF_HUB_DOWNLOAD_TIMEOUT"});
   int seconds = 0;
   std::from_chars(timeout.data(), timeout.data() + timeout.size(), seconds);

@@ -2,6 +2,7 @@
 
 #include <sys/file.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -35,14 +36,36 @@ std::string read_line(const fs::path& path) {
 }
 
 void write_line(const fs::path& path, std::string_view line) {
+  write_bytes(path, fmt::format("{}\n", line));
+}
+
+void write_bytes(const fs::path& path, std::string_view bytes) {
   const File file = open_to_write(path, "we");
-  std::fputs(fmt::format("{}\n", line).c_str(), file.get());
-  if (std::fflush(file.get()) != 0) fail_to_write(path);
+  if (std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
+      std::fflush(file.get()) != 0) {
+    fail_to_write(path);
+  }
 }
 
 bool is_file(const fs::path& path) {
   std::error_code unknown;
   return fs::is_regular_file(path, unknown);
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code unknown;
+  return fs::is_directory(path, unknown);
+}
+
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  std::error_code unreadable;
+  std::vector<fs::path> entries(fs::directory_iterator(folder, unreadable), {});
+  std::ranges::sort(entries);
+  return entries;
+}
+
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  return std::ranges::mismatch(path, folder).in2 == folder.end();
 }
 
 void remove_file(const fs::path& path) {

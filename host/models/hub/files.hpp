@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tensai {
 
@@ -23,9 +24,15 @@ bool try_to_lock(const File& file);
 // The file's first line without surrounding blanks; empty if it cannot be read.
 std::string read_line(const std::filesystem::path& path);
 void write_line(const std::filesystem::path& path, std::string_view line);
+void write_bytes(const std::filesystem::path& path, std::string_view bytes);
 
 // Follows links; false if it cannot be told.
 bool is_file(const std::filesystem::path& path);
+bool is_folder(const std::filesystem::path& path);
+// Sorted; empty if the folder cannot be read.
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
+// By their names alone.
+bool lies_in(const std::filesystem::path& path, const std::filesystem::path& folder);
 // Does nothing if there is no such file.
 void remove_file(const std::filesystem::path& path);
 

@@ -35,7 +35,10 @@ std::string origin_of(const std::string& address) {
 std::string escape(const std::string& text) {
   const std::unique_ptr<char, decltype(&curl_free)> escaped(
       curl_easy_escape(nullptr, text.c_str(), static_cast<int>(text.size())), curl_free);
-  return escaped.get();
+  std::string name = escaped.get();
+  // A registry's routes have a bare colon in a digest.
+  if (name.starts_with("sha256%3A")) name.replace(6, 3, ":");
+  return name;
 }
 
 std::string target_of(const std::string& path, const QueryString& query) {
@@ -102,6 +105,14 @@ struct Exchange {
 
 }  // namespace
 
+std::string unescape_url(std::string_view part) {
+  if (part.empty()) return "";
+  int size = 0;
+  const std::unique_ptr<char, decltype(&curl_free)> bytes(
+      curl_easy_unescape(nullptr, part.data(), static_cast<int>(part.size()), &size), curl_free);
+  return {bytes.get(), static_cast<size_t>(size)};
+}
+
 std::string Response::header(std::string_view name) const {
   const auto found = headers.find(name);
   return found != headers.end() ? found->second : "";
@@ -111,6 +122,7 @@ HttpClient::HttpClient(const HubOptions& options, const ClientManners& manners)
     : endpoint_(options.endpoint.substr(0, options.endpoint.find_last_not_of('/') + 1)),
       origin_(origin_of(endpoint_)),
       token_(options.token),
+      accept_(manners.accept),
       curl_(curl_easy_init(), curl_easy_cleanup) {
   if (!curl_) fail("libcurl did not start");
   const bool secure = origin_.starts_with("https:");
@@ -151,10 +163,10 @@ Response HttpClient::get(const std::string& path, std::optional<uint64_t> offset
 Response HttpClient::request(const std::string& path, const Receiver& receiver,
                              const QueryString& query) {
   CURL* curl = curl_.get();
-  const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> authorization(
-      token_.empty() ? nullptr
-                     : curl_slist_append(nullptr, ("Authorization: Bearer " + token_).c_str()),
-      curl_slist_free_all);
+  const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(
+      curl_slist_append(nullptr, ("Accept: " + accept_).c_str()), curl_slist_free_all);
+  if (!token_.empty())
+    curl_slist_append(headers.get(), ("Authorization: Bearer " + token_).c_str());
   std::string url = endpoint_ + target_of(path, query);
   Response response;
   for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
@@ -163,8 +175,7 @@ Response HttpClient::request(const std::string& path, const Receiver& receiver,
     Exchange exchange{.curl = curl, .receiver = receiver, .response = response};
     std::array<char, CURL_ERROR_SIZE> detail{};
     curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER,
-                     response.from_endpoint ? authorization.get() : nullptr);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, response.from_endpoint ? headers.get() : nullptr);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &exchange);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
     const CURLcode code = curl_easy_perform(curl);

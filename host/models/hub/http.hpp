@@ -38,7 +38,11 @@ struct Response {
 struct ClientManners {
   std::string user_agent = "tensai-host";
   std::chrono::seconds time_limit{0};  // for a whole request; 0 is none
+  std::string accept = "*/*";
 };
+
+// Undoes the %XX escapes in a part of a URL.
+std::string unescape_url(std::string_view part);
 
 using QueryString = std::vector<std::pair<std::string, std::string>>;
 
@@ -65,6 +69,7 @@ class HttpClient {
   std::string endpoint_;
   std::string origin_;
   std::string token_;
+  std::string accept_;
   std::unique_ptr<void, void (*)(void*)> curl_;
 };
 

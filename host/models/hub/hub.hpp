@@ -6,6 +6,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "host/core/checkpoint/arriving.hpp"
 
@@ -13,16 +14,23 @@ namespace tensai {
 
 struct DownloadProgress {
   std::string_view file;
-  uint64_t received = 0;  // counts the bytes kept from an earlier attempt
-  uint64_t total = 0;     // 0 if the server does not say
-  bool finished = false;  // the last report of an attempt, whether or not it succeeded
+  uint64_t received = 0;    // counts the bytes kept from an earlier attempt
+  uint64_t total = 0;       // 0 if the server does not say
+  bool finished = false;    // the last report of an attempt, whether or not it succeeded
+  std::string_view digest;  // the file's SHA-256, in hexadecimal; empty for the hub's small files
 };
 
 // Where models come from and where they are kept.
 struct HubOptions {
   std::filesystem::path cache;
-  std::filesystem::path hugging_face_cache;  // only ever read
+  // Other programs' stores, which are only ever read.
+  std::filesystem::path hugging_face_cache;
+  std::filesystem::path llama_cpp_cache;
+  std::vector<std::filesystem::path> ollama_stores;
+  std::vector<std::filesystem::path> lm_studio_homes;
+
   std::string endpoint = "https://huggingface.co";
+  std::string registry;  // the URL for names of Ollama's that have no host
   std::string token;
   std::string ca_bundle;                   // empty means the system's
   std::chrono::seconds stall_timeout{60};  // a transfer silent for this long is tried again
@@ -52,9 +60,9 @@ bool looks_like_model(std::string_view word,
 enum class ModelFiles { all, without_weights };
 
 // The folder or GGUF file (the first part, if it is split) that a `-model` argument stands for: a
-// path, a name in the cache, `org/repo` or `org/repo/file.gguf`. Only the last two use the network,
-// and only when neither cache has the model, or once if a cached copy may lack small files. A GGUF
-// always comes with its weights.
+// path, a cached name, a name on the hub or `name:tag`. Only the last two use the network, and only
+// when no store has the model, or once if a cached copy may lack small files. A GGUF always comes
+// with its weights.
 std::filesystem::path resolve_model(std::string_view reference, ModelFiles files = ModelFiles::all,
                                     const HubOptions& options = HubOptions::from_environment());
 

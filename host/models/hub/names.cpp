@@ -6,6 +6,9 @@
 #include <cctype>
 #include <cstdio>
 
+#include "host/models/hub/gguf_names.hpp"
+#include "host/models/hub/http.hpp"
+
 namespace tensai {
 namespace {
 
@@ -13,7 +16,54 @@ bool is_repo_character(unsigned char character) {
   return std::isalnum(character) != 0 || std::string_view("-_./").contains(character);
 }
 
+bool take_prefix(std::string_view& name, std::initializer_list<std::string_view> prefixes) {
+  for (const std::string_view prefix : prefixes) {
+    if (!lower_case(name.substr(0, prefix.size())).starts_with(prefix)) continue;
+    name.remove_prefix(prefix.size());
+    return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+std::string lower_case(std::string_view name) {
+  std::string lower(name);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+  return lower;
+}
+
+std::optional<std::string> without_hub_host(std::string_view reference) {
+  take_prefix(reference, {"https://", "http://", "hf://"});
+  if (!take_prefix(reference, {"hf.co/", "huggingface.co/", "www.huggingface.co/"})) return {};
+  reference = reference.substr(0, reference.find_first_of("?#"));
+  if (reference.ends_with('/')) reference.remove_suffix(1);
+  const std::string_view repo = reference.substr(0, reference.find('/', reference.find('/') + 1));
+  reference.remove_prefix(repo.size());
+  // Only `main` is ever fetched, so another revision's URL stays as it is, and names nothing.
+  if (reference.starts_with("/resolve/") || reference.starts_with("/blob/")) {
+    if (!take_prefix(reference, {"/resolve/main/", "/blob/main/"})) return {};
+    return fmt::format("{}/{}", repo, unescape_url(reference));
+  }
+  return fmt::format("{}{}", repo, reference == "/tree/main" ? "" : reference);
+}
+
+std::optional<HubName> parse_hub_reference(std::string_view reference) {
+  const std::optional<std::string> on_hub = without_hub_host(reference);
+  if (on_hub) reference = *on_hub;
+  if (auto name = parse_hub_name(reference)) return name;
+  const size_t colon = reference.rfind(':');
+  auto name =
+      colon != std::string::npos ? parse_hub_name(reference.substr(0, colon)) : std::nullopt;
+  if (!name) return std::nullopt;
+  const std::string_view tag = reference.substr(colon + 1);
+  const bool names_file = !name->gguf_parts.empty();
+  if (tag == "latest" && (on_hub || names_file)) return name;
+  // Without the hub's host, any other tag is one of Ollama's.
+  if (names_file || !is_confined(tag) || !(on_hub || is_quantization(tag))) return std::nullopt;
+  name->quantization = tag;
+  return name;
+}
 
 std::vector<std::string> split_parts(const std::string& file) {
   const size_t stem = file.size() - std::min(file.size(), sizeof "-00001-of-00002.gguf" - 1);

@@ -3,6 +3,7 @@
 // is no model, stays away until the other small files are right and no outdated weights are left.
 #include "host/models/hub/pull.hpp"
 
+#include <fmt/format.h>
 #include <sys/file.h>
 
 #include <cmath>
@@ -12,6 +13,8 @@
 #include "host/models/hub/cache.hpp"
 #include "host/models/hub/digest.hpp"
 #include "host/models/hub/files.hpp"
+#include "host/models/hub/gguf_names.hpp"
+#include "host/models/hub/matching.hpp"
 #include "host/models/hub/partial_file.hpp"
 #include "host/models/hub/repository.hpp"
 
@@ -23,7 +26,7 @@ namespace fs = std::filesystem;
 RemoteFile require(Repository& repository, const std::string& name) {
   if (auto file = repository.find(name)) return *std::move(file);
   fail("the hub has no {} in {} (HTTP 404): check the name{}", name, repository.name(),
-       name.ends_with(".json") ? ", or name a GGUF file as org/repo/file.gguf" : "");
+       name.ends_with(".json") ? ", or name a GGUF as org/repo:Q4_K_M or org/repo/file.gguf" : "");
 }
 
 bool is_current(const RemoteFile& file, const fs::path& folder) {
@@ -86,7 +89,47 @@ std::vector<RemoteFile> prepare_folder(Repository& repository, const RemoteFile&
   return weights;
 }
 
-// A download that cannot fit would leave the disk full.
+// False if the snapshot has no such file.
+bool link_to_snapshot(const RemoteFile& file, const fs::path& snapshot, const fs::path& folder) {
+  std::error_code error;
+  const fs::path blob = fs::canonical(snapshot / file.name, error);
+  // That cache names a file by its ETag.
+  if (error || (blob.filename() != file.etag && !is_current(file, snapshot))) return false;
+  fs::create_directories((folder / file.name).parent_path(), error);
+  fs::create_symlink(blob, folder / file.name, error);
+  return !error;
+}
+
+// The parts of the one GGUF that a name without a file means.
+std::vector<std::string> choose_parts(const HubName& name, const std::vector<std::string>& ggufs) {
+  const std::vector<std::string> chosen = choose_ggufs(ggufs, name.quantization);
+  if (chosen.size() == 1) return split_parts(chosen.front());
+  std::vector<std::string> names;
+  for (const std::string& file : chosen.empty() ? ggufs : chosen) {
+    if (is_model_gguf(file)) names.push_back(text(name.repo, "/", file));
+  }
+  if (names.empty()) {
+    fail("the hub has no {}GGUF model in {}: check the name",
+         name.quantization.empty() ? "config.json and no " : "", name.repo);
+  }
+  if (chosen.empty()) {
+    fail("{} has no {} file; name one of {}", name.repo, name.quantization, fmt::join(names, ", "));
+  }
+  fail_as_ambiguous(name.repo, names);
+}
+
+// A mirror need not list files, and a named file is of use without its projector.
+std::vector<std::string> ggufs_if_listed(const HubName& name, HubOptions options) {
+  options.attempts = 1;
+  try {
+    return Repository(name.repo, options).list_ggufs();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+}  // namespace
+
 void check_room(const std::vector<RemoteFile>& files, const fs::path& folder) {
   std::error_code unknown;
   const fs::space_info disk = fs::space(folder, unknown);
@@ -102,23 +145,11 @@ void check_room(const std::vector<RemoteFile>& files, const fs::path& folder) {
        std::ceil(needed / (1 << 20)), folder.string(), disk.available >> 20);
 }
 
-// False if the snapshot has no such file.
-bool link_to_snapshot(const RemoteFile& file, const fs::path& snapshot, const fs::path& folder) {
-  std::error_code error;
-  const fs::path blob = fs::canonical(snapshot / file.name, error);
-  // That cache names a file by its ETag.
-  if (error || (blob.filename() != file.etag && !is_current(file, snapshot))) return false;
-  fs::create_directories((folder / file.name).parent_path(), error);
-  fs::create_symlink(blob, folder / file.name, error);
-  return !error;
-}
-
-// `model` is the folder, or a GGUF in it. What is no header at all is left for the loader to name.
-void screen_headers(Repository& repository, const std::vector<RemoteFile>& weights,
+void screen_headers(Downloader& source, const std::vector<RemoteFile>& weights,
                     const fs::path& folder, const fs::path& model, const HubOptions& options) {
   ArrivingFiles arriving;
   for (const RemoteFile& file : weights) {
-    std::string header = repository.download_header(
+    std::string header = source.download_header(
         file, folder, model == folder ? safetensors_header_size : gguf_header_size);
     if (header.empty()) return;
     arriving[folder / file.name] = {std::move(header), *file.size};
@@ -130,8 +161,6 @@ void screen_headers(Repository& repository, const std::vector<RemoteFile>& weigh
     throw;
   }
 }
-
-}  // namespace
 
 File lock_for_download(const fs::path& folder, const HubOptions& options) {
   std::error_code reported_below;
@@ -157,36 +186,52 @@ void list_absent_files(const fs::path& folder, const fs::path& list) {
   write_line(list, names);
 }
 
-fs::path pull(const HubName& name, ModelFiles files, const HubOptions& options) {
+fs::path pull(HubName name, ModelFiles files, const HubOptions& options) {
   if (options.cache.empty()) fail("there is no folder to keep models in; set XDG_CACHE_HOME");
   Repository repository(name.repo, options);
-  const bool is_gguf = !name.gguf_parts.empty();
   const std::optional<fs::path> snapshot = find_snapshot(name.repo, options);
-  if (snapshot && !is_gguf && has_weights(*snapshot))
-    repository.prefer_commit(snapshot->filename());
   // Asking first keeps a misspelled name from leaving a folder behind.
-  std::vector<RemoteFile> required;
-  for (const std::string& file :
-       is_gguf ? name.gguf_parts : std::vector<std::string>{kConfigFile}) {
-    required.push_back(require(repository, file));
+  std::optional<RemoteFile> config;
+  if (name.gguf_parts.empty() && name.quantization.empty()) {
+    if (snapshot && has_weights(*snapshot)) repository.prefer_commit(snapshot->filename());
+    config = repository.find(kConfigFile);
+  }
+  // Many repositories of GGUF files have a config.json, but none needs a tokenizer.json.
+  const bool is_safetensors = config && repository.find(kTokenizerFile);
+  std::vector<std::string> ggufs;
+  if (!is_safetensors) {
+    ggufs = name.quantization.empty() ? ggufs_if_listed(name, options) : repository.list_ggufs();
+  }
+  if (name.gguf_parts.empty() && (!ggufs.empty() || !name.quantization.empty())) {
+    name.gguf_parts = choose_parts(name, ggufs);
+  }
+  const bool is_gguf = !name.gguf_parts.empty();
+  if (!is_gguf && !config) config = require(repository, kConfigFile);
+  std::vector<RemoteFile> weights;
+  for (const std::string& part : name.gguf_parts) weights.push_back(require(repository, part));
+  std::vector<RemoteFile> companions;
+  if (const auto projector = is_gguf ? choose_projector(ggufs, name.gguf_parts[0]) : std::nullopt) {
+    companions.push_back(require(repository, *projector));
   }
 
   const fs::path folder = options.cache / name.repo;
   fs::path model = is_gguf ? folder / name.gguf_parts.front() : folder;
   const File lock = lock_for_download(folder, options);
   if (auto path = find_in_own_cache(name, files, options.cache)) return *std::move(path);
-  std::vector<RemoteFile> weights = is_gguf
-                                        ? drop_outdated(required, folder)
-                                        : prepare_folder(repository, required[0], files, folder);
+  weights =
+      is_gguf ? drop_outdated(weights, folder) : prepare_folder(repository, *config, files, folder);
   if (snapshot) {
     std::erase_if(
         weights, [&](const RemoteFile& file) { return link_to_snapshot(file, *snapshot, folder); });
   }
-  if (weights.empty()) return model;
-  if (options.screen && !is_gguf) options.screen(folder, {});
-  check_room(weights, folder);
-  if (options.screen) screen_headers(repository, weights, folder, model, options);
-  for (const RemoteFile& file : weights) repository.download(file, folder);
+  // The projector comes first, since a model whose weights are there counts as whole.
+  std::vector<RemoteFile> missing = drop_outdated(companions, folder);
+  missing.append_range(weights);
+  if (options.screen && !is_gguf && !weights.empty()) options.screen(folder, {});
+  check_room(missing, folder);
+  if (options.screen && !weights.empty())
+    screen_headers(repository, weights, folder, model, options);
+  for (const RemoteFile& file : missing) repository.download(file, folder);
   return model;
 }
 
