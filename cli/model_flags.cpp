@@ -76,7 +76,8 @@ ModelOptions model_options(const Arguments& arguments, Precision unasked) {
   options.engine.threads = thread_count(arguments);
   if (arguments.has(kKvMemory)) options.engine.state_bytes = arguments.bytes(kKvMemory);
   if (!arguments.has(kNoCache)) options.plan.cache = user_pack_cache();
-  options.plan.cache.detail = make_log(arguments).detail;
+  if (!arguments.has(kNoCache)) options.prefix_store = user_prefix_store();
+  options.prefix_store.detail = options.plan.cache.detail = make_log(arguments).detail;
   return options;
 }
 

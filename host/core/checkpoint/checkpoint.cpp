@@ -72,6 +72,26 @@ Checkpoint Checkpoint::open(const fs::path& path, const ArrivingFiles& arriving)
 
 Checkpoint Checkpoint::open_without_weights(const fs::path& path) { return {path, {}}; }
 
+Checkpoint Checkpoint::open_adapter(const fs::path& path) {
+  if (std::error_code unreadable; !fs::is_directory(path, unreadable)) return open(path);
+  const fs::path config = path / "adapter_config.json";
+  const fs::path weights = path / "adapter_model.safetensors";
+  if (!is_present(config))
+    fail("{} has no adapter_config.json; name a PEFT folder or a GGUF adapter", path.string());
+  if (!is_present(weights)) {
+    fail("{} is missing; other formats, such as adapter_model.bin, are not read", weights.string());
+  }
+  return {path, SettingsFile::read_json(config), read_safetensors(weights)};
+}
+
+Checkpoint::Checkpoint(fs::path folder, SettingsFile config, WeightFile weights)
+    : container_(Container::safetensors),
+      path_(std::move(folder)),
+      has_values_(true),
+      config_(std::move(config)) {
+  add_weights(std::move(weights));
+}
+
 Checkpoint::Checkpoint(fs::path path, const ArrivingFiles& arriving)
     : path_(std::move(path)), has_values_(arriving.empty()) {
   if (std::error_code unreadable; fs::is_directory(path_, unreadable)) {

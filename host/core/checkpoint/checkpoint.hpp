@@ -41,6 +41,8 @@ class Checkpoint {
   static Checkpoint open(const std::filesystem::path& path, const ArrivingFiles& arriving = {});
   // For a tokenizer or a template: a folder's weights are not read, and need not be there.
   static Checkpoint open_without_weights(const std::filesystem::path& path);
+  // A LoRA adapter: a GGUF, or PEFT's folder, whose settings are those of adapter_config.json.
+  static Checkpoint open_adapter(const std::filesystem::path& path);
 
   Container container() const { return container_; }
   const std::filesystem::path& path() const { return path_; }
@@ -74,6 +76,7 @@ class Checkpoint {
 
  private:
   Checkpoint(std::filesystem::path path, const ArrivingFiles& arriving);
+  Checkpoint(std::filesystem::path folder, SettingsFile config, WeightFile weights);
   void read_gguf(const ArrivingFiles& arriving);
   void read_config();
   void add_weights(WeightFile file);

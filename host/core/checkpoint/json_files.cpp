@@ -201,6 +201,8 @@ std::optional<size_t> safetensors_header_size(std::string_view start) {
   return size <= start.size() - kPrefix ? std::optional(kPrefix + size) : std::nullopt;
 }
 
+WeightFile read_safetensors(const fs::path& path) { return read_shard(path, {}); }
+
 std::vector<WeightFile> read_safetensors_shards(const fs::path& folder,
                                                 const ArrivingFiles& arriving) {
   std::vector<WeightFile> shards;

@@ -61,6 +61,7 @@ struct GgufFile {
 // All parts of the split that `path` belongs to, in order, or the file alone.
 std::vector<GgufFile> read_gguf_parts(const std::filesystem::path& path,
                                       const ArrivingFiles& arriving);
+WeightFile read_safetensors(const std::filesystem::path& path);
 // model.safetensors, or the shards that the index lists.
 std::vector<WeightFile> read_safetensors_shards(const std::filesystem::path& folder,
                                                 const ArrivingFiles& arriving);

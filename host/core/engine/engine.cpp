@@ -32,11 +32,23 @@ void gather_inputs(const Feed& feed, const Graph& graph, BatchArrays& batch) {
   }
 }
 
+void switch_on_adapters(const Feed& feed, const Graph& graph, BatchArrays& batch) {
+  static constexpr float kOn = 1;
+  const size_t chosen = feed.sequence->adapter();
+  for (size_t index = 0; index < graph.adapters.size(); ++index) {
+    if (chosen != kAllAdapters && chosen != index + 1) continue;
+    for (size_t row = 0; row < feed.tokens.size(); ++row)
+      batch.inputs.push_back(
+          {graph.adapters[index].is_used.id, batch.tokens.size() + row, {&kOn, 1}});
+  }
+}
+
 BatchArrays gather_rows(std::span<const Feed> feeds, const Graph& graph) {
   BatchArrays batch;
   const auto rows = [&] { return static_cast<uint32_t>(batch.tokens.size()); };
   for (const Feed& feed : feeds) {
     gather_inputs(feed, graph, batch);
+    switch_on_adapters(feed, graph, batch);
     for (size_t index = 0; index < feed.tokens.size(); ++index) {
       if (index + feed.outputs >= feed.tokens.size()) batch.output_rows.push_back(rows());
       batch.tokens.push_back(feed.tokens[index]);
@@ -92,6 +104,19 @@ size_t Engine::reserve_memory(size_t requested_state_bytes) {
   if (const size_t needed = ram_beside_state(plan_, free, chunk_rows_); !reserved_.resize(needed))
     fail("the model needs {} MiB, and other models have just taken that memory", needed >> 20);
   return budget;
+}
+
+Sequence Engine::start(size_t adapter) const {
+  if (adapter != kAllAdapters && adapter > plan_.graph.adapters.size())
+    fail("the model has no adapter {}", adapter);
+  return {states_.tables(), adapter};
+}
+
+Sequence Engine::start_unfilled(std::span<const Token> tokens, size_t adapter) {
+  Sequence sequence = start(adapter);
+  sequence.tokens_.assign_range(tokens);
+  for (PageTable& table : sequence.tables_) table.allocate(tokens.size(), pages_);
+  return sequence;
 }
 
 void Engine::check_fits(size_t held, std::span<const Token> tokens) const {

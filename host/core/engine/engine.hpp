@@ -61,13 +61,16 @@ class Engine {
   ThreadPool& pool() { return pool_; }
   size_t chunk_rows() const { return chunk_rows_; }
   const PagePool& pages() const { return pages_; }
+  const States& states() const { return states_; }
 
   // Whether one of the model's files was written to, after which every step fails. Any thread.
   bool has_changed_files() const { return weights_.files().has_changed(); }
   // The message with which a device was lost, after which every step fails; else empty. Any thread.
   std::string_view lost_device() const { return is_lost_ ? loss_ : std::string_view(); }
 
-  Sequence start() const { return Sequence(states_.tables()); }
+  Sequence start(size_t adapter = kAllAdapters) const;
+  // A sequence that counts as having read these tokens. Its pages are the caller's to fill.
+  Sequence start_unfilled(std::span<const Token> tokens, size_t adapter);
 
   // Appends each feed's tokens to its sequence in one pass over the weights, and returns the wanted
   // logits in the feeds' order. If it fails, no sequence has changed.

@@ -52,6 +52,16 @@ void PageTable::forget_history(size_t size) {
     pages_[page - 1] = nullptr;
 }
 
+void PageTable::allocate(size_t size, PagePool& pool) {
+  if (kind_.recurrent) {
+    pages_ = {pool.allocate(index_)};
+    first_size_ = size;
+    return;
+  }
+  pages_.resize(first_needed(size));
+  while (pages_.size() * kPage < size) pages_.push_back(pool.allocate(index_));
+}
+
 bool PageTable::reaches(size_t size) const {
   if (kind_.recurrent) return size == 0 || (size >= first_size_ && pages_[size - first_size_]);
   const size_t first = first_needed(size);

@@ -22,6 +22,12 @@ class PageTable {
   // `size` is that before the step.
   void commit(size_t size);
 
+  // Keys and values by page, null where they were freed. Of recurrent state, the last is the
+  // latest.
+  std::span<const Page> pages() const { return pages_; }
+  // Gives an empty table the unwritten pages that a token after `size` others reads.
+  void allocate(size_t size, PagePool& pool);
+
   // Whether a token could follow the first `size` ones.
   bool reaches(size_t size) const;
   void truncate(size_t size);

@@ -9,6 +9,7 @@
 
 namespace tensai {
 
+class Adapter;
 class RemoteLayers;
 
 // The services that plugins can ask this host for. A Registry needs it.
@@ -30,6 +31,7 @@ struct PlanOptions {
   PlaceOptions place;
   // On rank 0 of several: reaches the others, to spread the layers over them.
   std::function<std::shared_ptr<RemoteLayers>()> open_remote;
+  std::vector<std::shared_ptr<const Adapter>> adapters;
 };
 
 // How a model would run. Making one reads no weights.

@@ -2,7 +2,7 @@
 
 namespace tensai {
 
-Sequence::Sequence(std::span<const PageTableKind> kinds) {
+Sequence::Sequence(std::span<const PageTableKind> kinds, size_t adapter) : adapter_(adapter) {
   for (const PageTableKind& kind : kinds) tables_.emplace_back(tables_.size(), kind);
 }
 

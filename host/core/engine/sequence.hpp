@@ -8,6 +8,10 @@
 
 namespace tensai {
 
+// Which of a model's adapters apply to a sequence: none, the nth from 1, or all added together.
+inline constexpr size_t kNoAdapter = 0;
+inline constexpr size_t kAllAdapters = SIZE_MAX;
+
 // The tokens that an engine has read, and the pages that hold their state. It must not outlive its
 // engine, and belongs to the thread that uses that engine.
 class Sequence {
@@ -18,6 +22,8 @@ class Sequence {
 
   size_t size() const { return tokens_.size(); }
   std::span<const Token> tokens() const { return tokens_; }
+  size_t adapter() const { return adapter_; }
+  std::span<const PageTable> tables() const { return tables_; }
 
   // Shares the pages. Whichever writes to a shared page first gets a copy of it.
   Sequence fork() const { return *this; }
@@ -40,9 +46,10 @@ class Sequence {
     std::vector<PageTable> tables;
   };
 
-  explicit Sequence(std::span<const PageTableKind> kinds);
+  Sequence(std::span<const PageTableKind> kinds, size_t adapter);
   Sequence(const Sequence&) = default;
 
+  size_t adapter_;
   std::vector<Token> tokens_;
   std::vector<PageTable> tables_;
   std::vector<std::shared_ptr<const Snapshot>> snapshots_;

@@ -8,6 +8,12 @@
 
 namespace tensai {
 
+// A LoRA adapter whose side products are in a graph.
+struct GraphAdapter {
+  std::string digest;  // of all that it adds
+  Operand is_used;     // an input: 1 in the rows to which it applies
+};
+
 // A text model or another program, as its family described it. Its weights point into the
 // checkpoint.
 struct Graph {
@@ -26,6 +32,7 @@ struct Graph {
   bool causal = true;  // else a sequence must be fed whole
   // That the family does not know, and that the user must be told of.
   std::vector<std::string> skipped_settings;
+  std::vector<GraphAdapter> adapters;
 };
 
 }  // namespace tensai

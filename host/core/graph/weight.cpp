@@ -151,6 +151,7 @@ std::span<const std::byte> Weight::rows(size_t first, size_t count,
 }
 
 void Weight::release(size_t first, size_t count) const {
+  if (computed) return;
   for_each_band(*this, first, count, [&](const Band& band) {
     const size_t begin = transposed ? 0 : kept_rows.source_index(band.first);
     const size_t end =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,6 +38,8 @@ struct Weight {
   int least_bits = 0;
   bool spread = false;                // rows are rotated before they are rounded: see spreading.hpp
   std::vector<float> column_factors;  // if any, multiply each row first: see balancing.hpp
+  // Holds `source`, if that was worked out in memory and is no part of the checkpoint.
+  std::shared_ptr<const void> computed;
 
   size_t width() const { return shape.back(); }
   // The rows of one matrix.

@@ -120,11 +120,14 @@ std::vector<DeviceHandle> devices_of(const Plugin& plugin) {
   uint32_t count = 0;
   check(adopt_table(backend, &tensai_backend_interface::devices, "tensai_backend_interface")
             .devices(&list, &count));
+  const tensai_pages_interface* pages = nullptr;
+  if (const void* offered = plugin.entry->get_interface(TENSAI_PAGES_ID))
+    pages = &adopt_table(offered, &tensai_pages_interface::address, "tensai_pages_interface");
   std::vector<DeviceHandle> devices;
   for (const tensai_device* table : std::span(list, count)) {
     devices.push_back({plugin.manifest.name,
                        &adopt_table(table, &tensai_device::revision, "tensai_device"), plugin.path,
-                       devices.size()});
+                       devices.size(), false, pages});
   }
   return devices;
 }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "registry/registry.hpp"
+#include "tensai/abi/pages.h"
 #include "tensai/op_traits.hpp"
 
 namespace tensai {
@@ -20,8 +21,9 @@ struct DeviceHandle {
   std::string backend;
   const tensai_device* table;
   std::filesystem::path library;
-  size_t number = 0;       // among its backend's
-  bool is_remote = false;  // another rank, whose table has no functions
+  size_t number = 0;                              // among its backend's
+  bool is_remote = false;                         // another rank, whose table has no functions
+  const tensai_pages_interface* pages = nullptr;  // if the host can reach its state
 
   // Such as "vulkan" for a backend's first device, and "vulkan:1" for its second.
   std::string label() const { return number == 0 ? backend : text(backend, ":", number); }

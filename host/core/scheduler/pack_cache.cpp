@@ -3,10 +3,8 @@
 // access tells when an entry was last used.
 #include "host/core/scheduler/pack_cache.hpp"
 
-#include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 // It makes the same calls use the CPU's widest vectors, without which they are slower than memory.
@@ -15,11 +13,11 @@
 #endif
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <memory>
 
 #include "host/core/platform/atomic_file.hpp"
+#include "host/core/platform/cache_folder.hpp"
 #include "host/core/support/fail.hpp"
 
 namespace tensai {
@@ -59,24 +57,6 @@ std::string checksum_of(std::span<const std::byte> bytes, ThreadPool& pool) {
     hashes[piece] = XXH3_64bits(rest.data(), std::min(rest.size(), kPieceBytes));
   });
   return hash_of({reinterpret_cast<const char*>(hashes.data()), count * sizeof(XXH64_hash_t)});
-}
-
-// Entries hold the weights of models that may be private. Those of release 0.1.0 were open to all.
-void make_private(const fs::path& folder) {
-  std::error_code not_ours;
-  fs::permissions(folder, fs::perms::owner_all, not_ours);
-}
-
-void mark_as_used(const fs::path& path) {
-  std::array<timespec, 2> times{{{}, {.tv_nsec = UTIME_OMIT}}};
-  clock_gettime(CLOCK_REALTIME, times.data());
-  utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
-}
-
-std::pair<time_t, long> last_use(const fs::path& path) {
-  struct stat status{};
-  stat(path.c_str(), &status);
-  return {status.st_atim.tv_sec, status.st_atim.tv_nsec};
 }
 
 }  // namespace
@@ -120,14 +100,15 @@ std::optional<Mapping> PackCacheEntry::map(size_t bytes, ThreadPool& pool) const
 
 void PackCacheEntry::write(std::span<const std::byte> bytes) const {
   try {
-    fs::create_directories(options_.folder);
-    make_private(options_.folder);
+    // Entries hold the weights of models that may be private.
+    create_private_folder(options_.folder);
     const auto lock = lock_for_writing(options_.folder);
     remove_what_killed_writers_left(options_.folder);
     fs::remove(path_);
     ThreadPool this_thread(1);
     const std::string last = heading() + checksum_of(bytes, this_thread);
-    make_room(bytes.size() + last.size());
+    make_room_among(packed_files(options_.folder), options_.folder, bytes.size() + last.size(),
+                    options_.most_bytes);
     AtomicFile file(path_, bytes.size() + last.size(), kOwnerOnly);
     file.write(0, bytes);
     file.write(bytes.size(), std::as_bytes(std::span(last)));
@@ -136,25 +117,6 @@ void PackCacheEntry::write(std::span<const std::byte> bytes) const {
     tell("wrote " + path_.string());
   } catch (const std::exception& error) {
     tell(fmt::format("nothing was written to {}: {}", options_.folder.string(), error.what()));
-  }
-}
-
-void PackCacheEntry::make_room(size_t bytes) const {
-  std::vector<std::pair<std::pair<time_t, long>, fs::path>> entries;
-  size_t used = 0;
-  for (const fs::path& path : packed_files(options_.folder)) {
-    entries.emplace_back(last_use(path), path);
-    used += fs::file_size(path);
-  }
-  // The cache leaves at least as much of the disk free as it takes.
-  const size_t limit =
-      std::min<size_t>(options_.most_bytes, (used + fs::space(options_.folder).available) / 2);
-  if (bytes > limit) fail("it needs {} MiB and may hold {} MiB", bytes >> 20, limit >> 20);
-  std::ranges::sort(entries);
-  for (const auto& [time, path] : entries) {
-    if (used + bytes <= limit) break;
-    used -= fs::file_size(path);
-    fs::remove(path);
   }
 }
 

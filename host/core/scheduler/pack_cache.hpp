@@ -42,7 +42,6 @@ class PackCacheEntry {
   void write(std::span<const std::byte> bytes) const;
 
  private:
-  void make_room(size_t bytes) const;
   std::string heading() const;
   void tell(std::string_view what) const;
 

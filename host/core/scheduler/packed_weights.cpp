@@ -55,9 +55,18 @@ void convert(const Piece& piece, const tensai_device& device) {
   weight.release(piece.first_row, piece.row_count);
 }
 
-void pack(const Graph& graph, const Placement& placement, ThreadPool& pool, std::byte* next) {
+using PlacedWeights = std::vector<PlacedWeight>;
+
+size_t room_for(const PlacedWeights& weights) {
+  size_t bytes = 0;
+  for (const PlacedWeight& placed : weights) bytes += placed.bytes + TENSAI_ALIGNMENT;
+  return bytes;
+}
+
+void pack(const Graph& graph, const Placement& placement, const PlacedWeights& weights,
+          ThreadPool& pool, std::byte* next) {
   std::vector<Piece> pieces;
-  for (const PlacedWeight& placed : placement.weights) {
+  for (const PlacedWeight& placed : weights) {
     if (placed.bytes != 0)
       cut_into_pieces({&placed, &graph.weights.at(placed.id), 0, 0, next}, pieces);
     next += round_up(placed.bytes, TENSAI_ALIGNMENT);
@@ -68,23 +77,14 @@ void pack(const Graph& graph, const Placement& placement, ThreadPool& pool, std:
   });
 }
 
-std::string describe_recipe(const Weight& weight) {
-  const auto part = [](const Selection& kept) {
-    return fmt::format("{}+{}/{}", kept.first, kept.run, kept.period);
-  };
-  return fmt::format("{} {} {} {} {} {} {}{}", weight.name, fmt::join(weight.shape, "x"),
-                     weight.encoding->name, weight.transposed, part(weight.kept_rows),
-                     part(weight.kept_columns), weight.function != nullptr ? weight.function(2) : 2,
-                     weight.spread ? " spread" : "");
-}
-
 // Nothing if the cache would gain little: packing floats is hardly more than a copy.
-std::optional<PackCacheEntry> cache_entry(const Graph& graph, const Placement& placement) {
+std::optional<PackCacheEntry> cache_entry(const Graph& graph, const Placement& placement,
+                                          const PlacedWeights& weights) {
   const PackCacheOptions& options = placement.cache;
   if (options.folder.empty() || graph.checkpoint == nullptr) return std::nullopt;
   PackKey key{graph.checkpoint->path(), placement.backends()};
   size_t quantized_bytes = 0;
-  for (const PlacedWeight& placed : placement.weights) {
+  for (const PlacedWeight& placed : weights) {
     const Weight& weight = graph.weights.at(placed.id);
     if (weight.encoding->quantized()) quantized_bytes += placed.bytes;
     key.variant += weight.encoding->name;
@@ -93,17 +93,10 @@ std::optional<PackCacheEntry> cache_entry(const Graph& graph, const Placement& p
   }
   if (quantized_bytes < options.least_bytes) return std::nullopt;
   // Ranks on one machine each have an entry.
-  if (!placement.weights.empty()) key.variant += std::to_string(placement.weights.front().id);
-  for (const Mapping& file : graph.checkpoint->files()) key.contents += file.stamp();
-  // Another build of this program or of a backend may round or pack differently.
-  try {
-    key.contents += Mapping::of_file("/proc/self/exe").stamp();
-    for (const DeviceHandle& device : placement.devices) {
-      if (!device.is_remote) key.contents += Mapping::of_file(device.library).stamp();
-    }
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  if (!weights.empty()) key.variant += std::to_string(weights.front().id);
+  const std::optional<std::string> stamp = stamp_of_sources(graph, placement);
+  if (!stamp) return std::nullopt;
+  key.contents += *stamp;
   return PackCacheEntry(options, key);
 }
 
@@ -125,27 +118,64 @@ std::jthread write_meanwhile(const PackCacheEntry& entry, std::span<const std::b
 
 }  // namespace
 
+std::optional<std::string> stamp_of_sources(const Graph& graph, const Placement& placement) {
+  if (graph.checkpoint == nullptr) return std::nullopt;
+  std::string stamp;
+  for (const Mapping& file : graph.checkpoint->files()) stamp += file.stamp();
+  // Another build of this program or of a backend may round or pack differently.
+  try {
+    stamp += Mapping::of_file("/proc/self/exe").stamp();
+    for (const DeviceHandle& device : placement.devices) {
+      if (!device.is_remote) stamp += Mapping::of_file(device.library).stamp();
+    }
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return stamp;
+}
+
+std::string describe_recipe(const Weight& weight) {
+  const auto part = [](const Selection& kept) {
+    return fmt::format("{}+{}/{}", kept.first, kept.run, kept.period);
+  };
+  return fmt::format("{} {} {} {} {} {} {}{}", weight.name, fmt::join(weight.shape, "x"),
+                     weight.encoding->name, weight.transposed, part(weight.kept_rows),
+                     part(weight.kept_columns), weight.function != nullptr ? weight.function(2) : 2,
+                     weight.spread ? " spread" : "");
+}
+
 PackedWeights::PackedWeights(const Graph& graph, const Placement& placement, ThreadPool& pool) {
-  const size_t bytes = placement.packed_bytes() + placement.weights.size() * TENSAI_ALIGNMENT;
-  const std::optional<PackCacheEntry> entry = cache_entry(graph, placement);
+  PlacedWeights from_files;
+  PlacedWeights computed;
+  for (const PlacedWeight& placed : placement.weights)
+    (graph.weights.at(placed.id).computed ? computed : from_files).push_back(placed);
+  if (!computed.empty()) {
+    computed_ = Mapping::anonymous(room_for(computed));
+    pack(graph, placement, computed, pool, computed_.data());
+  }
+  const size_t bytes = room_for(from_files);
+  const std::optional<PackCacheEntry> entry = cache_entry(graph, placement, from_files);
   if (std::optional<Mapping> cached = entry ? entry->map(bytes, pool) : std::nullopt) {
     memory_ = *std::move(cached);
   } else {
     memory_ = placement.packs_on_disk ? Mapping::on_disk(spill_folder(placement.cache), bytes)
                                       : Mapping::anonymous(bytes);
-    pack(graph, placement, pool, memory_.data());
+    pack(graph, placement, from_files, pool, memory_.data());
     if (entry) writer_ = write_meanwhile(*entry, memory_.bytes());
   }
   // Not sooner: a watched file's lost pages read as zeros, which must not get into the cache.
   files_.emplace(graph.checkpoint != nullptr ? graph.checkpoint->files()
                                              : std::span<const Mapping>());
   files_->add_cache_entry(memory_);
-  const std::byte* next = memory_.data();
-  for (const PlacedWeight& placed : placement.weights) {
-    addresses_[{placed.id, placed.device}] =
-        placed.bytes == 0 ? graph.weights.at(placed.id).stored_bytes().data() : next;
-    next += round_up(placed.bytes, TENSAI_ALIGNMENT);
-  }
+  const auto locate = [&](const PlacedWeights& weights, const std::byte* next) {
+    for (const PlacedWeight& placed : weights) {
+      addresses_[{placed.id, placed.device}] =
+          placed.bytes == 0 ? graph.weights.at(placed.id).stored_bytes().data() : next;
+      next += round_up(placed.bytes, TENSAI_ALIGNMENT);
+    }
+  };
+  locate(from_files, memory_.data());
+  locate(computed, computed_.data());
 }
 
 const void* PackedWeights::find(uint32_t id, size_t device) const {

@@ -8,6 +8,12 @@
 
 namespace tensai {
 
+// Differs whenever the model's files, this program or a backend does. Nothing if that can't be
+// told.
+std::optional<std::string> stamp_of_sources(const Graph& graph, const Placement& placement);
+// All that decides a weight's values, besides the files.
+std::string describe_recipe(const Weight& weight);
+
 // Every weight in the layout that its device chose. Each is converted a few rows at a time, so the
 // stored model never has to fit in memory.
 class PackedWeights {
@@ -22,6 +28,7 @@ class PackedWeights {
 
  private:
   Mapping memory_;
+  Mapping computed_;  // apart, so that a model has one cache entry whatever its adapters
   std::optional<MappedFileWatch> files_;
   std::map<std::pair<uint32_t, size_t>, const void*> addresses_;
   std::jthread writer_;

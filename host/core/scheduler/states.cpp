@@ -55,7 +55,7 @@ States::States(const Graph& graph, const Placement& placement, std::vector<PageT
       const std::scoped_lock own(mutex_of(device));
       device->destroy_state(device->self, old);
     };
-    states_[node.result.id] = {device, table, {state, destroy}};
+    states_[node.result.id] = {device, table, {state, destroy}, handle.pages, placed.page_bytes};
   }
 }
 
@@ -64,6 +64,22 @@ void* States::find(uint32_t id, uint32_t* table) const {
   if (found == states_.end()) return nullptr;
   *table = found->second.table;
   return found->second.state.get();
+}
+
+bool States::are_reachable() const {
+  return remote_copies_ == nullptr && std::ranges::all_of(states_, [](const auto& entry) {
+           return entry.second.pages != nullptr;
+         });
+}
+
+std::vector<std::span<std::byte>> States::bytes_of(size_t table, uint32_t page) const {
+  std::vector<std::span<std::byte>> pieces;
+  for (const auto& [id, made] : states_) {
+    if (made.table != table) continue;
+    pieces.emplace_back(static_cast<std::byte*>(made.pages->address(made.state.get(), page)),
+                        made.page_bytes);
+  }
+  return pieces;
 }
 
 void States::copy_page(size_t table, uint32_t from, uint32_t to) const {

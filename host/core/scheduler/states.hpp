@@ -42,12 +42,18 @@ class States {
   // Null for an id that is no state.
   void* find(uint32_t id, uint32_t* table) const;
   void copy_page(size_t table, uint32_t from, uint32_t to) const;
+  // Whether the host can reach the bytes of every state.
+  bool are_reachable() const;
+  // If so, those of one page of each of a table's states. Any thread.
+  std::vector<std::span<std::byte>> bytes_of(size_t table, uint32_t page) const;
 
  private:
   struct Made {
     const tensai_device* device;
     uint32_t table;
     std::shared_ptr<void> state;
+    const tensai_pages_interface* pages;
+    size_t page_bytes;
   };
 
   std::vector<PageTableKind> tables_;

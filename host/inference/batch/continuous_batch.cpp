@@ -121,9 +121,14 @@ void ContinuousBatch::admit() {
   for (Task& task : tasks_) {
     if (is_admission_paused_ || running == parallel_) break;
     if (task.sequence || follows_another(task)) continue;
-    start(task);
-    ++running;
+    try {
+      start(task);
+      ++running;
+    } catch (const std::exception&) {
+      task.error = std::current_exception();
+    }
   }
+  retire();
 }
 
 // Whether a running job is about to compute what this one could then fork.
@@ -142,7 +147,8 @@ void ContinuousBatch::start(Task& task) {
   // Before a reply the last token is always computed, for its logits.
   const size_t most =
       task.scores_prompt() ? task.scored : task.tokens.size() - (task.job.reply ? 1 : 0);
-  auto [sequence, common] = cache_.find(task.text(), most, live, engine_.start());
+  auto [sequence, common] =
+      cache_.find(task.text(), most, live, engine_.start(task.job.sharing.adapter));
   if (common >= sequence.size() + kWorthSharing) task.job.boundaries.push_back(common);
   if (!task.cached_tokens) {
     task.cached_tokens = sequence.size();
@@ -260,10 +266,7 @@ void ContinuousBatch::run(const Step& step) {
       score(task, own);
       continue;
     }
-    if (!task.reads_by_page &&
-        std::ranges::count(task.job.boundaries, task.sequence->size()) != 0) {
-      task.sequence->snapshot();
-    }
+    after_reading(task);
     for (size_t row = 0; row < feed.outputs; ++row) {
       const size_t position = task.sequence->size() - feed.outputs + row;
       if (task.scores_prompt() && position == task.scored) {
@@ -274,6 +277,14 @@ void ContinuousBatch::run(const Step& step) {
       }
     }
   }
+}
+
+void ContinuousBatch::after_reading(Task& task) {
+  const size_t read = task.sequence->size();
+  if (!task.reads_by_page && std::ranges::contains(task.job.boundaries, read))
+    task.sequence->snapshot();
+  if (task.job.on_read && read <= task.job.prompt.size())
+    task.job.on_read(read, task.job.prompt.size());
 }
 
 void ContinuousBatch::score(Task& task, const Logits& logits) {
@@ -336,7 +347,7 @@ void ContinuousBatch::make_room(const std::exception_ptr& error) {
     newest.sequence.reset();
   } else if (!newest.reads_by_page) {
     newest.reads_by_page = true;
-    newest.sequence = engine_.start();
+    newest.sequence = engine_.start(newest.job.sharing.adapter);
   } else {
     newest.error = error;
   }

@@ -1,18 +1,23 @@
 #pragma once
 
+#include <future>
 #include <list>
 #include <optional>
 
 #include "host/inference/batch/job.hpp"
+#include "host/inference/batch/prefix_store_options.hpp"
 #include "host/inference/model/stopwatch.hpp"
 
 namespace tensai {
+
+class PrefixStore;
 
 struct BatchOptions {
   size_t parallel = 32;  // jobs that run at once
   size_t prefixes = 64;  // sequences that the cache keeps
   SpeculationOptions speculation;
   Vision* vision = nullptr;  // for jobs with pictures
+  PrefixStoreOptions store;  // usually `OpenedModel::prefix_store()`
 };
 
 struct BatchStats {
@@ -26,6 +31,7 @@ struct BatchStats {
   size_t computed_tokens = 0;  // rows of all steps
   size_t prompt_tokens = 0;
   size_t cached_tokens = 0;
+  size_t restored_tokens = 0;  // from disk
   size_t generated_tokens = 0;
   size_t encoded_parts = 0;  // of pictures
   size_t cancelled = 0;
@@ -53,7 +59,8 @@ class ContinuousBatch {
   }
   // Adds a job, and steps until the batch is idle.
   void run_alone(Job job);
-  // The two parts of `step`. Jobs that end leave in the first, and are told so in the second.
+  // The two parts of `step`. Jobs that end leave in the first, and are told so in the second, once
+  // what they have for the store is on disk. An idle batch has told all.
   void advance();
   void report();
 
@@ -71,7 +78,9 @@ class ContinuousBatch {
     bool stopped = false;
     std::exception_ptr error;
     Drafter drafter;
-    size_t scored = 0;  // rows that `on_prompt_logits` has had
+    size_t scored = 0;                 // rows that `on_prompt_logits` has had
+    std::vector<size_t> stops;         // still to be reached and stored, ascending
+    std::shared_future<void> storing;  // the last of its writes
 
     bool scores_prompt() const { return job.on_prompt_logits && scored + 1 < job.prompt.size(); }
     SharedText text() const { return {tokens, job.sharing}; }
@@ -94,6 +103,8 @@ class ContinuousBatch {
   void admit();
   bool follows_another(const Task& task) const;
   void start(Task& task);
+  void restore(Task& task, size_t most);
+  void after_reading(Task& task);
   void encode_a_part();
   Step plan();
   size_t readable(const Task& task) const;
@@ -108,6 +119,7 @@ class ContinuousBatch {
   size_t parallel_;
   bool has_bounded_state_;  // whether the model has windowed or recurrent state
   PrefixCache cache_;
+  std::shared_ptr<PrefixStore> store_;  // null if nothing goes to disk
   Speculator speculator_;
   std::list<Task> tasks_;             // the oldest first
   std::list<Task> ended_;             // until `report`

@@ -25,6 +25,8 @@ struct Job {
 
   // Asked before each step, also while the job waits.
   std::function<bool()> wants_stop = [] { return false; };
+  // After each step that read some of the prompt. `read` counts the cached tokens too.
+  std::function<void(size_t read, size_t total)> on_read;
   // Gets the logits after each of the prompt's tokens but the last, once and in order.
   std::function<void(std::span<const float>)> on_prompt_logits;
   // May change the logits from which the next token is chosen.

@@ -19,7 +19,7 @@ std::vector<size_t> message_edges(std::span<const Token> prompt, const Tokenizer
 }
 
 size_t SharedText::common_with(const SharedText& other) const {
-  if (other.sharing.owner != sharing.owner) return 0;
+  if (other.sharing.owner != sharing.owner || other.sharing.adapter != sharing.adapter) return 0;
   size_t common = common_length(other.tokens, tokens);
   const auto [own, others] = std::ranges::mismatch(sharing.media, other.sharing.media);
   if (own != sharing.media.end()) common = std::min(common, own->first);

@@ -14,6 +14,9 @@ namespace tensai {
 
 class Tokenizer;
 
+// A shorter start of a prompt is computed in a moment, and is not kept on disk.
+inline constexpr size_t kLeastStoredTokens = 256;
+
 size_t common_length(std::span<const Token> left, std::span<const Token> right);
 
 // What stands in place of the tokens from `first` on. Their ids are the same for any picture.
@@ -32,6 +35,12 @@ struct Sharing {
   std::vector<size_t> edges;
   bool has_one_user = false;  // so nothing is secret, and a match may end at any token
   std::vector<MediaKey> media;
+  // n is `ModelOptions::adapters[n - 1]`, and kNoAdapter (0) the bare base. Unless it is set, all
+  // that the model was opened with apply, so a server that offers them apart sets it for every job.
+  size_t adapter = kAllAdapters;
+  // How many tokens at the prompt's start are its system prompt and tool list, whose state may be
+  // written to disk. `preamble_tokens` in preamble.hpp finds that for a chat.
+  size_t preamble = 0;
 };
 
 // The position after each control token.

@@ -9,6 +9,7 @@
 
 #include "host/core/engine/engine.hpp"
 #include "host/core/engine/runtime.hpp"
+#include "host/inference/batch/prefix_store_options.hpp"
 #include "host/inference/media/vision.hpp"
 #include "host/inference/model/log.hpp"
 #include "host/inference/speculate/speculator.hpp"
@@ -17,6 +18,12 @@ namespace tensai {
 
 // For `PackCacheOptions::least_bytes`: packing even a small encoder takes far longer than a pass.
 inline constexpr size_t kLeastCachedEncoderBytes = size_t{4} << 20;
+
+// A LoRA adapter.
+struct AdapterOptions {
+  std::string reference;  // a PEFT folder, or a GGUF as `resolve_model` takes it
+  float scale = 1;
+};
 
 struct ModelOptions {
   std::string reference;                              // as `resolve_model` takes it
@@ -31,6 +38,8 @@ struct ModelOptions {
   std::string mmproj;           // the file with a GGUF's vision tower, as `reference`
   // Shared with other models, in place of `plugin_folders` and the engine's threads. Null: its own.
   std::shared_ptr<Runtime> runtime;
+  std::vector<AdapterOptions> adapters;  // among which `Sharing::adapter` chooses
+  PrefixStoreOptions prefix_store;       // for the batch that will run it
 };
 
 std::shared_ptr<Runtime> make_runtime(const ModelOptions& options);
@@ -46,6 +55,7 @@ class OpenedModel {
   const Checkpoint& checkpoint() const { return checkpoint_; }
   const Plan& plan() const { return engine_ ? engine_->plan() : plan_; }
   const Log& log() const { return log_; }
+  const PrefixStoreOptions& prefix_store() const { return options_.prefix_store; }
   Engine& engine();
   // This reads the weights too, and the draft model's.
   SpeculationOptions speculation();

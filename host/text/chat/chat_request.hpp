@@ -74,11 +74,11 @@ class ChatRequest {
                        std::optional<bool> enable_thinking = std::nullopt,
                        const ChatExtras& extras = {});
 
+  explicit ChatRequest(Conversation conversation);
+
   const Conversation& conversation() const { return *conversation_; }
 
  private:
-  explicit ChatRequest(Conversation conversation);
-
   std::shared_ptr<const Conversation> conversation_;
 };
 

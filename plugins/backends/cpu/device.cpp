@@ -4,6 +4,7 @@
 #include "kv_cache.hpp"
 #include "recurrent.hpp"
 #include "row_ops.hpp"
+#include "tensai/abi/pages.h"
 #include "tensai/op_traits.hpp"
 
 namespace tensai::cpu {
@@ -66,7 +67,22 @@ class Cpu final : public Device {
   }
 };
 
+constexpr tensai_plugin kBackend = detail::plugin_entry<detail::BackendKind<one_device<Cpu>>>();
+
+constexpr tensai_pages_interface kPages{
+    sizeof kPages, [](void* state, uint32_t page) {
+      return static_cast<PagedState*>(static_cast<State*>(state))->page(page);
+    }};
+
+constexpr tensai_plugin entry_with_pages() {
+  tensai_plugin entry = kBackend;
+  entry.get_interface = [](const char* id) -> const void* {
+    return std::string_view(id) == TENSAI_PAGES_ID ? &kPages : kBackend.get_interface(id);
+  };
+  return entry;
+}
+
 }  // namespace
 }  // namespace tensai::cpu
 
-TENSAI_BACKEND(tensai::one_device<tensai::cpu::Cpu>);
+extern "C" const tensai_plugin tensai_plugin_entry = tensai::cpu::entry_with_pages();
