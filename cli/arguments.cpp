@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cstdlib>
 #include <utility>
 
 namespace tensai::cli {
@@ -31,6 +32,8 @@ std::span<const std::string> Arguments::all(const Flag& flag) const {
 
 std::string Arguments::text(const Flag& flag) const {
   if (has(flag)) return all(flag).back();
+  const char* value = flag.variable != nullptr ? std::getenv(flag.variable) : nullptr;
+  if (value != nullptr && *value != '\0') return value;
   if (flag.fallback.empty()) fail_usage("-{} {} is required", flag.name, flag.value);
   return std::string(flag.fallback);
 }

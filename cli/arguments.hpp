@@ -29,7 +29,8 @@ struct Flag {
   std::string_view name;
   std::string_view value;  // what help calls it; empty for a switch
   std::string_view help;
-  std::string_view fallback;  // the value if it is not given; empty if there is none
+  std::string_view fallback;       // the value if it is not given; empty if there is none
+  const char* variable = nullptr;  // of the environment, which comes before the fallback
 };
 
 using FlagList = std::vector<Flag>;
@@ -45,7 +46,11 @@ Number parse_number(const Flag& flag, std::string_view text);
 // The words after a command's name.
 class Arguments {
  public:
-  Arguments(std::span<const FlagList> flags, const std::vector<std::string>& words);
+  Arguments(std::span<const FlagList> flags, const std::vector<std::string>& words,
+            std::string_view command = "");
+
+  // The name of the command that they were given to.
+  std::string_view command() const { return command_; }
 
   // The words that are neither flags nor their values.
   const std::vector<std::string>& operands() const { return operands_; }
@@ -56,7 +61,7 @@ class Arguments {
   bool has(const Flag& flag) const { return values_.contains(flag.name); }
   // One value for each time that the flag was given.
   std::span<const std::string> all(const Flag& flag) const;
-  // The last one given, or else the fallback. Throws a UsageError if there is neither.
+  // The last one given, or else its variable or its fallback. Throws a UsageError if there is none.
   std::string text(const Flag& flag) const;
   // The same for an input, which a second one would drop rather than override: that is a
   // UsageError.
@@ -79,6 +84,7 @@ class Arguments {
 
   std::map<std::string, std::vector<std::string>, std::less<>> values_;
   std::vector<std::string> operands_;
+  std::string_view command_;
   bool are_operands_escaped_ = false;
 };
 

@@ -1,5 +1,7 @@
 #include "cli/command.hpp"
 
+#include "cli/suggestions.hpp"
+
 namespace tensai::cli {
 namespace {
 
@@ -19,7 +21,7 @@ const std::map<std::string_view, Command>& commands() { return table(); }
 
 const Command& find_command(std::string_view name) {
   const auto found = table().find(name);
-  if (found == table().end()) fail_usage("there is no command '{}'", name);
+  if (found == table().end()) fail_usage("there is no command '{}'{}", name, suggest_command(name));
   return found->second;
 }
 

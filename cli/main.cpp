@@ -1,16 +1,20 @@
 #include <algorithm>
 #include <new>
+#include <ranges>
 
 #include "cli/command.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
 #include "host/core/platform/mapped_files.hpp"
 #include "host/inference/model/rank_worker.hpp"
+#include "host/models/hub/suggestion.hpp"
 #include "host/text/spellings/spellings.hpp"
 #include "host/text/tokenizer/unicode.hpp"
 
 namespace tensai::cli {
 namespace {
+
+constexpr std::string_view kCacheCommands[] = {"list", "models", "pull", "rm"};
 
 std::string_view command_name(std::string_view word) {
   if (word == "-h" || word == "-help" || word == "--help") return "help";
@@ -18,18 +22,23 @@ std::string_view command_name(std::string_view word) {
 }
 
 void run(const Command& command, const std::vector<std::string>& words) {
-  const Arguments arguments(command.flags, words);
+  const Arguments arguments(command.flags, words, command.name);
   if (arguments.has(kHelp) || arguments.has(kShortHelp)) {
     find_command("help").run(Arguments({}, {std::string(command.name)}));
     return;
   }
   if (command.operands.empty() && !arguments.operands().empty()) {
-    fail_usage("{} takes only flags, not '{}'", command.name, arguments.operands().front());
+    const std::string& word = arguments.operands().front();
+    const bool lacks_model =
+        !arguments.has(kModel) &&
+        std::ranges::contains(command.flags | std::views::join, kModel.name, &Flag::name);
+    fail_usage("{} takes only flags, not '{}'{}", command.name, word,
+               did_you_mean(lacks_model ? "-model " + word : ""));
   }
   read_spellings_first_from(plugin_folders(arguments));
   // Under mpirun only rank 0 runs the command, except that each machine has a cache to manage.
   std::unique_ptr<Ring> ring;
-  if (Ring::is_launched() && command.name != "models") {
+  if (Ring::is_launched() && !std::ranges::contains(kCacheCommands, command.name)) {
     ring = join_ranks(model_options(arguments), make_log(arguments));
     if (!ring) return;
   }

@@ -7,8 +7,8 @@
 namespace tensai::cli {
 
 inline constexpr Flag kModel{
-    "model", "REF", "a folder, a .gguf file, a cached name, org/repo or org/repo/file.gguf",
-    "Qwen/Qwen2.5-0.5B-Instruct"};
+    "model", "REF", "a path, a cached name, org/repo[:QUANT] or name:tag; or $TENSAI_MODEL",
+    "Qwen/Qwen2.5-0.5B-Instruct", "TENSAI_MODEL"};
 inline constexpr Flag kPlugins{"plugins", "DIR", "look here first for plugins; may be repeated"};
 inline constexpr Flag kThreads{"threads", "N",
                                "threads to compute on (default: usable physical cores)"};

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "cli/arguments.hpp"
+#include "cli/suggestions.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -49,7 +50,10 @@ std::vector<options::option> parse(std::span<const FlagList> flags,
         .run()
         .options;
   } catch (const options::unknown_option& error) {
-    fail_usage("there is no flag {} (text that starts with a dash goes after --)", flag_in(error));
+    const std::string flag = flag_in(error).substr(0, flag_in(error).find('='));
+    const std::string guess = suggest_flag(flag.substr(1), flags);
+    fail_usage("there is no flag {}{}", flag,
+               guess.empty() ? " (text that starts with a dash goes after --)" : guess);
   } catch (const options::invalid_syntax& error) {
     const bool extra = error.kind() == options::invalid_syntax::extra_parameter;
     fail_usage("{} {}", flag_in(error), extra ? "takes no value" : "needs a value");
@@ -58,7 +62,9 @@ std::vector<options::option> parse(std::span<const FlagList> flags,
 
 }  // namespace
 
-Arguments::Arguments(std::span<const FlagList> flags, const std::vector<std::string>& words) {
+Arguments::Arguments(std::span<const FlagList> flags, const std::vector<std::string>& words,
+                     std::string_view command)
+    : command_(command) {
   for (const options::option& found : parse(flags, words)) {
     auto& list = found.position_key >= 0 ? operands_ : values_[found.string_key];
     list.insert(list.end(), found.value.begin(), found.value.end());

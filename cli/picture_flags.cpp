@@ -1,6 +1,7 @@
 #include "cli/picture_flags.hpp"
 
 #include "cli/input.hpp"
+#include "host/inference/model/model_defaults.hpp"
 
 namespace tensai::cli {
 
@@ -12,6 +13,11 @@ std::vector<PictureFile> user_pictures(const Arguments& arguments, ModelOptions&
   }
   model.takes_pictures = !pictures.empty();
   if (arguments.has(kMmproj)) model.mmproj = arguments.text(kMmproj);
+  // A GGUF that is still to be downloaded brings its projector.
+  if (model.takes_pictures && model.mmproj.empty()) {
+    model.mmproj =
+        with_companions(model, locate_model(model.reference, model.plugin_folders)).mmproj;
+  }
   return pictures;
 }
 

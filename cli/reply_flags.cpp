@@ -3,6 +3,7 @@
 #include "cli/input.hpp"
 #include "cli/model_flags.hpp"
 #include "host/core/support/fail.hpp"
+#include "host/inference/model/model_defaults.hpp"
 #include "host/inference/model/sampling.hpp"
 #include "host/inference/wikipedia/wikipedia.hpp"
 
@@ -60,6 +61,17 @@ SamplingOptions with_flags(const Arguments& arguments, SamplingOptions options) 
 
 }  // namespace
 
+const LocalModel& stored_model(const Arguments& arguments) {
+  static std::map<std::string, LocalModel> known;
+  if (arguments.command() != "run" && arguments.command() != "chat") return known[""];
+  const std::string reference = arguments.text(kModel);
+  if (!known.contains(reference)) {
+    known[reference] =
+        locate_for_defaults(reference, plugin_folders(arguments)).value_or(LocalModel());
+  }
+  return known[reference];
+}
+
 FlagList chat_flags() { return {kSystem, kThink, kNoThink, kChatTemplate}; }
 
 ChatOptions chat_options(const Arguments& arguments) {
@@ -67,6 +79,10 @@ ChatOptions chat_options(const Arguments& arguments) {
   ChatOptions options;
   if (arguments.has(kSystem)) options.system = arguments.text(kSystem);
   check_text(options.system, "the text of -system");
+  if (!arguments.has(kSystem)) {
+    options.system = stored_model(arguments).system;
+    check_text(options.system, "the model's system prompt");
+  }
   if (arguments.has(kThink) || arguments.has(kNoThink)) options.think = arguments.has(kThink);
   return options;
 }
@@ -102,6 +118,10 @@ ModelOptions replying_model_options(const Arguments& arguments) {
     options.draft = arguments.text(kDraft);
     if (options.draft.empty()) fail_usage("-draft is empty");
   }
+  // The name is kept, by which a cached copy's small files are completed.
+  std::string reference = options.reference;
+  options = with_companions(std::move(options), stored_model(arguments));
+  options.reference = std::move(reference);
   return options;
 }
 
@@ -116,9 +136,17 @@ void check_sampling_flags(const Arguments& arguments) {
 }
 
 SamplingOptions sampling_options(const Arguments& arguments, const OpenedModel& model) {
-  const SamplingOptions options =
-      with_flags(arguments, base_sampling(model, asks_for_stored(arguments)));
-  model.log().detail("sampling: " + describe_sampling(options));
+  return reply_options(arguments, model, stored_model(arguments)).sampling;
+}
+
+ReplyOptions reply_options(const Arguments& arguments, const OpenedModel& model,
+                           const LocalModel& stored) {
+  const size_t most = arguments.count(kMaxTokens, 0);
+  ReplyOptions options =
+      with_parameters({base_sampling(model, asks_for_stored(arguments)), most}, stored);
+  if (arguments.has(kMaxTokens)) options.max_tokens = most;
+  options.sampling = with_flags(arguments, options.sampling);
+  model.log().detail("sampling: " + describe_sampling(options.sampling));
   return options;
 }
 

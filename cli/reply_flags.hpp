@@ -5,6 +5,7 @@
 
 #include "cli/arguments.hpp"
 #include "host/inference/generate/dialogue.hpp"
+#include "host/models/catalog/local_models.hpp"
 
 namespace tensai::cli {
 
@@ -13,6 +14,10 @@ inline constexpr Flag kSystem{"system", "TEXT", "the system message (default: th
 inline constexpr Flag kTool{"tool", "wikipedia", "let the model look things up on Wikipedia"};
 inline constexpr Flag kChatTemplate{"chat-template", "FILE",
                                     "a Jinja template to use in place of the model's"};
+
+// For `run` and `chat`, what follows starts from the defaults that are stored with -model: its
+// system prompt, its parameters and its projector. That model may be downloaded for them. Other
+// commands get the flags alone.
 
 FlagList chat_flags();
 ChatOptions chat_options(const Arguments& arguments);
@@ -29,5 +34,10 @@ FlagList sampling_flags();
 // Throws the UsageError that `sampling_options` would, so that it comes before any download.
 void check_sampling_flags(const Arguments& arguments);
 SamplingOptions sampling_options(const Arguments& arguments, const OpenedModel& model);
+// Those, with -n and stop strings. `stored` is the store's entry for `model`.
+ReplyOptions reply_options(const Arguments& arguments, const OpenedModel& model,
+                           const LocalModel& stored);
+// That entry for -model. It is empty for a model that does not exist, which opening reports.
+const LocalModel& stored_model(const Arguments& arguments);
 
 }  // namespace tensai::cli

@@ -24,6 +24,7 @@ Json to_json(const ListedModel& model) {
                        {"abilities", model.abilities},
                        {"date", date_of(model)},
                        {"hugging_face_cache", model.keeper == kHuggingFaceCache},
+                       {"store", std::string(model.keeper)},
                        {"problem", model.problem}});
 }
 
@@ -47,7 +48,7 @@ void list(const Arguments& arguments) {
   if (arguments.has(kJson)) {
     print_line(Json(objects).text());
   } else if (table.empty()) {
-    remark("there are no models yet; `tensai-host models pull org/repo` fetches one");
+    remark("there are no models yet; `tensai-host pull org/repo` fetches one");
   } else {
     print_table(table);
   }
@@ -57,25 +58,52 @@ void list(const Arguments& arguments) {
   }
 }
 
+void pull(const Arguments& arguments) {
+  if (arguments.operands().size() != 1) fail_usage("pull takes one model");
+  const HubOptions hub = screening_options(plugin_folders(arguments));
+  print_line(pull_model(arguments.operands().front(), hub).path.string());
+}
+
+void remove_one(const std::string& reference) {
+  const size_t bytes = remove_model(name_at(reference, HubOptions::from_environment()));
+  print_line(fmt::format("removed {} ({})", reference, describe_bytes(bytes)));
+}
+
+void rm(const Arguments& arguments) {
+  if (arguments.operands().empty()) fail_usage("name a model to remove");
+  std::ranges::for_each(arguments.operands(), remove_one);
+}
+
 void models(const Arguments& arguments) {
   const std::vector<std::string>& words = arguments.operands();
   if (words.empty()) return list(arguments);
-  if (words[0] != "pull" && words[0] != "rm")
-    fail_usage("models has pull and rm, but no '{}'", words[0]);
-  if (words.size() != 2) fail_usage("models {} takes one model", words[0]);
-  if (words[0] == "pull") {
-    print_line(resolve_supported_model(words[1], plugin_folders(arguments)).string());
-  } else {
-    const size_t bytes = remove_model(name_at(words[1], HubOptions::from_environment()));
-    print_line(fmt::format("removed {} ({})", words[1], describe_bytes(bytes)));
+  if (words[0] != "pull" && words[0] != "rm") {
+    fail_usage("models has pull and rm, but no '{}'; `tensai-host list` lists them", words[0]);
   }
+  if (words.size() != 2) fail_usage("models {} takes one model", words[0]);
+  if (words[0] == "rm") return remove_one(words[1]);
+  print_line(resolve_supported_model(words[1], plugin_folders(arguments)).string());
 }
 
-const bool kAdded = add_command({.name = "models",
-                                 .operands = "[pull REF | rm NAME]",
-                                 .summary = "List, download or remove cached models.",
-                                 .flags = {{kJson, kPlugins, kVerbose}},
-                                 .run = models});
+const bool kAdded =
+    add_command({.name = "list",
+                 .summary = "List the models on this machine, those of other programs too.",
+                 .flags = {{kJson, kPlugins, kVerbose}},
+                 .run = list}) &&
+    add_command({.name = "pull",
+                 .operands = "NAME",
+                 .summary = "Download a model: org/repo, org/repo:Q4_K_M, a hub URL or name:tag.",
+                 .flags = {{kPlugins}},
+                 .run = pull}) &&
+    add_command({.name = "rm",
+                 .operands = "NAME...",
+                 .summary = "Remove models from the cache.",
+                 .run = rm}) &&
+    add_command({.name = "models",
+                 .operands = "[pull REF | rm NAME]",
+                 .summary = "List, download or remove cached models.",
+                 .flags = {{kJson, kPlugins, kVerbose}},
+                 .run = models});
 
 }  // namespace
 }  // namespace tensai::cli::models_command

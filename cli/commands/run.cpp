@@ -18,7 +18,6 @@ constexpr Flag kSchema{"schema", "FILE", "a JSON Schema that the answer must mee
 constexpr size_t kRawTokens = 256;
 
 std::string prompt_text(const Arguments& arguments) {
-  refuse_model_as_text(arguments);
   if (!arguments.has(kPrompt)) return join_prompt(arguments.operands());
   if (!arguments.operands().empty()) {
     fail_usage("give the prompt with -prompt or as arguments, not both");
@@ -34,6 +33,10 @@ std::optional<Grammar> user_grammar(const Arguments& arguments) {
   return Grammar::from_schema(read_text(path), {.origin = path});
 }
 
+bool has_stopped(const Reply& reply) {
+  return reply.finish() == Finish::end_token || reply.finish() == Finish::stop_string;
+}
+
 Json to_json(const DialogueTurn& turn, bool shows_reasoning) {
   const auto total = [&](auto figure) {
     std::decay_t<std::invoke_result_t<decltype(figure), const Generated&>> sum{};
@@ -42,17 +45,16 @@ Json to_json(const DialogueTurn& turn, bool shows_reasoning) {
   };
   const Generated& last = turn.rounds.back();
   const DraftCounts drafts = total(&Generated::drafts);
-  Json::Fields fields{
-      {"content", turn.text.answer},
-      {"finish", std::string(last.reply.finish() == Finish::end_token ? "stop" : "length")},
-      {"prompt_tokens", total(&Generated::prompt_tokens)},
-      {"completion_tokens",
-       total([](const Generated& round) { return round.reply.tokens().size(); })},
-      {"prefill_ms", std::lround(total(&Generated::prefill_seconds) * 1000)},
-      {"total_ms", std::lround(total(&Generated::total_seconds) * 1000)},
-      {"tok_per_sec", last.tokens_per_second()},
-      {"drafted_tokens", drafts.drafted},
-      {"accepted_tokens", drafts.accepted}};
+  Json::Fields fields{{"content", turn.text.answer},
+                      {"finish", std::string(has_stopped(last.reply) ? "stop" : "length")},
+                      {"prompt_tokens", total(&Generated::prompt_tokens)},
+                      {"completion_tokens",
+                       total([](const Generated& round) { return round.reply.tokens().size(); })},
+                      {"prefill_ms", std::lround(total(&Generated::prefill_seconds) * 1000)},
+                      {"total_ms", std::lround(total(&Generated::total_seconds) * 1000)},
+                      {"tok_per_sec", last.tokens_per_second()},
+                      {"drafted_tokens", drafts.drafted},
+                      {"accepted_tokens", drafts.accepted}};
   if (shows_reasoning) fields.emplace_back("reasoning_content", turn.text.reasoning);
   return Json::object(fields);
 }
@@ -65,11 +67,11 @@ void run(const Arguments& arguments) {
   arguments.allow_one_of({kRaw, kImage});
   check_sampling_flags(arguments);
   const std::vector<LocalTool> tools = local_tools(arguments);
+  refuse_model_as_text(arguments);
   ModelOptions options = replying_model_options(arguments);
   const std::vector<PictureFile> pictures = user_pictures(arguments, options);
   const ChatOptions chat = chat_options(arguments);
-  const size_t most =
-      raw && !arguments.has(kMaxTokens) ? kRawTokens : arguments.count(kMaxTokens, 0);
+  arguments.count(kMaxTokens, 0);  // checked before the model is opened
   const std::optional<TemplateSource> source = user_template(arguments);
   const std::optional<Grammar> grammar = user_grammar(arguments);
   const std::string text = prompt_text(arguments);
@@ -79,7 +81,8 @@ void run(const Arguments& arguments) {
 
   OpenedModel model(options, make_log(arguments));
   Prompter prompter(model, source);
-  ReplyOptions reply{sampling_options(arguments, model), most};
+  ReplyOptions reply = reply_options(arguments, model, stored_model(arguments));
+  if (raw && !arguments.has(kMaxTokens)) reply.max_tokens = std::min(reply.max_tokens, kRawTokens);
   const bool shows_reasoning = chat.think.value_or(false);
   ReplyPrinter printer(shows_reasoning);
   Listener listener;
@@ -92,7 +95,7 @@ void run(const Arguments& arguments) {
     if (grammar) reply.constraint = {*grammar, make_token_trie(prompter.tokenizer())};
     turn.rounds.push_back(generate(model, prompter.tokenizer(), prompt, reply, listener));
     turn.text = turn.rounds.back().reply.text();
-    if (grammar && turn.rounds.back().reply.finish() == Finish::end_token) {
+    if (grammar && has_stopped(turn.rounds.back().reply)) {
       miss = grammar->find_miss(turn.text.answer);
     }
   } else {

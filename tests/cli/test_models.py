@@ -15,6 +15,10 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache/huggingface/hub"))
     monkeypatch.setenv("HF_ENDPOINT", "file:///nowhere")
+    monkeypatch.setenv("TENSAI_REGISTRY", "file:///nowhere")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / "ollama"))
+    monkeypatch.delenv("LLAMA_CACHE", raising=False)
     folder = tmp_path / "cache/tensai"
     folder.mkdir(parents=True)
     return folder

@@ -163,7 +163,9 @@ def test_a_marker_that_the_user_types_stays_text():
 
 
 @pytest.mark.parametrize("model", [LLAMA, VISION / "model.gguf"], ids=["llama", "no mmproj"])
-def test_a_model_without_a_tower_says_so(model):
+def test_a_model_without_a_tower_says_so(model, tmp_path):
+    if model.is_file():
+        model = shutil.copy(model, tmp_path)  # away from its mmproj
     assert "takes no pictures" in refusal("run", "-model", model, *picture_flags("wide"), "a")
 
 

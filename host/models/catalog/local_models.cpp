@@ -101,6 +101,14 @@ LocalModel locate_model(std::string_view reference,
       resolve_item(reference, ModelFiles::all, screening_options(first_plugin_folders)));
 }
 
+std::optional<LocalModel> locate_for_defaults(std::string_view reference,
+                                              std::span<const fs::path> first_plugin_folders) {
+  if (const auto item = find_item(reference, HubOptions::from_environment()))
+    return local_model(*item);
+  if (!names_registry_model(reference)) return std::nullopt;
+  return locate_model(reference, first_plugin_folders);
+}
+
 LocalModel pull_model(std::string_view name, const HubOptions& options) {
   return local_model(pull_item(name, options));
 }

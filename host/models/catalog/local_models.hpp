@@ -39,6 +39,11 @@ std::optional<LocalModel> find_local_model(std::string_view name, const HubOptio
 LocalModel locate_model(std::string_view reference,
                         std::span<const std::filesystem::path> first_plugin_folders = {});
 
+// The same for the sake of a model's defaults, before it is opened. Empty for what is no model. So
+// it is for a repository that is not cached, which has no defaults and can wait for its download.
+std::optional<LocalModel> locate_for_defaults(
+    std::string_view reference, std::span<const std::filesystem::path> first_plugin_folders);
+
 // Downloads a model unless it is cached. The name is never taken for a path. `options.progress` may
 // throw to cancel. See `screening_options` for `options.screen`.
 LocalModel pull_model(std::string_view name, const HubOptions& options);

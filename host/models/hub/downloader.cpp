@@ -41,18 +41,6 @@ bool continues(const Response& response, const std::string& etag, const RemoteFi
 Downloader::Downloader(std::string name, const HubOptions& options, const ClientManners& manners)
     : name_(std::move(name)), options_(options), client_(options, manners) {}
 
-std::pair<Response, std::string> Downloader::read(const std::string& path) {
-  constexpr size_t kLongestDocument = 8 << 20;
-  std::string document;
-  Response response = client_.get(path, std::nullopt, [&](const Response&, std::string_view bytes) {
-    if (document.size() + bytes.size() > kLongestDocument) {
-      fail("the description of {} has more than {} bytes", name_, kLongestDocument);
-    }
-    document += bytes;
-  });
-  return {std::move(response), std::move(document)};
-}
-
 void Downloader::download(RemoteFile file, const std::filesystem::path& folder) {
   PartialFile partial(folder / file.name);
   partial.continue_version(file.etag);

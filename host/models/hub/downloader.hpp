@@ -42,8 +42,6 @@ class Downloader {
 
   HttpClient& client() { return client_; }
   const HubOptions& options() const { return options_; }
-  // A short document, in one attempt. Its text is empty unless the status is a success.
-  std::pair<Response, std::string> read(const std::string& path);
   [[noreturn]] void fail_with_status(const Response& response, const std::string& file) const;
   // `received` tells how far the work has come: an attempt that gains ground is not counted.
   void retry(

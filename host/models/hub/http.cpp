@@ -121,7 +121,7 @@ std::string Response::header(std::string_view name) const {
 HttpClient::HttpClient(const HubOptions& options, const ClientManners& manners)
     : endpoint_(options.endpoint.substr(0, options.endpoint.find_last_not_of('/') + 1)),
       origin_(origin_of(endpoint_)),
-      token_(options.token),
+      token_(manners.key.empty() ? options.token : manners.key),
       accept_(manners.accept),
       curl_(curl_easy_init(), curl_easy_cleanup) {
   if (!curl_) fail("libcurl did not start");
@@ -129,7 +129,8 @@ HttpClient::HttpClient(const HubOptions& options, const ClientManners& manners)
   if (!secure && !origin_.starts_with("http:")) {
     fail("HF_ENDPOINT should be a URL that starts with https:// or http://");
   }
-  if (!std::ranges::all_of(token_, [](unsigned char byte) { return std::isgraph(byte) != 0; })) {
+  if (!std::ranges::all_of(options.token,
+                           [](unsigned char byte) { return std::isgraph(byte) != 0; })) {
     fail("the Hugging Face token holds a space or an unprintable character; copy it afresh");
   }
   CURL* curl = curl_.get();
@@ -143,6 +144,7 @@ HttpClient::HttpClient(const HubOptions& options, const ClientManners& manners)
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 1L << 19);
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &Exchange::receive);
+  if (manners.is_direct) curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
   if (!options.ca_bundle.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, options.ca_bundle.c_str());
 }
 
@@ -158,6 +160,18 @@ Response HttpClient::get(const std::string& path, std::optional<uint64_t> offset
   curl_easy_setopt(curl_.get(), CURLOPT_HTTPGET, 1L);
   curl_easy_setopt(curl_.get(), CURLOPT_RANGE, offset ? range.c_str() : nullptr);
   return request(path, receiver, query);
+}
+
+std::pair<Response, std::string> HttpClient::read(const std::string& path) {
+  constexpr size_t kLongestDocument = 8 << 20;
+  std::string document;
+  Response response = get(path, std::nullopt, [&](const Response&, std::string_view bytes) {
+    if (document.size() + bytes.size() > kLongestDocument) {
+      fail("{}/{} has more than {} bytes", origin_, path, kLongestDocument);
+    }
+    document += bytes;
+  });
+  return {std::move(response), std::move(document)};
 }
 
 Response HttpClient::request(const std::string& path, const Receiver& receiver,

@@ -39,6 +39,8 @@ struct ClientManners {
   std::string user_agent = "tensai-host";
   std::chrono::seconds time_limit{0};  // for a whole request; 0 is none
   std::string accept = "*/*";
+  bool is_direct = false;  // through no proxy
+  std::string key;         // sent in place of the hub's token
 };
 
 // Undoes the %XX escapes in a part of a URL.
@@ -61,6 +63,8 @@ class HttpClient {
   // its largest files. `receiver` gets the body of a success, and may throw.
   Response get(const std::string& path, std::optional<uint64_t> offset, const Receiver& receiver,
                const QueryString& query = {});
+  // A short document. Its text is empty unless the status is a success.
+  std::pair<Response, std::string> read(const std::string& path);
 
  private:
   Response request(const std::string& path, const Receiver& receiver,

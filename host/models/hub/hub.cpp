@@ -129,7 +129,12 @@ bool looks_like_model(std::string_view word, const HubOptions& options) {
     const std::string_view tag = word.substr(colon + 1);
     return tag == "latest" || (is_versioned_name(tag) && !tag.contains('/'));
   }
-  return parse_hub_name(word) && is_versioned_name(word.substr(word.find('/')));
+  if (parse_hub_name(word)) return is_versioned_name(word.substr(word.find('/')));
+  return std::ranges::any_of(cached_items(options), [&](const CachedItem& item) {
+    return item.name == text(word, ":latest") ||
+           (is_versioned_name(word) &&
+            (item.name.starts_with(text(word, ":")) || item.name.ends_with(text("/", word))));
+  });
 }
 
 bool names_registry_model(std::string_view reference) {
@@ -140,7 +145,8 @@ std::optional<CachedItem> find_item(std::string_view reference, const HubOptions
   if (auto item = find_by_path(reference)) return item;
   const auto name = parse_hub_reference(reference);
   if (auto item = name ? find_hub_copy(*name, ModelFiles::all, options) : std::nullopt) return item;
-  return find_stored(reference, name, Leniency::abbreviation, options);
+  return find_stored(reference, name, name ? Leniency::usual_choice : Leniency::abbreviation,
+                     options);
 }
 
 CachedItem resolve_item(std::string_view reference, ModelFiles files, const HubOptions& options) {

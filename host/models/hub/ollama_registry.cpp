@@ -36,7 +36,7 @@ class RegistryModel : public Downloader {
   std::string manifest() {
     std::string manifest;
     retry("its manifest", [&] {
-      auto [response, document] = read(folder_ + "manifests/" + tag_);
+      auto [response, document] = client().read(folder_ + "manifests/" + tag_);
       if (response.status == 404) {
         fail("the registry has no model {} (HTTP 404): check the name and its tag", name());
       }

@@ -63,7 +63,7 @@ std::vector<std::string> Repository::list_ggufs() {
   std::vector<std::string> files;
   constexpr char kWhat[] = "its list of files";
   retry(kWhat, [&] {
-    const auto [response, document] = read("api/models/" + name());
+    const auto [response, document] = client().read("api/models/" + name());
     if (response.status / 100 != 2) fail_with_status(response, kWhat);
     const auto description = nlohmann::json::parse(document, nullptr, false);
     if (!description.contains("siblings")) fail("the hub sent no list of {}'s files", name());
