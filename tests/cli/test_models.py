@@ -1,27 +1,20 @@
-"""`models`, and the repack cache as a user meets it."""
+"""`list`, `rm` and `models`, the names of cached models, and the repack cache as a user meets it."""
 
+import json
 import shutil
 import time
 
 import pytest
 from models import zero_llama
-from program import FIXTURES, LLAMA, host, refusal
+from program import FIXTURES, LLAMA, VISION, host, refusal
+from stores import isolate
 
 GGUF = LLAMA / "model.gguf"
 
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache/huggingface/hub"))
-    monkeypatch.setenv("HF_ENDPOINT", "file:///nowhere")
-    monkeypatch.setenv("TENSAI_REGISTRY", "file:///nowhere")
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / "ollama"))
-    monkeypatch.delenv("LLAMA_CACHE", raising=False)
-    folder = tmp_path / "cache/tensai"
-    folder.mkdir(parents=True)
-    return folder
+    return isolate(monkeypatch, tmp_path)
 
 
 def put(path, source=""):
@@ -68,6 +61,8 @@ def test_abilities(cache):
     put(cache / "encoder", FIXTURES / "bert")
     pooling = '{"pooling_mode_lasttoken": true}'
     put(put(cache / "pooled", LLAMA) / "1_Pooling/config.json", pooling)
+    put(cache / "ranker", FIXTURES / "bert-scores")
+    put(cache / "seer", VISION)
     put(cache / "broken.gguf", "GGUF")
     for part in ("transformer", "text_encoder", "vae"):
         put(cache / "painter" / part / "config.json")
@@ -79,6 +74,8 @@ def test_abilities(cache):
         "encoder": ["embed"],
         "painter": ["image"],
         "pooled": ["embed"],
+        "ranker": ["rerank"],
+        "seer": ["vision"],
     }
     assert (listed()["painter"], listed()["Comfy/painter"]) == ("diffusers", "comfyui")
     assert "broken.gguf is cut short" in host("models", "-v").err
@@ -146,3 +143,74 @@ def test_only_requant_rounds_a_quantized_file_again():
     model = FIXTURES / "wide/Q8_0.gguf"
     assert "already quantized" in host("plan", "-model", model, "-q4").out
     assert "int4" in host("plan", "-model", model, "-q4", "-requant").out
+
+
+def sees(model):
+    flags = ["-image", VISION / "wide.png", "-n", 1, "-json"]
+    return host("run", "-model", model, *flags, "a").json["prompt_tokens"]
+
+
+def put_seer(folder, prefix=""):
+    put(folder / f"{prefix}seer-Q8_0.gguf", VISION / "model.gguf")
+    put(folder / f"{prefix}mmproj-seer-f16.gguf", VISION / "mmproj-model.gguf")
+    return folder
+
+
+def test_a_folder_stands_for_its_one_gguf_and_that_brings_its_projector(cache, tmp_path):
+    folder = put_seer(tmp_path / "downloads")
+    assert sees(folder) == sees(folder / "seer-Q8_0.gguf") == sees(VISION)
+    put(folder / "other.gguf", GGUF)
+    message = refusal("plan", "-model", folder)
+    assert f"name one of {folder}/other.gguf, {folder}/seer-Q8_0.gguf" in message
+
+
+def test_a_projector_that_cannot_run_leaves_the_text_model_usable(cache):
+    put(put_seer(cache / "org/repo") / "mmproj-seer-f16.gguf", "GGUF")
+    assert listed("abilities") == {"org/repo/seer-Q8_0.gguf": []}
+    host("run", "-model", "org/repo", "-n", 1, "a")
+
+
+def test_a_projector_is_removed_with_the_last_model_that_uses_it(cache):
+    put(put_seer(cache / "org/repo") / "seer-Q4_K_M.gguf", VISION / "model.gguf")
+    assert "seer-Q4_K_M.gguf, org/repo/seer-Q8_0.gguf" in refusal("rm", "org/repo")
+    host("rm", "org/repo:q4_k_m")
+    assert listed("abilities") == {"org/repo/seer-Q8_0.gguf": ["vision"]}
+    assert "org/repo/seer-Q8_0.gguf" in refusal("rm", "seer-Q8_0.gguf")
+    host("rm", "org/repo")
+    assert list(cache.iterdir()) == []
+
+
+@pytest.mark.parametrize("home", [".lmstudio", ".cache/lm-studio", "moved"])
+def test_lm_studios_models_run_in_place(cache, tmp_path, home):
+    models = tmp_path / "home" / home / "models"
+    if home == "moved":
+        models = tmp_path / "disk"
+        put(tmp_path / "home/.lmstudio-home-pointer", str(tmp_path / home))
+        put(tmp_path / home / "settings.json", json.dumps({"downloadsFolder": str(models)}))
+    put_seer(models / "maker/seer-GGUF")
+    assert listed("store") == {"maker/seer-GGUF/seer-Q8_0.gguf": "LM Studio's folder"}
+    assert sees("maker/seer-GGUF") == sees("seer-gguf:Q8_0") == sees(VISION)
+    assert "only read" in refusal("rm", "maker/seer-GGUF")
+
+
+def test_llama_cpps_models_run_in_place(cache):
+    folder = put_seer(cache.parent / "llama.cpp", "my_org_seer-GGUF_")
+    put(folder / "manifest=my_org=seer-GGUF=latest.json", "{}")
+    put(folder / "fetched.gguf", GGUF)
+    put(folder / "models--new--repo/snapshots/abc/m-Q4_0.gguf", GGUF)
+    put(folder / "models--new--repo/refs/main", "abc")
+    assert listed("abilities") == {
+        "fetched.gguf": [],
+        "my_org/seer-GGUF/seer-Q8_0.gguf": ["vision"],
+        "new/repo/m-Q4_0.gguf": [],
+    }
+    assert sees("my_org/seer-GGUF:Q8_0") == sees(VISION)
+    host("plan", "-model", "new/repo")
+
+
+def test_a_variable_changes_the_default_model(cache, monkeypatch):
+    put(cache / "org/my-model", LLAMA)
+    assert "did you mean my-model?" in refusal("plan", "-model", "my-modle")
+    monkeypatch.setenv("TENSAI_MODEL", "my-model")
+    assert host("tokenize", "ab") == host("tokenize", "-model", LLAMA, "ab")
+    assert "absent" in refusal("tokenize", "-model", "absent", "ab")

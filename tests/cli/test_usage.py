@@ -58,6 +58,18 @@ def test_help_gives_the_sampler_s_real_defaults():
         ("help ru", "no command 'ru'"),
         ("run -mod x hi", "no flag -mod"),
         ("run hi --temperature 1", "no flag -temperature"),
+        ("rnu hi", "did you mean run?"),
+        ("ls", "did you mean list?"),
+        ("show a", "did you mean inspect?"),
+        ("run -modle x hi", "did you mean -model REF?"),
+        ("run -m x hi", "did you mean -model REF?"),
+        ("chat -ngl 99", "did you mean -gpu-layers N?"),
+        ("chat -c 4096", "did you mean -ctx N?"),
+        ("chat --top_k=4", "no flag -top_k (did you mean -topk N?)"),
+        ("serve --port 80", "did you mean -addr HOST:PORT?"),
+        ("run --port 80", "text that starts with a dash goes after --"),
+        ("pull", "takes one model"),
+        ("rm", "name a model"),
         ("run hi -temp", "-temp needs a value"),
         ("run -raw=yes hi", "-raw takes no value"),
         ("run -temp 0,7 hi", "-temp takes a number, not '0,7'"),
@@ -109,3 +121,8 @@ def test_usage_errors_come_before_the_model_is_looked_for(line, message):
 )
 def test_flags_and_prompt_mix(words, prompt):
     assert chatml(prompt) in host(*RUN, *words).err
+
+
+@pytest.mark.parametrize("command", ["run", "chat", "serve"])
+def test_a_model_in_the_place_where_other_programs_take_it(command):
+    assert "-model llama3.2:1b" in refusal(command, "llama3.2:1b", status=2)

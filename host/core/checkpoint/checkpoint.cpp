@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "host/core/checkpoint/dialects.hpp"
 #include "host/core/checkpoint/model_file.hpp"
 #include "host/core/support/fail.hpp"
 #include "tensai/encodings.hpp"
@@ -104,6 +105,7 @@ Checkpoint::Checkpoint(fs::path path, const ArrivingFiles& arriving)
 void Checkpoint::read_gguf(const ArrivingFiles& arriving) {
   container_ = Container::gguf;
   std::vector<GgufFile> parts = read_gguf_parts(path_, arriving);
+  translate_dialect(parts.front());
   config_ = std::move(parts.front().metadata);
   encoded_settings_ = std::move(parts.front().encoded);
   architecture_ = config_.string("general.type") == "imatrix"

@@ -74,7 +74,7 @@ std::vector<LocalModel> local_models(const HubOptions& options) {
     if (std::ranges::contains(models, item.name, &LocalModel::name)) continue;
     try {
       models.push_back(local_model(item));
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): told to whoever asks for it by name
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): told if it is asked for
     }
   }
   return models;
@@ -85,7 +85,7 @@ std::optional<LocalModel> find_local_model(std::string_view name, const HubOptio
   if (!item) return std::nullopt;
   try {
     return local_model(*item);
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     // A client may learn which file it is, but not where the store lies.
     std::string message = error.what();
     const std::string store = store_of(item->path) / "";

@@ -168,13 +168,10 @@ bool is_whole(const CachedItem& item) {
   if (item.form != Form::manifest) return false;
   if (!item.keeper.empty()) return true;
   try {
-    const OllamaManifest manifest = OllamaManifest::read(item.path, store_of(item.path));
-    for (const OllamaLayer& layer : manifest.layers) {
-      if (!is_file(manifest.blobs / layer.file_name())) return false;
-    }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): reported when the model is used
+    return OllamaManifest::read(item.path, store_of(item.path)).is_complete();
+  } catch (const Error&) {
+    return true;
   }
-  return true;
 }
 
 // A projector goes with the last model that uses it.

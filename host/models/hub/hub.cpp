@@ -11,6 +11,7 @@
 #include "host/models/hub/matching.hpp"
 #include "host/models/hub/names.hpp"
 #include "host/models/hub/ollama_registry.hpp"
+#include "host/models/hub/ollama_store.hpp"
 #include "host/models/hub/pull.hpp"
 #include "host/models/hub/resolve.hpp"
 #include "host/models/hub/suggestion.hpp"
@@ -104,12 +105,22 @@ CachedItem resolve_on_hub(std::string_view reference, HubName name, ModelFiles f
   return hub_item(name, path, options);
 }
 
+bool needs_repair(const CachedItem& item) {
+  try {
+    return item.form == CachedItem::Form::manifest &&
+           !OllamaManifest::read(item.path, store_of(item.path)).is_complete();
+  } catch (const Error&) {
+    return true;
+  }
+}
+
 // The end of an error message: other tags of the same model, or names that are nearly the same.
 std::string suggest_item(std::string_view reference, const HubOptions& options) {
   std::vector<std::string> names;
   for (const CachedItem& item : whole_items(options)) {
     if (item.name.starts_with(text(reference, ":"))) return did_you_mean(item.name);
-    names.push_back(item.name.substr(0, item.name.rfind(":latest")));
+    const std::string name = item.name.substr(0, item.name.rfind(":latest"));
+    names.insert(names.end(), {name, name.substr(name.rfind('/') + 1)});
   }
   return did_you_mean(closest_word(reference, names));
 }
@@ -167,7 +178,8 @@ CachedItem pull_item(std::string_view name, const HubOptions& options) {
   if (const auto on_hub = parse_hub_reference(name)) {
     return resolve_on_hub(name, *on_hub, ModelFiles::all, options);
   }
-  if (auto item = match_item(name, whole_items(options), Leniency::usual_choice)) return *item;
+  const auto cached = match_item(name, whole_items(options), Leniency::usual_choice);
+  if (cached && !needs_repair(*cached)) return *cached;
   const auto in_registry = name.ends_with(".gguf") ? std::nullopt : OllamaName::parse(name);
   if (!in_registry) {
     fail("there is no model \"{}\": a download's name is org/repo, org/repo/file.gguf or name:tag",

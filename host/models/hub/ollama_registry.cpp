@@ -61,6 +61,14 @@ class RegistryModel : public Downloader {
   std::string tag_;
 };
 
+OllamaManifest read_arrived(const fs::path& file, const OllamaName& name) {
+  try {
+    return OllamaManifest::read(file, file.parent_path());
+  } catch (const Error& error) {
+    fail("the registry's manifest of {} cannot be used: {}", name.shortest(), error.what());
+  }
+}
+
 }  // namespace
 
 fs::path pull_from_registry(const OllamaName& name, const HubOptions& options) {
@@ -72,12 +80,11 @@ fs::path pull_from_registry(const OllamaName& name, const HubOptions& options) {
   const File lock = lock_for_download(store, options);
   const fs::path arrived = store / "last-manifest.json";
   write_bytes(arrived, document);
-  const OllamaManifest manifest = OllamaManifest::read(arrived, store);
+  const OllamaManifest manifest = read_arrived(arrived, name);
   std::vector<RemoteFile> missing;
   for (const OllamaLayer& layer : manifest.layers) {
     RemoteFile file{layer.file_name(), layer.digest, layer.size};
-    std::error_code absent;
-    if (fs::file_size(manifest.blobs / file.name, absent) == layer.size) continue;
+    if (layer.is_in(manifest.blobs)) continue;
     if (layer.kind == "model" && options.screen) {
       screen_headers(source, {file}, manifest.blobs, manifest.blobs / file.name, options);
     }

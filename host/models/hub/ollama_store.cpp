@@ -110,6 +110,15 @@ fs::path OllamaManifest::blob(std::string_view kind) const {
   return path;
 }
 
+bool OllamaLayer::is_in(const fs::path& blobs) const {
+  std::error_code absent;
+  return fs::file_size(blobs / file_name(), absent) == size;
+}
+
+bool OllamaManifest::is_complete() const {
+  return std::ranges::all_of(layers, [&](const OllamaLayer& layer) { return layer.is_in(blobs); });
+}
+
 std::string OllamaManifest::text_of(std::string_view kind) const {
   const fs::path path = blob(kind);
   if (path.empty() || fs::is_empty(path)) return "";

@@ -18,6 +18,7 @@ struct OllamaLayer {
   uint64_t size = 0;
 
   std::string file_name() const { return "sha256-" + digest; }
+  bool is_in(const std::filesystem::path& blobs) const;
 };
 
 struct OllamaManifest {
@@ -30,6 +31,8 @@ struct OllamaManifest {
 
   // The first layer of this kind; empty if there is none. Fails if its file is missing or cut.
   std::filesystem::path blob(std::string_view kind) const;
+  // Whether every layer's file is there, at its full size.
+  bool is_complete() const;
   // The contents of a short one.
   std::string text_of(std::string_view kind) const;
 };

@@ -145,9 +145,17 @@ class GgufReader {
 
   void read_byte_level() {
     const Vocabulary& vocabulary = read_vocabulary({.byte_level = true});
-    const auto name = file_.string(key("pre"));
-    const ByteLevelRecipe recipe =
-        byte_level_recipe(name ? *name : recognize_pre_tokenizer(vocabulary), rules_.pre_tokenizer);
+    auto name = file_.string(key("pre"));
+    // Ollama's converter writes "default" for every way of splitting that it does not know.
+    if (name == "default") name = recognize_pre_tokenizer(vocabulary).value_or("gpt-2");
+    if (!name) name = recognize_pre_tokenizer(vocabulary);
+    if (!name) {
+      fail(
+          "{} is missing, and the vocabulary does not tell how text is split: use a GGUF that was "
+          "converted more recently",
+          key("pre"));
+    }
+    const ByteLevelRecipe recipe = byte_level_recipe(*name, rules_.pre_tokenizer);
     if (recipe.nfc && file_.find(key("normalizer.nfc")) == nullptr)
       result_.normalizers.push_back(normal_form({.compose = true}));
     result_.pre_tokenizers = splitting_steps(recipe, flag("add_space_prefix", false));

@@ -56,15 +56,13 @@ ByteLevelRecipe byte_level_recipe(std::string_view name, const SplitRule& own) {
       name, fmt::join(known, ", "));
 }
 
-std::string_view recognize_pre_tokenizer(const Vocabulary& vocabulary) {
+std::optional<std::string_view> recognize_pre_tokenizer(const Vocabulary& vocabulary) {
   for (const ByteLevelRecipe& recipe : known_spellings().pre_tokenizers) {
     const auto& sign = recipe.known_by;
     if (sign && vocabulary.find(sign->first) == sign->second) return recipe.names[0];
   }
   if (was_split_as_gpt2(vocabulary)) return "gpt-2";
-  fail(
-      "tokenizer.ggml.pre is missing, and the vocabulary does not tell how text is split: use a "
-      "GGUF that was converted more recently");
+  return std::nullopt;
 }
 
 bool is_known_pattern(std::string_view pattern) {

@@ -19,9 +19,9 @@ std::vector<PreTokenizer> splitting_steps(const ByteLevelRecipe& recipe, bool ad
 // A family's `own` rule comes before the others. Fails for an unknown name.
 ByteLevelRecipe byte_level_recipe(std::string_view name, const SplitRule& own);
 
-// The name that a file from before `tokenizer.ggml.pre` would have had. Fails if its vocabulary
+// The name that a file from before `tokenizer.ggml.pre` would have had. Empty if its vocabulary
 // does not tell.
-std::string_view recognize_pre_tokenizer(const Vocabulary& vocabulary);
+std::optional<std::string_view> recognize_pre_tokenizer(const Vocabulary& vocabulary);
 
 // Whether a pattern is one of the recipes', which take time in step with the text.
 bool is_known_pattern(std::string_view pattern);

@@ -77,7 +77,7 @@ struct DeltaNet {
          .values = reshape(slice(mixed, 2 * key_size, value_size), {value_heads, value_dim}),
          .log_decay = unary("softplus", rates[1] + step_bias) * decay,
          .beta = unary("sigmoid", rates[0]),
-         .tiled_heads = model.is_gguf()});
+         .tiled_heads = model.is_gguf() && model.flag({"ssm.v_head_reordered"}, true)});
 
     // Unlike the family's other norms, this one is stored without its 1 taken off.
     const Value normed = norm(result, {.epsilon = decoder.epsilon,
@@ -122,6 +122,27 @@ size_t read_layers(Model& model) {
   return layers;
 }
 
+// Ollama's GGUFs have a count for each layer, which is 0 where the layer is recurrent.
+const Name kKvHeads{"attention.head_count_kv", "num_key_value_heads"};
+
+Numbers read_kv_head_list(const Model& model) {
+  return model.is_gguf() && model.has(kKvHeads) ? model.numbers(kKvHeads) : Numbers();
+}
+
+size_t read_kv_heads(const Model& model) {
+  const Numbers list = read_kv_head_list(model);
+  if (list.size() < 2) {
+    return model.count(kKvHeads, model.count({"attention.head_count", "num_attention_heads"}));
+  }
+  return model.count_for_layer(kKvHeads, std::ranges::max_element(list) - list.begin());
+}
+
+bool is_recurrent(const Model& model, size_t layer) {
+  const Numbers list = read_kv_head_list(model);
+  const bool usual = kRecurrent.includes(model, layer);
+  return list.size() > std::max<size_t>(layer, 1) ? list[layer] == 0 : usual;
+}
+
 // Settings that only other readers of a GGUF need.
 void note_unused_settings(const Model& model) {
   const Name key{"", "rope_parameters.mrope_section"};
@@ -146,6 +167,7 @@ void describe(Model& model) {
   const Decoder decoder{.model = model,
                         .usual = {.head_dim = 256},
                         .layers = read_layers(model),
+                        .kv_heads = read_kv_heads(model),
                         .norm_weights = {.hf_function = "one_plus"},
                         .feed_forward_norm = {"post_attention_norm", "post_attention_layernorm"}};
   const DeltaNet delta_net{decoder};
@@ -158,7 +180,7 @@ void describe(Model& model) {
   for (size_t index = 0; index < decoder.layers; ++index) {
     const Scope layer = decoder.begin_layer(index);
     const Value normed = decoder.norm_before_attention(layer, x);
-    const bool recurrent = kRecurrent.includes(model, index);
+    const bool recurrent = is_recurrent(model, index);
     model.note_for_layer(kRecurrent.gguf_list, recurrent);
     x = x + (recurrent ? delta_net(layer, normed) : gated_attention(decoder, layer, normed, rope));
     x = x + feed_forward(decoder, layer, decoder.norm_before_feed_forward(layer, x));

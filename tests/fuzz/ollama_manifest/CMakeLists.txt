@@ -1,0 +1,1 @@
+tensai_add_fuzz_target(ollama_manifest tensai_models)
