@@ -1,4 +1,4 @@
-"""`list`, `rm` and `models`, the names of cached models, and the repack cache as a user meets it."""
+"""`list`, `rm` and `models`, cached models by name, and the repack cache as a user meets it."""
 
 import json
 import shutil

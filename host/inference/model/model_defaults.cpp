@@ -59,6 +59,7 @@ ModelOptions with_companions(ModelOptions options, const LocalModel& model) {
   if (options.mmproj.empty() && !model.projector.empty() && runs_projector(options, model)) {
     options.mmproj = model.projector;
   }
+  if (options.adapters.empty() && !model.adapter.empty()) options.adapters = {{model.adapter}};
   const int context = Parameters(model).whole_number("num_ctx").value_or(0);
   if (options.plan.context == 0 && context > 0) options.plan.context = context;
   return options;

@@ -7,8 +7,8 @@
 
 namespace tensai {
 
-// Makes `options` open this model. Where they name no projector or context, they get the model's.
-// A projector that no family runs is left out, so that the text model still loads.
+// Makes `options` open this model. Where they name no projector, adapter or context, they get the
+// model's. A projector that no family runs is left out, so that the text model still loads.
 ModelOptions with_companions(ModelOptions options, const LocalModel& model);
 
 // Overwrites what the model's parameters set: sampling, the most tokens and stop strings. Fails for
