@@ -229,3 +229,11 @@ def test_our_templates_spell_calls_and_reasoning():
         assert abilities[f"{name}:latest"] == ["tools", "think"]
     prompt = host("template", "-model", "gemma3", stdin=request("Hello")).out
     assert prompt.endswith("<start_of_turn>user\nHello<end_of_turn>\n<start_of_turn>model\n")
+
+
+def test_an_encoder_may_say_that_it_is_normalized(tmp_path):
+    plain = FIXTURES / "bert/model.gguf"
+    converted = edit_gguf(plain, tmp_path, {"bert.normalize_embeddings": True})
+    assert (
+        host("embed", "-model", converted, "a b").out == host("embed", "-model", plain, "a b").out
+    )
