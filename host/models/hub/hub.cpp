@@ -38,7 +38,7 @@ bool is_versioned_name(std::string_view name) {
   return has(std::isalpha) && (has(std::isdigit) || name.contains('-'));
 }
 
-// A folder that is no Hugging Face model stands for the one GGUF in it.
+// A folder with no safetensors file stands for the one GGUF in it.
 std::optional<CachedItem> find_by_path(std::string_view reference) {
   std::error_code error;
   if (!fs::exists(reference, error)) {
@@ -46,10 +46,11 @@ std::optional<CachedItem> find_by_path(std::string_view reference) {
     return std::nullopt;
   }
   std::vector<std::string> ggufs;
-  if (!is_file(fs::path(reference) / kConfigFile) || !has_weights(reference)) {
-    for (const fs::path& entry : entries_of(reference)) {
-      if (is_model_gguf(entry) && is_confined(entry.filename().string())) ggufs.push_back(entry);
-    }
+  for (const fs::path& entry : entries_of(reference)) {
+    const std::string file = entry.filename();
+    // Even a damaged one, whose fault must be told.
+    if (file.contains(".safetensors")) return item_at(reference, std::string(reference));
+    if (is_model_gguf(file) && is_confined(file)) ggufs.push_back(entry);
   }
   // With a config.json the folder is of use as it is, for its tokenizer.
   if (ggufs.size() > 1 && !is_file(fs::path(reference) / kConfigFile)) {
