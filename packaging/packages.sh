@@ -9,6 +9,7 @@ build_packages=(
   libvulkan-dev libcurl4-openssl-dev libssl-dev libxxhash-dev libpcre2-dev libutf8proc-dev
   libfmt-dev libedit-dev libcpuinfo-dev glslc libopenmpi-dev
   libspng-dev libturbojpeg0-dev libwebp-dev libexif-dev
+  libjs-marked node-dompurify libjs-highlight.js libjs-katex fonts-katex
 )
 test_packages=(
   libgtest-dev libgmock-dev librapidcheck-dev python3 python3-jinja2 python3-numpy python3-pytest
