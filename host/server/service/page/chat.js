@@ -1,190 +1,62 @@
-import { element, showMarkdown } from "./markdown.js";
+// A chat is a tree of messages. Editing or regenerating adds a sibling, so nothing is ever replaced.
+//
+// Every message has `id`, `chat`, `parent` ("" for a first one), `time`, `role` and `content`.
+// The user's has `attachments`. For a reply's fields, see reply.js.
 
-const byId = (id) => document.getElementById(id);
-const prompt = byId("prompt");
-const scroller = byId("scroller");
+const TITLE_LENGTH = 60;
 
-let history = [];
-let running = null; // the AbortController of the reply under way
+// Browsers give crypto.randomUUID only to HTTPS and localhost.
+const newId = () => Array.from(crypto.getRandomValues(new Uint32Array(3)), (part) => part.toString(36)).join("");
 
-async function call(path, options = {}) {
-  const key = byId("key").value.trim();
-  const headers = { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) };
-  const response = await fetch(path, { ...options, headers });
-  if (response.ok) return response;
-  if (response.status === 401) {
-    if (!byId("settings").open) byId("settings").showModal();
-    byId("key").focus();
-    throw new Error("This server needs its API key: enter it under Settings.");
-  }
-  throw new Error((await response.json()).error.message);
+export function titleFor({ content, attachments }) {
+  const text = content.trim().slice(0, 1000).replace(/\s+/g, " ") || attachments[0].name;
+  const letters = Array.from(new Intl.Segmenter().segment(text), ({ segment }) => segment);
+  return letters.length > TITLE_LENGTH ? `${letters.slice(0, TITLE_LENGTH).join("")}…` : text;
 }
 
-async function* events(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let held = ""; ;) {
-    const { value, done } = await reader.read();
-    if (done) throw new Error("The connection ended before the reply did.");
-    const lines = (held + value).split("\n");
-    held = lines.pop();
-    for (const line of lines.filter((each) => each.startsWith("data: "))) {
-      if (line === "data: [DONE]") return;
-      const event = JSON.parse(line.slice("data: ".length));
-      if (event.error) throw new Error(event.error.message);
-      yield event;
-    }
-  }
-}
+export class Chat {
+  #messages = new Map();
 
-class ReplyView {
-  message = { role: "assistant", content: "", reasoning_content: "" };
-  #reasoning = element("div", { className: "reasoning" });
-  #fold = element("details", { hidden: true }, element("summary", {}, "Reasoning"), this.#reasoning);
-  #answer = element("div", { className: "answer" });
-  #speed = element("div", { className: "speed" });
-  node = element("div", { className: "message assistant busy" }, this.#fold, this.#answer, this.#speed);
-  #tokens = 0;
-  #firstTime = 0;
-  #lastTime = 0;
-  #remark = "";
-  #frame = 0;
-
-  get empty() {
-    return !this.message.content && !this.message.reasoning_content;
+  constructor({ id = newId(), title = "", leaf = "" } = {}) {
+    this.id = id;
+    this.title = title;
+    this.leaf = leaf; // the branch that is shown goes through this message
   }
 
-  add({ choices: [choice], usage }) {
-    const { content = "", reasoning_content: reasoning = "" } = choice?.delta ?? {};
-    this.message.content += content;
-    this.message.reasoning_content += reasoning;
-    if (content || reasoning) {
-      this.#tokens += 1;
-      this.#lastTime = performance.now();
-      this.#firstTime ||= this.#lastTime;
-    }
-    if (usage) this.#tokens = usage.completion_tokens;
-    if (choice?.finish_reason === "length") this.#remark = "cut at the length limit";
-    this.#frame ||= requestAnimationFrame(() => this.#draw());
+  put(message) {
+    this.#messages.set(message.id, message);
   }
 
-  finish(remark) {
-    this.#remark ||= remark;
-    this.node.classList.remove("busy");
-    this.#draw();
+  remove(ids) {
+    this.leaf = this.pathTo(this.leaf).findLast(({ id }) => !ids.includes(id))?.id ?? "";
+    for (const id of ids) this.#messages.delete(id);
   }
 
-  #draw() {
-    cancelAnimationFrame(this.#frame);
-    this.#frame = 0;
-    const follows = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
-    this.#fold.hidden = !this.message.reasoning_content;
-    this.#reasoning.textContent = this.message.reasoning_content;
-    showMarkdown(this.#answer, this.message.content);
-    const seconds = (this.#lastTime - this.#firstTime) / 1000;
-    this.#speed.textContent = [
-      this.#tokens && `${this.#tokens} tokens`,
-      // Tokens that came in one burst say nothing of the speed.
-      seconds > 0.02 && `${((this.#tokens - 1) / seconds).toFixed(1)} tokens/s`,
-      this.#remark,
-    ].filter(Boolean).join(" \u00B7 ");
-    if (follows) scroller.scrollTop = scroller.scrollHeight;
+  // Makes a message and shows its branch.
+  add(parent, fields) {
+    const time = Math.max(Date.now(), (this.#messages.get(parent)?.time ?? 0) + 1);
+    const message = { id: newId(), chat: this.id, parent, time, ...fields };
+    this.put(message);
+    this.leaf = message.id;
+    return message;
+  }
+
+  // The oldest first.
+  childrenOf(id) {
+    return [...this.#messages.values()].filter((message) => message.parent === id).sort((a, b) => a.time - b.time);
+  }
+
+  // The message with all that led to it.
+  pathTo(id) {
+    const path = [];
+    for (let message; (message = this.#messages.get(id)); id = message.parent) path.unshift(message);
+    return path;
+  }
+
+  // The branch that is shown: up to the leaf, and then along the latest messages.
+  branch() {
+    const path = this.pathTo(this.leaf);
+    for (let next; (next = this.childrenOf(path.at(-1)?.id ?? "").at(-1));) path.push(next);
+    return path;
   }
 }
-
-function requestBody(messages) {
-  const system = byId("system").value;
-  const temperature = byId("temperature").value;
-  return JSON.stringify({
-    messages: [...(system ? [{ role: "system", content: system }] : []), ...messages],
-    temperature: temperature === "" ? null : Number(temperature),
-    stream: true,
-    stream_options: { include_usage: true },
-  });
-}
-
-function setRunning(controller) {
-  running = controller;
-  byId("send").hidden = Boolean(running);
-  byId("stop").hidden = !running;
-}
-
-function setPrompt(text) {
-  prompt.value = text;
-  fitPrompt();
-}
-
-function fitPrompt() {
-  prompt.style.height = "auto";
-  prompt.style.height = `${prompt.scrollHeight}px`;
-}
-
-async function ask(text) {
-  const dialogue = history;
-  const question = { role: "user", content: text };
-  const bubble = element("div", { className: "message user" }, text);
-  const reply = new ReplyView();
-  byId("messages").append(bubble, reply.node);
-  byId("problem").textContent = "";
-  scroller.scrollTop = scroller.scrollHeight;
-  setPrompt("");
-  setRunning(new AbortController());
-  try {
-    const options = { method: "POST", body: requestBody([...dialogue, question]), signal: running.signal };
-    for await (const event of events(await call("v1/chat/completions", options))) reply.add(event);
-    reply.finish("");
-  } catch (error) {
-    reply.finish("stopped");
-    if (!running.signal.aborted) byId("problem").textContent = error.message;
-    if (reply.empty) {
-      // Nothing came of it, so the text goes back to where it can be sent again.
-      bubble.remove();
-      reply.node.remove();
-      if (dialogue === history) setPrompt([text, prompt.value].filter(Boolean).join("\n"));
-      return;
-    }
-  } finally {
-    setRunning(null);
-  }
-  const { reasoning_content: reasoning, ...answer } = reply.message;
-  dialogue.push(question, reasoning ? reply.message : answer);
-}
-
-async function showModel() {
-  try {
-    const [model] = (await (await call("v1/models")).json()).data;
-    byId("model").textContent = model.id;
-    byId("problem").textContent = "";
-  } catch (error) {
-    byId("problem").textContent = error.message;
-  }
-}
-
-byId("composer").onsubmit = (event) => {
-  event.preventDefault();
-  if (!running && prompt.value.trim()) ask(prompt.value);
-};
-prompt.oninput = fitPrompt;
-prompt.onkeydown = (event) => {
-  // A touch keyboard has no Shift-Enter, so there Enter starts a line.
-  const onTouch = matchMedia("(pointer: coarse)").matches;
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing || onTouch) return;
-  event.preventDefault();
-  byId("composer").requestSubmit();
-};
-byId("stop").onclick = () => running.abort();
-byId("clear").onclick = () => {
-  running?.abort();
-  history = [];
-  byId("messages").replaceChildren();
-  byId("problem").textContent = "";
-  prompt.focus();
-};
-byId("open-settings").onclick = () => byId("settings").showModal();
-byId("key").onchange = showModel;
-
-// The key is kept only for as long as the tab.
-for (const [id, store] of [["system", localStorage], ["temperature", localStorage], ["key", sessionStorage]]) {
-  byId(id).value = store.getItem(`tensai.${id}`) ?? "";
-  byId(id).oninput = () => store.setItem(`tensai.${id}`, byId(id).value);
-}
-showModel();

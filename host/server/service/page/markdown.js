@@ -1,130 +1,131 @@
-// The Markdown that models write, as DOM nodes. Text only ever becomes text nodes.
+// A model's Markdown as elements. Its HTML is shown as text, and DOMPurify lets through only what is listed here.
+import { codeBlock } from "./code.js";
+import { element, patch } from "./dom.js";
+import { typeset } from "./maths.js";
+import { MARK, mask, unmask } from "./verbatim.js";
 
-export function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  for (const child of children.flat()) node.append(child);
+// marked takes quadratic time in each of these, and a model that repeats itself would freeze the page.
+const MOST_PARAGRAPH = 20_000;
+const MOST_EMPHASIS_MARKS = 500;
+const MOST_COLUMNS = 100;
+
+const ALLOWED = {
+  ALLOWED_TAGS: "p br hr h2 h3 h4 h5 h6 em strong del a code pre blockquote ul ol li table thead tbody tr th td"
+    .split(" "),
+  ALLOWED_ATTR: ["href", "class", "start", "align"],
+  ADD_URI_SAFE_ATTR: ["start", "align"],
+  ALLOWED_URI_REGEXP: /^(?:https?:\/\/|mailto:)/i,
+  RETURN_DOM_FRAGMENT: true,
+};
+
+marked.use({
+  breaks: true,
+  mangle: false,
+  // Undefined is no match, and false leaves the text to marked's own rule.
+  tokenizer: {
+    html() {},
+    tag() {},
+    table: (text) => (text.split("\n", 1)[0].split("|").length > MOST_COLUMNS + 2 ? undefined : false),
+    // One tilde means "about".
+    del: (text) => (text.startsWith("~~") ? false : undefined),
+  },
+  renderer: {
+    // The page has the only h1.
+    heading: (html, level) => `<h${Math.min(level + 1, 6)}>${html}</h${Math.min(level + 1, 6)}>`,
+    checkbox: (checked) => (checked ? "☑ " : "☐ "),
+    // Loading an image would tell its host what the address holds, so it is a link.
+    image(href, title, text) {
+      return this.link(href, title, text || "image");
+    },
+  },
+});
+
+class BoundedLexer extends marked.Lexer {
+  inlineTokens(text, tokens = []) {
+    const fits = text.length <= MOST_PARAGRAPH && (text.match(/\*+|_+/g)?.length ?? 0) <= MOST_EMPHASIS_MARKS;
+    if (fits) return super.inlineTokens(text, tokens);
+    tokens.push({ type: "text", raw: text, text: element("p", { innerText: text }).innerHTML });
+    return tokens;
+  }
+}
+
+function restorePieces(root, pieces) {
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+  const marks = [];
+  while (walker.nextNode()) if (walker.currentNode.data.search(MARK) >= 0) marks.push(walker.currentNode);
+  for (const node of marks) {
+    const inCode = node.parentElement?.closest("code");
+    node.replaceWith(...node.data.split(MARK).map((part, at) => {
+      const piece = at % 2 ? pieces[part] : null;
+      return piece?.tex && !inCode ? typeset(piece) : piece?.source ?? part;
+    }));
+  }
+  root.normalize();
+  for (const link of root.querySelectorAll("a[href]")) {
+    link.href = unmask(link.getAttribute("href").replace(/%EE%80%8[01]/g, decodeURI), pieces);
+  }
+  for (const code of root.querySelectorAll("code[class]")) code.className = unmask(code.className, pieces);
+}
+
+function decorate(root) {
+  for (const code of root.querySelectorAll("pre > code")) {
+    const language = code.className.replace("language-", "");
+    code.parentElement.replaceWith(codeBlock(code.textContent.replace(/\n$/, ""), language));
+  }
+  for (const link of root.querySelectorAll("a")) {
+    if (link.getAttribute("href")) Object.assign(link, { title: link.href, target: "_blank", rel: "noreferrer" });
+    else link.replaceWith(...link.childNodes);
+  }
+  for (const table of root.querySelectorAll("table")) {
+    const frame = element("div", { className: "table" });
+    table.replaceWith(frame);
+    frame.append(table);
+  }
+}
+
+function renderBlock({ raw }, links, pieces) {
+  const lexer = new BoundedLexer();
+  Object.assign(lexer.tokens.links, links);
+  const node = element("div", { dir: "auto" }, DOMPurify.sanitize(marked.parser(lexer.lex(raw)), ALLOWED));
+  restorePieces(node, pieces);
+  decorate(node);
   return node;
 }
 
-const MOST_DEPTH = 12;
-const FENCE = /^( *)(`{3,}(?!.*`)|~{3,})\s*(\S*)/;
-const HEADING = /^(#{1,6}) +(.*)/;
-const RULE = /^ {0,3}([-*_])(?: *\1){2,} *$/;
-const QUOTE = /^ {0,3}> ?/;
-const ITEM = /^( *)(?:[-*+]|(\d{1,9})[.)]) +/;
-const TABLE_RULE = /^(?=.*\|)(?=.*-)[-|: ]+$/;
-const INLINE = new RegExp(
-  [
-    /\\(?<escaped>[\\`*_~|#])/,
-    /(?<!`)(?<ticks>`+)(?!`)(?<code>.+?)(?<!`)\k<ticks>(?!`)/,
-    /\*\*(?=\S)(?<strong>.*?[^\s*]\*?)\*\*/,
-    /(?<![\w*])(?<mark>[*_])(?=[^\s*_])(?<em>.*?[^\s*_])\k<mark>(?![\w*])/,
-    /~~(?<del>.+?)~~/,
-    /!?\[(?<label>[^\[\]\n]+)\]\((?<href>https?:\/\/(?:[^\s()]|\([^\s()]*\))+)\)/,
-  ].map((pattern) => pattern.source).join("|"),
-  "g",
-);
+// Shows a text that may grow. Only the blocks that changed are drawn again.
+export class MarkdownView {
+  #text = "";
+  #keys = []; // what each child of `node` was drawn from
 
-function inline(text, depth = 0) {
-  if (depth > MOST_DEPTH) return [text];
-  const nodes = [];
-  let end = 0;
-  for (const match of text.matchAll(INLINE)) {
-    const { escaped, code, label, href } = match.groups;
-    const tag = ["strong", "em", "del"].find((name) => match.groups[name]);
-    nodes.push(text.slice(end, match.index));
-    if (escaped) nodes.push(escaped);
-    if (code) nodes.push(element("code", {}, code));
-    if (tag) nodes.push(element(tag, {}, inline(match.groups[tag], depth + 1)));
-    // An image is a link too, since loading it would tell its host what the address holds.
-    if (href) nodes.push(element("a", { href, title: href, target: "_blank", rel: "noreferrer" }, label));
-    end = match.index + match[0].length;
+  constructor(className) {
+    this.node = element("div", { className: `markdown ${className}` });
   }
-  return [...nodes, text.slice(end)];
-}
 
-function takeWhile(lines, test) {
-  const count = lines.findIndex((line, index) => !test(line, index));
-  return lines.splice(0, count < 0 ? lines.length : count);
-}
-
-const indentOf = (line) => line.search(/[^ ]|$/);
-const outdent = (line, width) => line.slice(Math.min(width, indentOf(line)));
-const startsTable = (lines, at) => lines[at].includes("|") && TABLE_RULE.test(lines[at + 1] ?? "");
-
-function codeBlock(lines) {
-  const [, indent, fence, language] = lines.shift().match(FENCE);
-  const closer = new RegExp(`^\\s*${fence}+\\s*$`);
-  const body = takeWhile(lines, (line) => !closer.test(line));
-  lines.shift();
-  const code = body.map((line) => outdent(line, indent.length)).join("\n");
-  const copy = element("button", { type: "button", hidden: !navigator.clipboard }, "Copy");
-  copy.onclick = () => navigator.clipboard.writeText(code).then(() => (copy.textContent = "Copied"));
-  return element("div", { className: "code" },
-    element("div", {}, element("span", {}, language || "text"), copy),
-    element("pre", {}, element("code", {}, code)));
-}
-
-function list(lines, depth) {
-  const start = lines[0].match(ITEM)[2];
-  const node = start ? element("ol", { start }) : element("ul");
-  for (let item; (item = lines[0]?.match(ITEM)) && !item[2] === !start;) {
-    const first = lines.shift().slice(item[0].length);
-    const rest = takeWhile(lines, (line) => !line.trim() || indentOf(line) > item[1].length);
-    const body = [first, ...rest.map((line) => outdent(line, item[0].length))];
-    node.append(element("li", {}, blocks(body, depth + 1)));
+  show(text) {
+    if (text === this.#text) return;
+    this.#text = text;
+    try {
+      // marked sees a fence that is still open only if the text ends with a line end.
+      this.#showBlocks(mask(text.replace(/\r\n?/g, "\n") + (text.endsWith("\n") ? "" : "\n")));
+    } catch {
+      // Quotes or lists that are nested thousands deep overflow the stack.
+      this.#keys = [];
+      this.node.replaceChildren(element("div", { className: "plain", dir: "auto" }, text));
+    }
   }
-  return node;
-}
 
-function table(lines) {
-  const [head, , ...body] = takeWhile(lines, (line) => line.includes("|"));
-  const row = (line, tag) => element("tr", {},
-    line.trim().replace(/^\||\|$/g, "").split(/(?<!\\)\|/)
-      .map((cell) => element(tag, {}, inline(cell.trim()))));
-  return element("div", { className: "table" },
-    element("table", {}, row(head, "th"), body.map((line) => row(line, "td"))));
-}
-
-// Takes one block from the start of `lines`.
-function block(lines, depth) {
-  if (FENCE.test(lines[0])) return codeBlock(lines);
-  if (HEADING.test(lines[0])) {
-    const [, marks, title] = lines.shift().match(HEADING);
-    return element(`h${Math.min(marks.length + 1, 6)}`, {}, inline(title));
+  #showBlocks({ masked, pieces }) {
+    const lexer = new marked.Lexer();
+    const blocks = lexer.blockTokens(masked).filter(({ type }) => type !== "space");
+    const { links } = lexer.tokens;
+    const targets = JSON.stringify(links);
+    const shown = [...this.node.children];
+    this.#keys = blocks.map((block, index) => {
+      const key = targets + unmask(block.raw, pieces);
+      if (!shown[index]) this.node.append(renderBlock(block, links, pieces));
+      else if (key !== this.#keys[index]) patch(shown[index], renderBlock(block, links, pieces));
+      return key;
+    });
+    shown.slice(blocks.length).forEach((node) => node.remove());
   }
-  if (RULE.test(lines[0])) {
-    lines.shift();
-    return element("hr");
-  }
-  if (QUOTE.test(lines[0])) {
-    const quoted = takeWhile(lines, (line) => QUOTE.test(line));
-    return element("blockquote", {}, blocks(quoted.map((line) => line.replace(QUOTE, "")), depth + 1));
-  }
-  if (ITEM.test(lines[0])) return list(lines, depth);
-  if (startsTable(lines, 0)) return table(lines);
-  const goesOn = (line, at) => line.trim() && !startsTable(lines, at) &&
-    ![FENCE, HEADING, RULE, QUOTE, ITEM].some((start) => start.test(line));
-  return element("p", {}, inline(takeWhile(lines, goesOn).join("\n")));
-}
-
-function blocks(lines, depth) {
-  if (depth > MOST_DEPTH) return [element("p", {}, lines.join("\n"))];
-  const nodes = [];
-  while (lines.length) {
-    if (lines[0].trim()) nodes.push(block(lines, depth));
-    else lines.shift();
-  }
-  return nodes;
-}
-
-// Blocks that have not changed stay, and so does a selection within them.
-export function showMarkdown(target, text) {
-  const nodes = blocks(text.split(/\r?\n/), 0);
-  nodes.forEach((node, index) => {
-    const old = target.children[index];
-    if (!old) target.append(node);
-    else if (!old.isEqualNode(node)) old.replaceWith(node);
-  });
-  while (target.children.length > nodes.length) target.lastChild.remove();
 }
