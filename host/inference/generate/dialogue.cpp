@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "host/core/support/fail.hpp"
 #include "host/inference/model/footprint.hpp"
@@ -25,6 +26,10 @@ ChatMessage question(std::string_view text, std::span<const PictureFile> picture
   ChatMessage message{"user", std::string(text)};
   for (const PictureFile& file : pictures) message.pictures.push_back({0, file});
   return message;
+}
+
+bool is_complete(const Reply& reply) {
+  return reply.finish() == Finish::end_token || reply.finish() == Finish::stop_string;
 }
 
 // Adds the events to the message, and returns those that are no part of a call.
@@ -50,6 +55,12 @@ ChatRequest make_request(const ChatOptions& options, std::string_view text,
   return ChatRequest(messages, options.think);
 }
 
+std::vector<ChatMessage> all_messages(const ChatOptions& options, std::span<const ChatTurn> turns) {
+  std::vector<ChatMessage> messages = opening(options);
+  for (const ChatTurn& turn : turns) messages.append_range(turn);
+  return messages;
+}
+
 Dialogue::Dialogue(OpenedModel& model, Prompter& prompter, ChatOptions chat, ReplyOptions reply,
                    std::vector<LocalTool> tools)
     : model_(model),
@@ -72,14 +83,51 @@ ContinuousBatch Dialogue::start_if_usable() {
 
 DialogueTurn Dialogue::say(std::string_view text, const Listener& listener,
                            std::span<const PictureFile> pictures) {
+  return answer(question(text, pictures), listener);
+}
+
+DialogueTurn Dialogue::answer_again(const Listener& listener, const SamplingOptions& sampling) {
+  const SamplingOptions usual = std::exchange(reply_.sampling, sampling);
+  const ChatTurn last = std::move(turns_.back());
+  turns_.pop_back();
+  const auto restore = [&](bool is_replaced) {
+    reply_.sampling = usual;
+    if (!is_replaced) turns_.push_back(last);
+  };
+  try {
+    DialogueTurn result = answer(last.front(), listener);
+    restore(result.is_kept);
+    return result;
+  } catch (...) {
+    restore(false);
+    throw;
+  }
+}
+
+void Dialogue::restart(ChatOptions chat, std::vector<ChatTurn> turns) {
+  Messages messages = all_messages(chat, turns);
+  messages.push_back({"user", "."});
+  prompter_.chat(ChatRequest(messages, chat.think));
+  chat_ = std::move(chat);
+  turns_ = std::move(turns);
+  dropped_turns_ = 0;
+}
+
+void Dialogue::set_options(ChatOptions chat, ReplyOptions reply) {
+  prompter_.chat(make_request(chat, "."));
+  chat_ = std::move(chat);
+  reply_ = std::move(reply);
+}
+
+DialogueTurn Dialogue::answer(ChatMessage asked, const Listener& listener) {
   DialogueTurn result;
-  Messages turn{question(text, pictures)};
-  size_t dropped = 0;
+  Messages turn{std::move(asked)};
+  size_t dropped = dropped_turns_;
   ChatMessage reply;
   while (true) {
     reply = {.role = "assistant"};
     result.rounds.push_back(reply_to(fitting_prompt(turn, dropped), listener, reply));
-    if (reply.calls.empty() || result.rounds.back().reply.finish() != Finish::end_token) break;
+    if (reply.calls.empty() || !is_complete(result.rounds.back().reply)) break;
     if (result.rounds.size() > kMostRounds) {
       model_.log().notice(
           fmt::format("the model was still calling tools after {} rounds", kMostRounds));
@@ -96,7 +144,7 @@ DialogueTurn Dialogue::say(std::string_view text, const Listener& listener,
   if (result.rounds.back().reply.finish() == Finish::cancelled && reply.content.empty())
     return result;
   turn.push_back({"assistant", reply.content});
-  turns_.erase(turns_.begin(), turns_.begin() + static_cast<ptrdiff_t>(dropped));
+  dropped_turns_ = dropped;
   turns_.push_back(std::move(turn));
   result.is_kept = true;
   return result;
@@ -116,13 +164,13 @@ Generated Dialogue::reply_to(const Prompt& prompt, const Listener& listener, Cha
     tools.push_back({declaration.name, declaration.parameters});
   const Convention& convention = *prompter_.format().convention();
   const auto parser = std::make_shared<CallParser>(convention, tools);
-  const auto on_text = [&](const ReplyText& piece) {
+  Listener without_calls = listener;
+  without_calls.on_text = [&](const ReplyText& piece) {
     listener.on_text(gather(parser->push(piece.reasoning, piece.answer), message));
   };
   reply.follow(parser);
-  Generated generated =
-      generate(batch_, prompt, std::move(reply), {on_text, listener.wants_stop}, model_.log());
-  const bool complete = generated.reply.finish() == Finish::end_token;
+  Generated generated = generate(batch_, prompt, std::move(reply), without_calls, model_.log());
+  const bool complete = is_complete(generated.reply);
   std::vector<ReplyEvent> rest =
       parser->finish(complete ? CallParser::Ending::complete : CallParser::Ending::cut_short);
   // A call that was cut before its name would pass for text.
@@ -160,11 +208,8 @@ std::string Dialogue::result_of(const ChatCall& call) const {
 }
 
 Prompt Dialogue::prompt_for(const Messages& turn, size_t dropped_turns) {
-  Messages messages = opening(chat_);
-  for (const Messages& earlier : std::span(turns_).subspan(dropped_turns)) {
-    messages.insert(messages.end(), earlier.begin(), earlier.end());
-  }
-  messages.insert(messages.end(), turn.begin(), turn.end());
+  Messages messages = all_messages(chat_, std::span(turns_).subspan(dropped_turns));
+  messages.append_range(turn);
   ChatExtras extras;
   for (const LocalTool& tool : tools_) extras.tools.push_back(tool.declaration);
   return prompter_.chat(ChatRequest(messages, chat_.think, extras));
@@ -177,7 +222,7 @@ Prompt Dialogue::fitting_prompt(const Messages& turn, size_t& dropped_turns) {
     prompt = prompt_for(turn, count);
     if (prompt.tokens.size() < model_.plan().context) {
       model_.log().notice(fmt::format("the context is full: dropping the oldest {} of {} turns",
-                                      count, turns_.size()));
+                                      count - dropped_turns_, turns_.size() - dropped_turns_));
     }
   }
   prompt.lasting_tokens = lasting_tokens(prompt, prompter_.tokenizer());
@@ -190,12 +235,12 @@ size_t Dialogue::turns_to_drop(const Messages& turn, size_t prompt_tokens) {
   if (prompt_tokens < longest_prompt) return 0;
   // What remains must be computed afresh, so make room for more than this turn.
   const size_t target = longest_prompt - room / 4;
-  std::vector<size_t> counts(turns_.size());
-  std::iota(counts.begin(), counts.end(), 0);
+  std::vector<size_t> counts(turns_.size() - dropped_turns_);
+  std::iota(counts.begin(), counts.end(), dropped_turns_);
   const auto too_few = [&](size_t turns) {
     return prompt_for(turn, turns).tokens.size() >= target;
   };
-  return std::ranges::partition_point(counts, too_few) - counts.begin();
+  return dropped_turns_ + (std::ranges::partition_point(counts, too_few) - counts.begin());
 }
 
 }  // namespace tensai

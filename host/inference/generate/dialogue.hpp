@@ -32,6 +32,12 @@ struct DialogueTurn {
   bool is_kept = false;           // in the dialogue
 };
 
+// A message of the user, and all that answers it.
+using ChatTurn = std::vector<ChatMessage>;
+
+// The messages of a whole chat, from the system's on.
+std::vector<ChatMessage> all_messages(const ChatOptions& options, std::span<const ChatTurn> turns);
+
 // One user's chat. Each round renders all of it again, and computes only what is new.
 class Dialogue {
  public:
@@ -44,9 +50,20 @@ class Dialogue {
   DialogueTurn say(std::string_view text, const Listener& listener,
                    std::span<const PictureFile> pictures = {});
 
+  // Replaces the reply of the last turn, which there must be, on the same terms.
+  DialogueTurn answer_again(const Listener& listener, const SamplingOptions& sampling);
+
+  // With those that were dropped, which the model no longer sees.
+  const std::vector<ChatTurn>& turns() const { return turns_; }
+  // Fails, and changes nothing, if the template or the model cannot take them.
+  void restart(ChatOptions chat, std::vector<ChatTurn> turns);
+  // For the replies from now on.
+  void set_options(ChatOptions chat, ReplyOptions reply);
+
  private:
   using Messages = std::vector<ChatMessage>;
 
+  DialogueTurn answer(ChatMessage asked, const Listener& listener);
   ContinuousBatch start_if_usable();
   Prompt prompt_for(const Messages& turn, size_t dropped_turns);
   size_t turns_to_drop(const Messages& turn, size_t prompt_tokens);
@@ -61,7 +78,8 @@ class Dialogue {
   ChatOptions chat_;
   ReplyOptions reply_;
   std::vector<LocalTool> tools_;
-  std::vector<Messages> turns_;
+  std::vector<ChatTurn> turns_;
+  size_t dropped_turns_ = 0;
   ContinuousBatch batch_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 namespace tensai {
 
 ContinuousBatch batch_of_one(OpenedModel& model) {
@@ -22,24 +24,24 @@ Generated generate(ContinuousBatch& batch, const Prompt& prompt, Reply reply,
   log.detail(fmt::format("seed: {}\nprompt of {} tokens:\n{}", reply.seed(), prompt.tokens.size(),
                          prompt.marked.text));
   std::optional<Generated> result;
-  ReplyText heard;
-  batch.run_alone({.prompt = prompt.tokens,
-                   .media = MediaFeeder(prompt.media),
-                   .boundaries = {prompt.lasting_tokens},
-                   .sharing = {.has_one_user = true},
-                   .reply = std::move(reply),
-                   .wants_stop = listener.wants_stop,
-                   .on_token =
-                       [&](const Reply&, const ReplyText& piece) {
-                         heard += piece;
-                         listener.on_text(piece);
-                       },
-                   .on_done = [&](Generated generated) { result.emplace(std::move(generated)); }});
+  size_t heard_reasoning = 0;
+  size_t heard_answer = 0;
+  const auto tell_what_is_new = [&](const ReplyText& all) {
+    listener.on_text({all.reasoning.substr(std::exchange(heard_reasoning, all.reasoning.size())),
+                      all.answer.substr(std::exchange(heard_answer, all.answer.size()))});
+  };
+  batch.run_alone(
+      {.prompt = prompt.tokens,
+       .media = MediaFeeder(prompt.media),
+       .boundaries = {prompt.lasting_tokens},
+       .sharing = {.has_one_user = true},
+       .reply = std::move(reply),
+       .wants_stop = listener.wants_stop,
+       .on_read = listener.on_read,
+       .on_token = [&](const Reply& so_far, const ReplyText&) { tell_what_is_new(so_far.text()); },
+       .on_done = [&](Generated generated) { result.emplace(std::move(generated)); }});
   // A reply that is stopped gives up what it had held back.
-  if (const ReplyText& all = result->reply.text(); result->reply.finish() == Finish::cancelled) {
-    listener.on_text(
-        {all.reasoning.substr(heard.reasoning.size()), all.answer.substr(heard.answer.size())});
-  }
+  if (result->reply.finish() == Finish::cancelled) tell_what_is_new(result->reply.text());
   return *std::move(result);
 }
 

@@ -12,6 +12,8 @@ struct Listener {
   std::function<void(const ReplyText&)> on_text = [](const ReplyText&) {};
   // Asked between steps.
   std::function<bool()> wants_stop = [] { return false; };
+  // How many of the prompt's tokens have been read.
+  std::function<void(size_t read, size_t total)> on_read = [](size_t, size_t) {};
 };
 
 // A batch for one user, which keeps only the latest text. It reads the weights.
