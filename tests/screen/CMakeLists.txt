@@ -1,0 +1,1 @@
+tensai_add_tests(screen tensai_screen rapidcheck)
