@@ -1,10 +1,20 @@
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
-file(GLOB sources CONFIGURE_DEPENDS *.cpp commands/*.cpp)
-add_executable(tensai-host ${sources})
-target_link_libraries(tensai-host PRIVATE
-  tensai_server tensai_workbench Boost::program_options PkgConfig::EDIT)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+add_subdirectory(screen)
+
+# What the commands are made of is a library, so that tests can link it.
+file(GLOB parts CONFIGURE_DEPENDS *.cpp chat/*.cpp)
+list(FILTER parts EXCLUDE REGEX "/main\\.cpp$")
+add_library(tensai_cli STATIC ${parts})
+target_link_libraries(tensai_cli PUBLIC tensai_screen tensai_server tensai_workbench
+  PRIVATE Boost::program_options OpenSSL::Crypto PkgConfig::EDIT)
+tensai_compile_together(tensai_cli)
+target_compile_definitions(tensai_cli PUBLIC TENSAI_VERSION="${PROJECT_VERSION}")
+
+file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
+add_executable(tensai-host main.cpp ${commands})
+target_link_libraries(tensai-host PRIVATE tensai_cli)
 tensai_compile_together(tensai-host)
-target_compile_definitions(tensai-host PRIVATE TENSAI_VERSION="${PROJECT_VERSION}")
 # Plugins are found relative to the program, so it lies in bin/ here and when installed.
 set_target_properties(tensai-host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(tensai-host plugins)

@@ -20,8 +20,6 @@
 namespace tensai::cli {
 namespace {
 
-constexpr size_t kMostMebibytes = 256;
-
 enum class Extent { line, all };
 
 bool is_stdin_claimed = false;
@@ -111,13 +109,17 @@ std::string read_text(const std::string& path) {
 
 std::string read_bytes(const std::string& path) { return with_file(path, read_binary); }
 
-std::string read_as_typed(const std::string& path) {
-  std::string text = read_text(path);
+std::string with_plain_line_ends(std::string text) {
   size_t kept = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     if (text[at] != '\r' || text[at + 1] != '\n') text[kept++] = text[at] == '\r' ? '\n' : text[at];
   }
   text.resize(kept);
+  return text;
+}
+
+std::string read_as_typed(const std::string& path) {
+  std::string text = with_plain_line_ends(read_text(path));
   if (text.ends_with('\n')) text.pop_back();
   return text;
 }

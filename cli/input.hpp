@@ -9,6 +9,9 @@
 
 namespace tensai::cli {
 
+// Of a file, of stdin or of a paste.
+inline constexpr size_t kMostMebibytes = 256;
+
 // Fails, naming `origin`, unless `text` is UTF-8.
 void check_text(std::string_view text, std::string_view origin);
 
@@ -17,6 +20,9 @@ std::string read_text(const std::string& path);
 
 // The same, whatever its bytes are.
 std::string read_bytes(const std::string& path);
+
+// With \n for each \r\n and each \r.
+std::string with_plain_line_ends(std::string text);
 
 // A text as it would be typed: with \n for line ends, and without the last one.
 std::string read_as_typed(const std::string& path);

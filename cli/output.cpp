@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
 
+#include "cli/screen/printable.hpp"
 #include "host/core/support/fail.hpp"
 
 namespace tensai::cli {
@@ -59,17 +59,9 @@ void print_table(const Table& table) {
 
 void remark(std::string_view text) {
   // Messages quote files that anyone may have written, which must not steer the terminal.
-  std::string line;
-  for (const char byte : text) {
-    const bool steers =
-        std::iscntrl(static_cast<uint8_t>(byte)) != 0 && byte != '\n' && byte != '\t';
-    if (steers) {
-      line += fmt::format("\\x{:02X}", static_cast<uint8_t>(byte));
-    } else {
-      line += byte;
-    }
-  }
-  write_all(STDERR_FILENO, line + '\n');
+  draw(printable(text) + '\n');
 }
+
+void draw(std::string_view bytes) { write_all(STDERR_FILENO, bytes); }
 
 }  // namespace tensai::cli

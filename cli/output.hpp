@@ -23,5 +23,7 @@ void print_table(const Table& table);
 
 // A line to stderr.
 void remark(std::string_view text);
+// To stderr as they are, escape sequences included. A signal handler may call it.
+void draw(std::string_view bytes);
 
 }  // namespace tensai::cli

@@ -3,15 +3,25 @@
 #include <utility>
 
 #include "cli/output.hpp"
+#include "cli/screen/printable.hpp"
+#include "cli/terminal.hpp"
 
 namespace tensai::cli {
+namespace {
+
+void print_reply(const std::string& text) {
+  static const bool kIsShown = is_terminal(Stream::out);
+  print(kIsShown ? printable_reply(text) : text);
+}
+
+}  // namespace
 
 void ReplyPrinter::add(const ReplyText& text) {
   if (shows_reasoning_ && !text.reasoning.empty()) {
-    print((std::exchange(in_reasoning_, true) ? "" : "<think>\n") + text.reasoning);
+    print_reply((std::exchange(in_reasoning_, true) ? "" : "<think>\n") + text.reasoning);
   }
   if (!text.answer.empty()) {
-    print((std::exchange(in_reasoning_, false) ? "\n</think>\n\n" : "") + text.answer);
+    print_reply((std::exchange(in_reasoning_, false) ? "\n</think>\n\n" : "") + text.answer);
   }
 }
 

@@ -5,6 +5,7 @@
 namespace tensai::cli {
 
 // Streams one reply to stdout. Reasoning is shown between think tags, whatever the model's markers.
+// On a terminal, control characters are spelled out.
 class ReplyPrinter {
  public:
   explicit ReplyPrinter(bool shows_reasoning) : shows_reasoning_(shows_reasoning) {}

@@ -12,7 +12,7 @@ class StatusLine {
   StatusLine& operator=(const StatusLine&) = delete;
   ~StatusLine() { clear(); }
 
-  // Replaces what was shown. The text must be short enough not to wrap.
+  // Replaces what was shown. What does not fit in a row is left out.
   void show(std::string_view text);
   void clear();
 

@@ -1,80 +1,84 @@
 #include "cli/terminal.hpp"
 
+#include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <cerrno>
-#include <clocale>
-#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+#include <utility>
 
 #include "cli/output.hpp"
-#include "host/core/support/fail.hpp"
 
 namespace tensai::cli {
 namespace {
 
-constexpr int kHistoryLines = 1000;
-
 std::atomic<bool> interrupted;
 termios usual_modes;
+bool can_mark_pastes = false;
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+void mark_pastes(bool marks) {
+  if (can_mark_pastes) draw(marks ? "\x1b[?2004h" : "\x1b[?2004l");
+}
+
+void give_terminal_back() {
+  mark_pastes(false);
+  tcsetattr(STDIN_FILENO, TCSANOW, &usual_modes);
+}
 
 // Takes the signal's default action with the terminal in its usual modes.
-void leave_editing(int number) {
+void leave_terminal(int number) {
   const int error = errno;
-  termios editing_modes{};
-  tcgetattr(STDIN_FILENO, &editing_modes);
-  tcsetattr(STDIN_FILENO, TCSANOW, &usual_modes);
+  termios own_modes{};
+  tcgetattr(STDIN_FILENO, &own_modes);
+  give_terminal_back();
   const struct sigaction by_default{};
   struct sigaction own{};
   sigaction(number, &by_default, &own);
   raise(number);
   // After Ctrl-Z, it goes on here.
   sigaction(number, &own, nullptr);
-  tcsetattr(STDIN_FILENO, TCSANOW, &editing_modes);
+  tcsetattr(STDIN_FILENO, TCSANOW, &own_modes);
+  mark_pastes(true);
   errno = error;
 }
 
-// In place of libedit's handlers, which pass each signal on to the whole process group.
-class EditingSignals {
- public:
-  EditingSignals() {
-    tcgetattr(STDIN_FILENO, &usual_modes);
-    struct sigaction action{};
-    action.sa_handler = leave_editing;
-    action.sa_flags = SA_RESTART | SA_NODEFER;
-    for (size_t index = 0; index < kSignals.size(); ++index) {
-      sigaction(kSignals[index], nullptr, &before_[index]);
-      if (before_[index].sa_handler == SIG_DFL) sigaction(kSignals[index], &action, nullptr);
-    }
-  }
-  EditingSignals(const EditingSignals&) = delete;
-  EditingSignals& operator=(const EditingSignals&) = delete;
-  ~EditingSignals() {
-    for (size_t index = 0; index < kSignals.size(); ++index) {
-      sigaction(kSignals[index], &before_[index], nullptr);
-    }
-  }
+void note_interrupt(int /*number*/) { interrupted = true; }
 
- private:
-  static constexpr std::array kSignals{SIGTERM, SIGHUP, SIGQUIT, SIGTSTP};
-
-  std::array<struct sigaction, kSignals.size()> before_{};
-};
-
-EditLine* start_editor() {
-  // Prompts are UTF-8 whatever the locale, and in the plain C one libedit drops all but ASCII.
-  std::setlocale(LC_CTYPE, "C.UTF-8");
-  return el_init("tensai-host", stdin, stderr, stderr);
+void note_interrupt_or_leave(int number) {
+  if (interrupted.exchange(true)) leave_terminal(number);
+  const int error = errno;
+  draw("\nThis stops after the current step. Another Ctrl-C ends the program.\n");
+  errno = error;
 }
 
 }  // namespace
 
-Interrupt::Interrupt() {
+bool is_terminal(Stream stream) { return isatty(std::to_underlying(stream)) != 0; }
+
+bool is_screen(Stream stream) { return is_terminal(stream) && variable("TERM") != "dumb"; }
+
+bool wants_styles() { return variable("NO_COLOR").empty(); }
+
+ScreenSize screen_size(Stream stream) {
+  winsize window{};
+  ioctl(std::to_underlying(stream), TIOCGWINSZ, &window);
+  if (window.ws_col == 0 || window.ws_row == 0) return {};
+  return {window.ws_col, window.ws_row};
+}
+
+Interrupt::Interrupt(Second second) {
   interrupted = false;
-  struct sigaction action{};  // Without SA_RESTART, so that a wait for a key ends.
-  action.sa_handler = [](int) { interrupted = true; };
+  struct sigaction action{};  // Without SA_RESTART, a wait for a key ends.
+  action.sa_handler = second == Second::is_noted ? note_interrupt : note_interrupt_or_leave;
+  if (second == Second::ends_program) action.sa_flags = SA_RESTART | SA_NODEFER;
   sigaction(SIGINT, &action, &before_);
 }
 
@@ -82,31 +86,27 @@ Interrupt::~Interrupt() { sigaction(SIGINT, &before_, nullptr); }
 
 bool Interrupt::happened() { return interrupted; }
 
-LineEditor::LineEditor() : history_(history_init(), history_end), editor_(start_editor(), el_end) {
-  if (!history_ || !editor_) fail("cannot start the line editor");
-  HistEvent event;
-  history(history_.get(), &event, H_SETSIZE, kHistoryLines);
-  el_set(editor_.get(), EL_HIST, history, history_.get());
-  el_set(editor_.get(), EL_EDITOR, "emacs");
-  el_set(editor_.get(), EL_PROMPT, +[](EditLine*) { return "> "; });
-  el_source(editor_.get(), nullptr);
+BorrowedTerminal::BorrowedTerminal() {
+  tcgetattr(STDIN_FILENO, &usual_modes);
+  struct sigaction action{};
+  action.sa_handler = leave_terminal;
+  action.sa_flags = SA_RESTART | SA_NODEFER;
+  for (size_t index = 0; index < kSignals.size(); ++index) {
+    sigaction(kSignals[index], nullptr, &before_[index]);
+    if (before_[index].sa_handler == SIG_DFL) sigaction(kSignals[index], &action, nullptr);
+  }
 }
 
-std::optional<std::string> LineEditor::read_line() {
-  const EditingSignals signals;
-  // libedit would show its prompt first, and the terminal would echo and hold a quick key itself.
-  el_set(editor_.get(), EL_PREP_TERM, 1);
-  int length = 0;
-  const char* typed = el_gets(editor_.get(), &length);
-  if (typed == nullptr) {
-    const bool abandoned = length < 0 && errno == EINTR;
-    remark("");
-    return abandoned ? std::optional<std::string>("") : std::nullopt;
+void BorrowedTerminal::ask_to_mark_pastes() {
+  can_mark_pastes = is_screen(Stream::err);
+  mark_pastes(true);
+}
+
+BorrowedTerminal::~BorrowedTerminal() {
+  give_terminal_back();
+  for (size_t index = 0; index < kSignals.size(); ++index) {
+    sigaction(kSignals[index], &before_[index], nullptr);
   }
-  std::string line = typed;
-  if (line.ends_with('\n')) line.pop_back();
-  if (HistEvent event; !line.empty()) history(history_.get(), &event, H_ENTER, line.c_str());
-  return line;
 }
 
 }  // namespace tensai::cli

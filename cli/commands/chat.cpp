@@ -1,75 +1,60 @@
-#include <unistd.h>
-
+#include "cli/chat/line_editor.hpp"
+#include "cli/chat/slash_commands.hpp"
 #include "cli/command.hpp"
 #include "cli/input.hpp"
 #include "cli/model_flags.hpp"
-#include "cli/output.hpp"
-#include "cli/picture_flags.hpp"
-#include "cli/reply_flags.hpp"
 #include "cli/reply_printer.hpp"
-#include "cli/terminal.hpp"
 #include "host/text/tokenizer/unicode.hpp"
 
 namespace tensai::cli::chat_command {
 namespace {
 
-using Turn = std::function<void(const std::string& line)>;
-
 // At a terminal the user can try again, so a turn that fails does not end the chat.
-void converse_at_terminal(const Turn& take_turn) {
+void converse_at_terminal(ChatSetup setup) {
+  LineEditor editor(complete_slash_command);
+  ChatScreen screen;
+  OpenChat chat(std::move(setup), screen);
   const Interrupt between_replies;
-  LineEditor editor;
-  remark("Ctrl-C stops a reply, and Ctrl-D ends the chat.");
-  while (const auto line = editor.read_line()) {
-    if (unicode::trim_start(*line).empty()) continue;
+  screen.tell("/help lists the commands. Ctrl-C stops a reply, and Ctrl-D ends the chat.");
+  while (true) {
     try {
-      take_turn(*line);
-    } catch (const Error& error) {
-      remark(error.what());
+      const std::optional<Typed> typed = editor.read_message();
+      if (!typed) return;
+      if (unicode::trim_start(typed->text).empty()) continue;
+      if (typed->is_quoted || !run_slash_command(typed->text, chat, screen)) chat.say(typed->text);
+    } catch (const Goodbye&) {
+      return;
+    } catch (const std::exception& error) {
+      screen.rest();
+      screen.tell(error.what());
     }
+    screen.tell("");
+  }
+}
+
+void converse_through_pipe(ChatSetup setup) {
+  ChatModel model(setup, make_log(setup.arguments));
+  StdinLines lines;
+  while (const auto line = lines.next()) {
+    const Interrupt during_reply;
+    ReplyPrinter printer(model.chat.think.value_or(false));
+    const DialogueTurn turn = model.dialogue->say(
+        *line, {[&](const ReplyText& text) { printer.add(text); }, Interrupt::happened},
+        setup.pictures);
+    if (turn.is_kept) setup.pictures.clear();
+    printer.end_line();
+    report(turn, model.model.log());
   }
 }
 
 void chat(const Arguments& arguments) {
-  check_sampling_flags(arguments);
-  ModelOptions options = replying_model_options(arguments);
-  std::vector<PictureFile> pictures = user_pictures(arguments, options);
-  const ChatOptions chat = chat_options(arguments);
-  const size_t most = arguments.count(kMaxTokens, 0);
-  const std::optional<TemplateSource> source = user_template(arguments);
-  const std::vector<LocalTool> tools = local_tools(arguments);
-
-  OpenedModel model(options, make_log(arguments));
-  Prompter prompter(model, source);
-  // So that a bad picture is refused before the user has typed.
-  if (!pictures.empty()) prompter.chat(make_request(chat, ".", pictures));
-  Dialogue dialogue(model, prompter, chat, {sampling_options(arguments, model), most}, tools);
-  const Turn take_turn = [&](const std::string& line) {
-    const Interrupt during_reply;
-    ReplyPrinter printer(chat.think.value_or(false));
-    const DialogueTurn turn = dialogue.say(
-        line, {[&](const ReplyText& text) { printer.add(text); }, Interrupt::happened}, pictures);
-    if (turn.is_kept) pictures.clear();
-    printer.end_line();
-    report(turn, model.log());
-  };
-  if (isatty(STDIN_FILENO) != 0) {
-    converse_at_terminal(take_turn);
-  } else {
-    StdinLines lines;
-    while (const auto line = lines.next()) take_turn(*line);
-  }
+  (is_terminal(Stream::in) ? converse_at_terminal : converse_through_pipe)(ChatSetup(arguments));
 }
 
 const bool kAdded =
     add_command({.name = "chat",
-                 .summary = "Hold a dialogue, with one turn for each line of stdin.",
-                 .flags = {{kMaxTokens, kImage, kMmproj},
-                           chat_flags(),
-                           tool_flags(),
-                           sampling_flags(),
-                           speculation_flags(),
-                           model_flags()},
+                 .summary = "Hold a dialogue. From a pipe, each line of stdin is a turn.",
+                 .flags = chat_command_flags(),
                  .run = chat});
 
 }  // namespace

@@ -1,15 +1,10 @@
-import os
-import pty
+"""Chat through a pipe."""
+
 import re
-import select
-import signal
-import termios
-from pathlib import Path
 
 import pytest
 from models import scripted_llama
-from program import FIXTURES, LLAMA, PROGRAM, chatml, host, refusal
-from server import wait_for
+from program import FIXTURES, LLAMA, chatml, host, refusal
 
 
 def costs(err):
@@ -68,120 +63,9 @@ def test_a_turn_too_long_for_the_context_is_refused():
     assert "context holds 64" in refusal("chat", "-model", LLAMA, "-ctx", 64, stdin="z" * 99)
 
 
-class Terminal:
-    """The program on a pseudo-terminal of its own."""
-
-    def __init__(self, *words, within=()):
-        self.pid, self.keys = pty.fork()
-        if self.pid == 0:
-            command = [*within, PROGRAM, *map(str, words)]
-            os.execve(command[0], command, {"TERM": "xterm", "LC_ALL": "C"})
-        self.unread = b""
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        if self.pid:
-            os.kill(self.pid, signal.SIGKILL)
-            self.status()
-        os.close(self.keys)
-
-    def type(self, text):
-        os.write(self.keys, text.encode())
-
-    def until(self, text):
-        while text.encode() not in self.unread:
-            assert select.select([self.keys], [], [], 120)[0], self.unread[-500:]
-            self.unread += os.read(self.keys, 65536)
-        shown, self.unread = self.unread.split(text.encode(), 1)
-        return shown.decode(errors="replace").replace("\r\n", "\n")
-
-    def edit(self, text):
-        """Starts a line, whose last key is unlike the others, and lets the editor wait for more."""
-        shown = self.until("\n> ")
-        assert not termios.tcgetattr(self.keys)[3] & termios.ECHO
-        self.type(text)
-        self.until(text[-1])
-        while Path(f"/proc/{self.pid}/stat").read_text().split()[2] == "R":
-            os.sched_yield()
-        return shown
-
-    def status(self):
-        pid, self.pid = self.pid, 0
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-
-
-def test_editing_history_and_ctrl_c_on_a_terminal(tmp_path):
-    # A reply fills the terminal's buffer, and waits there, long before it can fill the context.
-    model = scripted_llama(tmp_path, ["la" * 500 + " "], repeats=True)
-    with Terminal("chat", "-model", model, "-v") as terminal:
-        terminal.edit("héllp")
-        terminal.type("\x7fo\n")
-        assert chatml("héllo") in terminal.until("lalala")
-        terminal.type("\x03")
-        shown = terminal.edit("abandoned!")
-        assert "was cut" not in shown
-        ((first, _),) = costs(shown)
-
-        terminal.type("\x03")
-        terminal.edit("!")
-        terminal.type("\x7f\x1b[A again\n")
-        shown = terminal.until("again<|im_end|>\r\n<|im_start|>assistant\r\n")
-        assert shown.endswith("user\nhéllo ")
-        assert "abandoned" not in shown
-        terminal.until("lalala")
-        terminal.type("\x03")
-        ((_, cached),) = costs(terminal.edit("!"))
-        assert cached >= first
-
-        terminal.type("\x7f\x04")
-        assert terminal.status() == 0
-
-
-def test_a_refused_turn_does_not_end_the_chat_on_a_terminal(tmp_path):
-    with Terminal("chat", "-model", scripted_llama(tmp_path, ["Yes"]), "-ctx", 40) as terminal:
-        terminal.edit("z" * 50 + "!")
-        terminal.type("\n")
-        assert "context holds 40" in terminal.edit("?")
-        terminal.type("\n")
-        terminal.until("Yes")
-
-
-def test_a_signal_at_the_prompt_reaches_no_other_process_and_restores_the_terminal(tmp_path):
-    # The terminal's session and process group hold only this shell and the chat.
-    shell = ["/bin/sh", "-c", '"$0" "$@"; echo "survived $?"; read line']
-    with Terminal("chat", "-model", scripted_llama(tmp_path, ["Yes"]), within=shell) as terminal:
-        terminal.edit("z!")
-        chat = Path(f"/proc/{terminal.pid}/task/{terminal.pid}/children").read_text()
-        os.kill(int(chat), signal.SIGTERM)
-        terminal.until(f"survived {128 + signal.SIGTERM}")
-        assert termios.tcgetattr(terminal.keys)[3] & termios.ECHO
-
-
-def test_ctrl_z_gives_the_terminal_back_and_the_line_goes_on(tmp_path):
-    shell = ["/bin/sh", "-mc", '"$0" "$@"; echo "stopped"; read line; fg']
-    model = scripted_llama(tmp_path, ["Yes"])
-    with Terminal("chat", "-model", model, "-v", within=shell) as terminal:
-        terminal.edit("before!")
-        terminal.type("\x1a")
-        terminal.until("stopped")
-        assert termios.tcgetattr(terminal.keys)[3] & termios.ECHO
-        terminal.type("\n")
-        wait_for(lambda: not termios.tcgetattr(terminal.keys)[3] & termios.ECHO)
-        terminal.type("\x7f after\n")
-        assert chatml("before after") in terminal.until("Yes\r\n")
-        terminal.edit("!")
-        terminal.type("\x7f\x04")
-        assert terminal.status() == 0
-
-
-def test_sigterm_ends_a_reply_and_the_chat(tmp_path):
-    model = scripted_llama(tmp_path, ["la" * 500 + " "], repeats=True)
-    with Terminal("chat", "-model", model) as terminal:
-        terminal.edit("!")
-        terminal.type("\n")
-        terminal.until("lalala")
-        assert termios.tcgetattr(terminal.keys)[3] & termios.ECHO
-        os.kill(terminal.pid, signal.SIGTERM)
-        assert terminal.status() == -signal.SIGTERM
+def test_a_pipe_has_no_commands_and_gets_the_reply_as_it_is(tmp_path):
+    reply = "# **a**\x1b[1m\r\n" + "word " * 40 + "."
+    outcome = host("chat", "-model", scripted_llama(tmp_path, [reply]), "-v", stdin='/bye\n"""\n')
+    assert outcome.out == f"{reply}\n" * 2
+    assert "/bye<|im_end|>" in outcome.err
+    assert 'user\n"""<|im_end|>' in outcome.err

@@ -1,0 +1,1 @@
+tensai_add_fuzz_target(saved_chat tensai_cli)
