@@ -1,5 +1,6 @@
 #include "cli/model_flags.hpp"
 
+#include "cli/lora_flags.hpp"
 #include "cli/output.hpp"
 #include "host/inference/cluster/ring_layers.hpp"
 #include "host/models/catalog/catalog.hpp"
@@ -13,7 +14,7 @@ constexpr Flag kQ4{"q4", "", "round float weights to int4"};
 constexpr Flag kNative{"native", "", "keep the stored values"};
 constexpr Flag kF32{"f32", "", "keep the stored values, and activations and KV in f32"};
 constexpr Flag kRequant{"requant", "", "round a quantized file again, to int8 or int4"};
-constexpr Flag kNoCache{"nocache", "", "neither read nor write the repack cache"};
+constexpr Flag kNoCache{"nocache", "", "neither read nor write packed weights and prefixes"};
 constexpr Flag kContext{"ctx", "N", "tokens that a sequence may hold (default: the model's own)"};
 constexpr Flag kGpuLayers{"gpu-layers", "N",
                           "put at most N layers on GPUs (default: all that fit)"};
@@ -48,8 +49,8 @@ void choose_gpus(const Arguments& arguments, PlanOptions& plan) {
 }  // namespace
 
 FlagList model_flags() {
-  return {kModel,   kQ8,  kQ4,  kNative,    kF32,     kRequant,  kNoCache, kThreads, kContext,
-          kBackend, kGpu, kCpu, kGpuLayers, kPlugins, kKvMemory, kChunk,   kVerbose};
+  return {kModel,   kLora,    kQ8,  kQ4,  kNative,    kF32,     kRequant,  kNoCache, kThreads,
+          kContext, kBackend, kGpu, kCpu, kGpuLayers, kPlugins, kKvMemory, kChunk,   kVerbose};
 }
 
 void refuse_model_as_text(const Arguments& arguments) {
@@ -64,6 +65,7 @@ void refuse_model_as_text(const Arguments& arguments) {
 ModelOptions model_options(const Arguments& arguments, Precision unasked) {
   ModelOptions options{arguments.text(kModel), plugin_folders(arguments)};
   options.plan.precision = precision(arguments, unasked);
+  options.adapters = adapter_options(arguments);
   options.plan.requantize = arguments.has(kRequant);
   options.engine.chunk_rows = arguments.count(kChunk, 1);
   if (arguments.has(kContext)) options.plan.context = arguments.count(kContext, 1);

@@ -28,7 +28,8 @@ Plan plan_at(PrecisionChoice precision, const Checkpoint& checkpoint, const Plug
                             .context = options.context,
                             .entry = options.entry,
                             .program = options.program,
-                            .takes_media = options.takes_media});
+                            .takes_media = options.takes_media,
+                            .adapters = options.adapters});
   for (const Node& node : plan.graph.nodes) {
     if (!options.exposes_matmuls || !is_matmul(node)) continue;
     for (const Operand* input : node.inputs()) {

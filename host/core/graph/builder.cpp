@@ -11,6 +11,7 @@
 #include "host/core/graph/narrowing.hpp"
 #include "host/core/graph/op_rules.hpp"
 #include "host/core/graph/rotation.hpp"
+#include "host/core/graph/side_products.hpp"
 #include "host/core/graph/spreading.hpp"
 #include "host/core/support/fail.hpp"
 #include "tensai/adopt.hpp"
@@ -52,6 +53,7 @@ struct tensai_builder {
   std::deque<Operand> values;  // the family holds pointers into them
   std::map<uint32_t, Weight> declared;
   std::map<std::pair<uint32_t, std::string>, uint32_t> uses;
+  std::optional<SideProducts> side_products;
   Argument answer;
   bool accounts_for_settings = false;  // else the family predates that rule
 
@@ -85,10 +87,11 @@ struct tensai_builder {
   const Operand& add_node(Node node) {
     if (node.layer > kMaxLayers) fail("the model has more than {} layers", kMaxLayers);
     const bool is_note = node.op.starts_with("gguf_");
-    if (options.notes != nullptr && (is_note || node.op == "weight")) {
+    if (options.notes != nullptr && (is_note || node.op == "weight"))
       options.notes->push_back(node);
-      if (is_note) return add_value({});
-    }
+    // A note takes no id, so that a model's weights have the same ones with notes and without.
+    static const Operand kNothing;
+    if (is_note) return kNothing;
     if (node.op == "weight") {
       const Weight& weight = declared[next_id()] = reader.weight(node);
       return add_value({.kind = Kind::weight, .shape = weight.shape});
@@ -149,7 +152,7 @@ struct tensai_builder {
     }
   }
 
-  void finish(const Checkpoint& checkpoint) {
+  void run_passes(const Checkpoint& checkpoint) {
     if (!options.program.empty() && graph.results.empty())
       fail("the family describes no program '{}'", options.program);
     if (graph.output.kind != Kind::tokens) {
@@ -160,14 +163,17 @@ struct tensai_builder {
     graph.value_count = next_id();
     graph.checkpoint = &checkpoint;
     if (options.takes_media) add_media_inputs(graph);
+    if (!options.adapters.empty()) side_products.emplace(graph, *options.notes);
     apply_stored_rotation(graph, checkpoint);
     drop_unused_nodes(graph);
     spread_outliers(graph);
-    if (options.program.empty()) {
-      balance_output_head(graph);
-      narrow_to_outputs(graph);
-    }
-    refuse_outsized_values(graph);
+    if (options.program.empty()) balance_output_head(graph);
+  }
+
+  void finish(const Checkpoint& checkpoint) {
+    for (const auto& adapter : options.adapters) side_products->add(*adapter, graph);
+    if (options.program.empty()) narrow_to_outputs(graph);
+    within_file(checkpoint.path(), [&] { refuse_outsized_values(graph); });
   }
 
  private:
@@ -238,10 +244,14 @@ const tensai_builder_interface& builder_service() {
 Graph build_graph(const tensai_family_interface& family, const Checkpoint& checkpoint,
                   const BuildOptions& options) {
   tensai_builder builder{CheckpointReader(checkpoint), options, {.vocabulary = SIZE_MAX}};
+  // An adapter may be in the other container, and the notes tell the way between the two.
+  std::vector<Node> notes;
+  if (!options.adapters.empty() && options.notes == nullptr) builder.options.notes = &notes;
   within_file(checkpoint.path(), [&] {
     builder.describe(family);
-    builder.finish(checkpoint);
+    builder.run_passes(checkpoint);
   });
+  builder.finish(checkpoint);
   return std::move(builder.graph);
 }
 

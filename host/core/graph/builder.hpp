@@ -8,6 +8,8 @@
 
 namespace tensai {
 
+class Adapter;
+
 struct BuildOptions {
   Precision precision = Precision::native;
   size_t context = 0;            // that the user asked for
@@ -16,6 +18,7 @@ struct BuildOptions {
   std::vector<Node>* notes = nullptr;
   std::string program;       // of the family's pipeline, in place of the text model and its entry
   bool takes_media = false;  // the text model is given pictures' rows
+  std::vector<std::shared_ptr<const Adapter>> adapters;
 };
 
 // Has a family describe a checkpoint, which must outlive the graph.

@@ -4,10 +4,12 @@
 
 #include <utility>
 
+#include "host/core/checkpoint/model_file.hpp"
 #include "host/core/engine/family_text.hpp"
 #include "host/core/graph/builder.hpp"
 #include "host/core/scheduler/device_memory.hpp"
 #include "host/core/support/fail.hpp"
+#include "host/inference/model/adapter_files.hpp"
 #include "host/inference/model/describe.hpp"
 #include "host/inference/model/stopwatch.hpp"
 #include "host/models/catalog/supported_model.hpp"
@@ -64,6 +66,31 @@ void check_same_vocabulary(const Checkpoint& large, const Checkpoint& draft,
   }
 }
 
+std::vector<std::shared_ptr<const Adapter>> open_adapters(const ModelOptions& options) {
+  std::vector<std::shared_ptr<const Adapter>> adapters;
+  for (const auto& [reference, scale] : options.adapters) {
+    if (options.plan.open_remote) fail("-lora does not work across several ranks");
+    if (options.plan.exposes_matmuls) fail("an importance matrix is measured without -lora");
+    const bool is_there = is_present(reference);
+    if (!is_there && !reference.ends_with(".gguf"))
+      fail("the adapter {} does not exist: give a PEFT folder or a .gguf file", reference);
+    adapters.push_back(read_adapter(
+        is_there ? std::filesystem::path(reference) : resolve_model(reference), scale));
+  }
+  return adapters;
+}
+
+// Only a GGUF says what it is for.
+void check_same_family(const Checkpoint& adapter, const Checkpoint& base, Registry& registry) {
+  const std::string_view wanted = adapter.architecture();
+  if (wanted.empty() ||
+      std::ranges::contains(registry.family_for(base.architecture()).manifest.architectures,
+                            wanted))
+    return;
+  fail("{}: it is for a {} model, and {} is {}", adapter.path().string(), wanted,
+       base.path().string(), base.architecture());
+}
+
 }  // namespace
 
 std::shared_ptr<Runtime> make_runtime(const ModelOptions& options) {
@@ -106,6 +133,7 @@ OpenedModel::OpenedModel(const ModelOptions& options, Log log)
   small.most_drafts = 0;
   small.engine.state_bytes /= kDraftShare;
   small.takes_pictures = false;
+  small.adapters.clear();
   small.plan = side_options(options.plan);
   draft_ = std::make_unique<OpenedModel>(small, log_);
   check_same_vocabulary(checkpoint_, draft_->checkpoint(), options.draft);
@@ -148,7 +176,10 @@ Plan OpenedModel::make_text_plan(const ModelOptions& options) {
   plan.takes_media = vision_ != nullptr;
   plan.place.state_bytes = options.engine.state_bytes;
   plan.place.chunk_rows = options.engine.chunk_rows;
+  plan.adapters = open_adapters(options);
   return options_.runtime->with_registry([&](Registry& registry) {
+    for (const auto& adapter : plan.adapters)
+      check_same_family(adapter->file, checkpoint_, registry);
     adopt_text_rules(checkpoint_, registry);
     return make_plan(checkpoint_, registry, plan);
   });

@@ -52,16 +52,9 @@ SourceTensor computed_tensor(const Node& note) {
 }
 
 void set_order(SourceTensor& tensor, const Node& note) {
-  const Order order{note.number("first", size_t{0}), note.number("outer", size_t{1}),
-                    note.number("inner", size_t{1}), note.number("run", size_t{1})};
   const bool columns = note.has("inputs") || tensor.weight.shape.size() == 1;
   const size_t extent = columns ? tensor.weight.width() : tensor.weight.row_count();
-  const size_t period = order.outer * order.inner * order.run;
-  if (period == 0 || order.first > extent || (extent - order.first) % period != 0) {
-    fail("the {} rows or columns of {} cannot be reordered in sets of {}", extent, tensor.name(),
-         period);
-  }
-  (columns ? tensor.column_order : tensor.row_order) = order;
+  (columns ? tensor.column_order : tensor.row_order) = Order::of_note(note, extent, tensor.name());
 }
 
 template <class Item>

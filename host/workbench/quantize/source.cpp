@@ -6,14 +6,6 @@
 
 namespace tensai {
 
-size_t Order::source_index(size_t index) const {
-  if (index < first) return index;
-  const size_t runs = (index - first) / run;
-  const size_t within = runs % (outer * inner);
-  return first + (runs - within + within % outer * inner + within / outer) * run +
-         (index - first) % run;
-}
-
 void SourceTensor::read_rows(size_t first, std::span<float> values,
                              std::vector<std::byte>& scratch) const {
   if (!computed.empty()) {

@@ -1,22 +1,11 @@
 // A model as a GGUF would hold it, whichever container it is read from.
 #pragma once
 
+#include "host/core/graph/gguf_order.hpp"
 #include "host/core/graph/weight.hpp"
 #include "host/workbench/quantize/gguf_writer.hpp"
 
 namespace tensai {
-
-// From `first` on, an axis that is [..., outer, inner, run] in the checkpoint is
-// [..., inner, outer, run] in the GGUF.
-struct Order {
-  size_t first = 0;
-  size_t outer = 1;
-  size_t inner = 1;
-  size_t run = 1;
-
-  bool changes() const { return outer != 1 && inner != 1; }
-  size_t source_index(size_t index) const;
-};
 
 struct SourceTensor {
   Weight weight;  // under its `gguf_name`

@@ -1,0 +1,1 @@
+tensai_add_fuzz_target(adapter tensai_fuzz_model_use tensai_test_runtime)
