@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "host/inference/batch/prefix_store.hpp"
 #include "host/inference/model/footprint.hpp"
 
 namespace tensai {
@@ -29,6 +30,7 @@ ContinuousBatch::ContinuousBatch(Engine& engine, const BatchOptions& options)
       parallel_(options.parallel),
       has_bounded_state_(state_bytes(engine.plan()).bounded != 0),
       cache_(options.prefixes),
+      store_(PrefixStore::open(engine, options.store)),
       speculator_(engine, options.speculation) {}
 
 void ContinuousBatch::add(Job job) {
@@ -95,7 +97,16 @@ void ContinuousBatch::retire() {
 }
 
 void ContinuousBatch::report() {
-  for (Task& task : std::exchange(ended_, {})) {
+  // Whoever is told may stop the process. Other jobs do not wait for the disk.
+  std::list<Task> told;
+  for (auto next = ended_.begin(); next != ended_.end();) {
+    const auto task = next++;
+    if (!idle() && is_pending(task->storing)) continue;
+    if (task->storing.valid()) task->storing.wait();
+    told.splice(told.end(), ended_, task);
+  }
+  if (store_) store_->release_written();
+  for (Task& task : told) {
     try {
       if (task.error) std::rethrow_exception(task.error);
       if (task.job.reply) task.job.on_done(result_of(task));
@@ -149,13 +160,34 @@ void ContinuousBatch::start(Task& task) {
       task.scores_prompt() ? task.scored : task.tokens.size() - (task.job.reply ? 1 : 0);
   auto [sequence, common] =
       cache_.find(task.text(), most, live, engine_.start(task.job.sharing.adapter));
-  if (common >= sequence.size() + kWorthSharing) task.job.boundaries.push_back(common);
-  if (!task.cached_tokens) {
-    task.cached_tokens = sequence.size();
-    stats_.prompt_tokens += task.tokens.size();
-    stats_.cached_tokens += sequence.size();
-  }
   task.sequence = std::move(sequence);
+  if (store_) restore(task, most);
+  const size_t held = task.sequence->size();
+  if (common >= held + kWorthSharing) task.job.boundaries.push_back(common);
+  if (!task.cached_tokens) {
+    task.cached_tokens = held;
+    stats_.prompt_tokens += task.tokens.size();
+    stats_.cached_tokens += held;
+  }
+}
+
+// Replaces the job's sequence if the store has more of it, and plans what the store is to get.
+void ContinuousBatch::restore(Task& task, size_t most) {
+  PrefixStore::Match match;
+  while (true) {
+    try {
+      match = store_->find(task.text(), task.sequence->size(), most);
+      break;
+    } catch (const OutOfPages&) {
+      if (!cache_.evict()) break;
+      ++stats_.evictions;
+    }
+  }
+  if (match.sequence) {
+    stats_.restored_tokens += match.sequence->size();
+    task.sequence = std::move(match.sequence);
+  }
+  task.stops = store_->stops_of(task.job, match.common);
 }
 
 // One part of a picture takes about as long as a chunk of text, so a step has no more. It goes in
@@ -247,8 +279,10 @@ size_t ContinuousBatch::readable(const Task& task) const {
   if (task.reads_by_page) return std::min<size_t>(end - task.sequence->size(), TENSAI_PAGE_TOKENS);
   // Each of its rows then has logits, which are large.
   if (task.scores_prompt()) end = std::min(end, task.sequence->size() + kRowsBesideReplies);
-  for (const size_t boundary : task.job.boundaries) {
-    if (has_bounded_state_ && boundary > task.sequence->size()) end = std::min(end, boundary);
+  for (const std::vector<size_t>* positions : {&task.job.boundaries, &task.stops}) {
+    for (const size_t position : *positions) {
+      if (has_bounded_state_ && position > task.sequence->size()) end = std::min(end, position);
+    }
   }
   return end - task.sequence->size();
 }
@@ -283,6 +317,12 @@ void ContinuousBatch::after_reading(Task& task) {
   const size_t read = task.sequence->size();
   if (!task.reads_by_page && std::ranges::contains(task.job.boundaries, read))
     task.sequence->snapshot();
+  if (!task.stops.empty()) {
+    // Pages are written as they are filled, so that little is left to wait for at the end.
+    const size_t stop = std::ranges::contains(task.stops, read) ? read : task.stops.back();
+    task.storing = store_->keep(*task.sequence, task.job.sharing, stop);
+    std::erase_if(task.stops, [&](size_t passed) { return passed <= read; });
+  }
   if (task.job.on_read && read <= task.job.prompt.size())
     task.job.on_read(read, task.job.prompt.size());
 }
@@ -328,9 +368,10 @@ std::optional<Token> ContinuousBatch::take(Task& task, std::span<float> logits) 
   return std::nullopt;
 }
 
-// Gives up the cheapest thing first: a scoring's forks, a cached prefix, the newest job's state,
-// and last the snapshots of the only job.
+// Gives up the cheapest thing first: pages on their way to the disk, a scoring's forks, a cached
+// prefix, the newest job's state, and last the snapshots of the only job.
 void ContinuousBatch::make_room(const std::exception_ptr& error) {
+  if (store_ && store_->finish_writing()) return;
   for (Task& task : tasks_) {
     if (task.job.scoring && task.job.scoring->narrow()) return;
   }
