@@ -10,7 +10,7 @@ import termios
 from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 
-import pyte
+import pyte  # type: ignore[import-untyped]
 from program import PROGRAM
 
 PASTE_MODE = 2004 << 5  # pyte shifts private modes so

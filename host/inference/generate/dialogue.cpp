@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "host/core/support/fail.hpp"
+#include "host/inference/batch/preamble.hpp"
 #include "host/inference/model/footprint.hpp"
 
 namespace tensai {
@@ -152,8 +153,10 @@ DialogueTurn Dialogue::answer(ChatMessage asked, const Listener& listener) {
 
 Generated Dialogue::reply_to(const Prompt& prompt, const Listener& listener, ChatMessage& message) {
   Reply reply(prompter_.tokenizer(), prompt, reply_, model_.plan().context);
+  const size_t preamble = preamble_of(prompt);
   if (tools_.empty()) {
-    Generated generated = generate(batch_, prompt, std::move(reply), listener, model_.log());
+    Generated generated =
+        generate(batch_, prompt, std::move(reply), listener, model_.log(), preamble);
     message.reasoning = generated.reply.text().reasoning;
     message.content = generated.reply.text().answer;
     return generated;
@@ -169,7 +172,8 @@ Generated Dialogue::reply_to(const Prompt& prompt, const Listener& listener, Cha
     listener.on_text(gather(parser->push(piece.reasoning, piece.answer), message));
   };
   reply.follow(parser);
-  Generated generated = generate(batch_, prompt, std::move(reply), without_calls, model_.log());
+  Generated generated =
+      generate(batch_, prompt, std::move(reply), without_calls, model_.log(), preamble);
   const bool complete = is_complete(generated.reply);
   std::vector<ReplyEvent> rest =
       parser->finish(complete ? CallParser::Ending::complete : CallParser::Ending::cut_short);
@@ -210,9 +214,20 @@ std::string Dialogue::result_of(const ChatCall& call) const {
 Prompt Dialogue::prompt_for(const Messages& turn, size_t dropped_turns) {
   Messages messages = all_messages(chat_, std::span(turns_).subspan(dropped_turns));
   messages.append_range(turn);
+  return prompter_.chat(request_for(messages));
+}
+
+ChatRequest Dialogue::request_for(const Messages& messages) const {
   ChatExtras extras;
   for (const LocalTool& tool : tools_) extras.tools.push_back(tool.declaration);
-  return prompter_.chat(ChatRequest(messages, chat_.think, extras));
+  return ChatRequest(messages, chat_.think, extras);
+}
+
+size_t Dialogue::preamble_of(const Prompt& prompt) {
+  if (model_.prefix_store().folder.empty() || (chat_.system.empty() && tools_.empty())) return 0;
+  const ChatTurn shortest{{"user", "."}};
+  return preamble_tokens(request_for(all_messages(chat_, {&shortest, 1})), prompt,
+                         prompter_.format(), prompter_.tokenizer());
 }
 
 Prompt Dialogue::fitting_prompt(const Messages& turn, size_t& dropped_turns) {

@@ -66,6 +66,8 @@ class Dialogue {
   DialogueTurn answer(ChatMessage asked, const Listener& listener);
   ContinuousBatch start_if_usable();
   Prompt prompt_for(const Messages& turn, size_t dropped_turns);
+  ChatRequest request_for(const Messages& messages) const;
+  size_t preamble_of(const Prompt& prompt);
   size_t turns_to_drop(const Messages& turn, size_t prompt_tokens);
   // Adds to `dropped_turns` if that many leave too little room.
   Prompt fitting_prompt(const Messages& turn, size_t& dropped_turns);

@@ -7,20 +7,23 @@
 namespace tensai {
 
 ContinuousBatch batch_of_one(OpenedModel& model) {
-  return {
-      model.engine(),
-      {.parallel = 1, .prefixes = 1, .speculation = model.speculation(), .vision = model.vision()}};
+  return {model.engine(),
+          {.parallel = 1,
+           .prefixes = 1,
+           .speculation = model.speculation(),
+           .vision = model.vision(),
+           .store = model.prefix_store()}};
 }
 
 Generated generate(OpenedModel& model, const Tokenizer& tokenizer, const Prompt& prompt,
-                   const ReplyOptions& options, const Listener& listener) {
+                   const ReplyOptions& options, const Listener& listener, size_t preamble) {
   Reply reply(tokenizer, prompt, options, model.plan().context);
   ContinuousBatch batch = batch_of_one(model);
-  return generate(batch, prompt, std::move(reply), listener, model.log());
+  return generate(batch, prompt, std::move(reply), listener, model.log(), preamble);
 }
 
 Generated generate(ContinuousBatch& batch, const Prompt& prompt, Reply reply,
-                   const Listener& listener, const Log& log) {
+                   const Listener& listener, const Log& log, size_t preamble) {
   log.detail(fmt::format("seed: {}\nprompt of {} tokens:\n{}", reply.seed(), prompt.tokens.size(),
                          prompt.marked.text));
   std::optional<Generated> result;
@@ -34,7 +37,7 @@ Generated generate(ContinuousBatch& batch, const Prompt& prompt, Reply reply,
       {.prompt = prompt.tokens,
        .media = MediaFeeder(prompt.media),
        .boundaries = {prompt.lasting_tokens},
-       .sharing = {.has_one_user = true},
+       .sharing = {.has_one_user = true, .preamble = preamble},
        .reply = std::move(reply),
        .wants_stop = listener.wants_stop,
        .on_read = listener.on_read,

@@ -20,11 +20,12 @@ struct Listener {
 ContinuousBatch batch_of_one(OpenedModel& model);
 
 // Replies to a prompt on its own. The weights are read only once the prompt is accepted.
+// `preamble` is as in `Sharing`.
 Generated generate(OpenedModel& model, const Tokenizer& tokenizer, const Prompt& prompt,
-                   const ReplyOptions& options, const Listener& listener);
+                   const ReplyOptions& options, const Listener& listener, size_t preamble = 0);
 
 // The same for a reply that was made for this prompt, reusing what an idle batch has of it.
 Generated generate(ContinuousBatch& batch, const Prompt& prompt, Reply reply,
-                   const Listener& listener, const Log& log);
+                   const Listener& listener, const Log& log, size_t preamble = 0);
 
 }  // namespace tensai
