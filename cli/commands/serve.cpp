@@ -8,6 +8,7 @@
 #include "cli/model_flags.hpp"
 #include "cli/picture_flags.hpp"
 #include "cli/reply_flags.hpp"
+#include "host/models/catalog/supported_model.hpp"
 #include "host/text/jinja/sandbox.hpp"
 
 namespace tensai::cli::serve_command {
@@ -22,6 +23,11 @@ constexpr Flag kAllowHost{"allow-host", "NAME", "accept this Host, or * for any;
 constexpr Flag kAllowOrigin{"allow-origin", "URL",
                             "let this site's pages in, or * for any; may be repeated"};
 constexpr Flag kAlias{"alias", "NAME", "accept this model name, or * for any; may be repeated"};
+constexpr Flag kKeepAlive{"keep-alive", "TIME", "how long an idle cached model stays; -1 for ever",
+                          "5m"};
+constexpr Flag kMemory{"memory", "SIZE", "for all models and requests (default: what is free)"};
+constexpr Flag kStoreChats{"store-chats", "",
+                           "keep the state of whole prompts on disk, not only of system prompts"};
 constexpr Flag kEmbed{"embed", "REF", "a model for /v1/embeddings"};
 constexpr Flag kRerank{"rerank", "REF", "a cross-encoder for /v1/rerank"};
 constexpr Flag kEmbedIds{"embed-ids", "", "let /v1/embeddings take token ids"};
@@ -96,16 +102,31 @@ AccessOptions access_options(const Arguments& arguments) {
   return options;
 }
 
-void run_server(const Arguments& arguments) {
-  check_sampling_flags(arguments);
-  ServeOptions options;
-  options.http = http_options(arguments);
-  options.routes.access = access_options(arguments);
-  options.routes.aliases = every(arguments, kAlias);
-  options.routes.embeds_token_ids = arguments.has(kEmbedIds);
-  options.model = replying_model_options(arguments);
-  options.model.reference = arguments.only(kModel);
+KeepAlive keep_alive(const Arguments& arguments) {
+  const std::optional<KeepAlive> time = parse_keep_alive(arguments.text(kKeepAlive));
+  if (!time) fail_usage("-keep-alive takes seconds, or a time such as 10m or 1h30m");
+  return *time;
+}
+
+// The built-in default is downloaded only when it is asked for, unless a flag is about it.
+void name_models(const Arguments& arguments, LibraryOptions& options) {
+  options.models = every(arguments, kModel);
+  if (!options.models.empty()) return;
+  const ModelOptions& model = options.model;
+  if (model.reference != kModel.fallback || !model.draft.empty() || !model.mmproj.empty() ||
+      !model.adapters.empty() || model.plan.open_remote || options.generation.chat_template) {
+    options.models = {model.reference};
+  } else {
+    options.unnamed_default = model.reference;
+  }
+}
+
+LibraryOptions library_options(const Arguments& arguments) {
+  LibraryOptions options{.aliases = every(arguments, kAlias),
+                         .hub = screening_options(plugin_folders(arguments)),
+                         .model = replying_model_options(arguments)};
   if (arguments.has(kMmproj)) options.model.mmproj = arguments.only(kMmproj);
+  options.model.prefix_store.keeps_conversations = arguments.has(kStoreChats);
   GenerationOptions& generation = options.generation;
   generation.chat_template = user_template(arguments);
   generation.defaults.reply.max_tokens = arguments.count(kMaxTokens, 1);
@@ -118,15 +139,30 @@ void run_server(const Arguments& arguments) {
   if (arguments.has(kEmbed)) options.embed_model = arguments.only(kEmbed);
   if (arguments.has(kRerank)) options.rerank_model = arguments.only(kRerank);
   options.embed = embed_options(arguments);
-  serve(std::move(options), make_log(arguments));
+  name_models(arguments, options);
+  return options;
+}
+
+void run_server(const Arguments& arguments) {
+  check_sampling_flags(arguments);
+  const auto is_given = [&](const Flag& flag) { return arguments.has(flag); };
+  serve({.http = http_options(arguments),
+         .access = access_options(arguments),
+         .site = {.library = library_options(arguments),
+                  .keep_alive = keep_alive(arguments),
+                  .embeds_token_ids = arguments.has(kEmbedIds),
+                  .has_sampling_flags = std::ranges::any_of(sampling_flags(), is_given)},
+         .memory_bytes = arguments.has(kMemory) ? arguments.bytes(kMemory) : 0},
+        make_log(arguments));
 }
 
 const bool kAdded = add_command(
     {.name = "serve",
      .summary =
-         "Serve OpenAI's and Anthropic's APIs and a chat page. Flags for replies set defaults.",
+         "Serve OpenAI's, Anthropic's and Ollama's APIs and a chat page, for every cached model.",
      .flags = {{kAddress, kApiKey, kNoAuth, kAllowHost, kAllowOrigin, kAlias, kMmproj},
                {kParallel, kQueue, kPrefixes, kConnections, kMaxBody, kRequestMemory, kTimeout},
+               {kKeepAlive, kMemory, kStoreChats},
                {kEmbed, kRerank, kEmbedIds},
                embed_flags(),
                {kMaxTokens},

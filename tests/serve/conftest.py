@@ -12,7 +12,8 @@ def clean_environment(tmp_path_factory):
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         patch.setenv("TENSAI_REPACK_GIB", "0")
-        for name in ("TENSAI_PLUGIN_PATH", "TENSAI_API_KEY", "TENSAI_ADDR"):
+        patch.setenv("TENSAI_PREFIX_GIB", "0")
+        for name in ("TENSAI_PLUGIN_PATH", "TENSAI_MODEL", "TENSAI_API_KEY", "TENSAI_ADDR"):
             patch.delenv(name, raising=False)
         yield
 

@@ -82,10 +82,9 @@ class Server:
     def __init__(self, folder: Path, model: object, *flags: object) -> None:
         self.log = folder / "stderr"
         words = [os.environ["TENSAI_HOST"], "serve", "-addr", "127.0.0.1:0", "-threads", 1]
+        words += [] if model is None else ["-model", model]
         with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                [str(word) for word in (*words, "-model", model, *flags)], stderr=log
-            )
+            self.process = subprocess.Popen([str(word) for word in (*words, *flags)], stderr=log)
         self.port = int(wait_for(self._announcement)[1])
         self.url = f"http://127.0.0.1:{self.port}"
 

@@ -124,7 +124,7 @@ def test_a_cased_vocabulary_gets_small_letters_if_the_model_asks(tmp_path):
 def test_q4_is_for_the_generating_model_alone(serve):
     server = serve(LLAMA, "-q4", "-embed", BERT, "-rerank", FIXTURES / "bert-scores")
     models = server.request("GET", "/v1/models").json["data"]
-    precisions = {model["id"]: model["precision"] for model in models}
+    precisions = {model["id"]: model["precision"] for model in models if model["loaded"]}
     assert precisions == {"llama": "q4", "bert": "q8", "bert-scores": "q8"}
     served = create(server, model="bert", input="the rain").data[0].embedding
     assert served == pytest.approx(vectors("-model", BERT, "the rain")[0], abs=1e-7)
@@ -186,10 +186,8 @@ def test_bad_requests_for_embeddings(serve):
         ({"input": "a", "encoding_format": "hex"}, "base64"),
     ]:
         assert named in server.request("POST", "/v1/embeddings", fields).refusal(400)
-    assert [model["id"] for model in server.request("GET", "/v1/models").json["data"]] == [
-        "llama",
-        "bert",
-    ]
+    models = server.request("GET", "/v1/models").json["data"]
+    assert [model["id"] for model in models if model["loaded"]] == ["llama", "bert"]
 
 
 def rerank(server, **fields):

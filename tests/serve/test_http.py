@@ -82,8 +82,7 @@ def test_addresses_and_keys_that_are_refused(server, monkeypatch):
 def test_unknown_paths_and_methods(server):
     assert "/v1" in server.request("POST", "/chat/completions", BODY).refusal(404)
     assert "without" in server.request("POST", "/v1/v1/messages", BODY).refusal(404)
-    for method, path in ("GET", "/api/tags"), ("POST", "/api/chat"):
-        assert re.search("Ollama.*OpenAI.*/v1", server.request(method, path).refusal(404))
+    assert "Ollama's without" in server.request("GET", "/v1/api/tags").refusal(404)
     assert "POST" in server.request("GET", CHAT).refusal(405)
     assert "GET" in server.request("POST", "/health").refusal(405)
     assert "-embed" in server.request("POST", "/v1/embeddings", {"input": "a"}).refusal(400)

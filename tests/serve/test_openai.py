@@ -405,7 +405,7 @@ def test_requests_that_overflow_the_pool_together_all_finish(serve):
 
 
 def test_models_and_their_names(tiny, serve):
-    assert [model.id for model in client_of(tiny).models.list()] == ["llama"]
+    assert [model.id for model in client_of(tiny).models.list() if model.loaded] == ["llama"]
     for name in "gpt-4o", str(FIXTURES / "qwen2"):
         with pytest.raises(openai.NotFoundError, match="ask for 'llama'"):
             ask(tiny, model=name)

@@ -99,7 +99,7 @@ Engine::Engine(Plan plan, const EngineOptions& options)
 // Returns the budget for state, which is reserved only as it is used.
 size_t Engine::reserve_memory(size_t requested_state_bytes) {
   const size_t free =
-      std::min(memory_.free(), plan_.remote ? plan_.remote->own_free_bytes() : free_memory());
+      memory_.available(plan_.remote ? plan_.remote->own_free_bytes() : free_memory());
   const size_t budget = settle_state_budget(plan_, requested_state_bytes, free, chunk_rows_);
   if (const size_t needed = ram_beside_state(plan_, free, chunk_rows_); !reserved_.resize(needed))
     fail("the model needs {} MiB, and other models have just taken that memory", needed >> 20);

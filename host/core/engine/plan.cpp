@@ -38,6 +38,8 @@ Plan plan_at(PrecisionChoice precision, const Checkpoint& checkpoint, const Plug
   }
 
   plan.context = options.context != 0 ? options.context : plan.graph.context_length;
+  if (options.shortens_context)
+    plan.context = std::min<size_t>(plan.context, plan.graph.context_length);
   const size_t limit = std::min<size_t>(plan.graph.position_limit, INT32_MAX);
   if (plan.context > limit) {
     fail("this model has {} positions, so its context cannot be {}", limit, plan.context);
@@ -84,7 +86,8 @@ Plan make_plan(const Checkpoint& checkpoint, Registry& registry, const PlanOptio
   DeviceOrder order(registry, options.backends, {options.gpus, find_fault});
   if (options.gpus == GpuUse::hardware) require_gpu(order);
   const auto remote = options.open_remote ? options.open_remote() : nullptr;
-  const size_t free = remote ? remote->total_free_bytes() : free_memory();
+  size_t free = remote ? remote->total_free_bytes() : options.free_bytes;
+  if (free == 0) free = free_memory();
   return plan_at(choose_precision(checkpoint, options.precision, free, options.requantize),
                  checkpoint, family, order, options, remote);
 }

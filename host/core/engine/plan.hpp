@@ -18,6 +18,8 @@ const tensai_host& host_services();
 struct PlanOptions {
   Precision precision = Precision::automatic;
   size_t context = 0;                 // 0: the model's own
+  bool shortens_context = false;      // to the model's own, if that is less
+  size_t free_bytes = 0;              // by which the precision is chosen; 0: the machine's
   std::vector<std::string> backends;  // empty: the registry's order
   std::string entry = "logits";       // or "hidden", or a cross-encoder's "scores"
   std::string program;                // of the family's pipeline, in place of the text model

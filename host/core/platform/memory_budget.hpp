@@ -35,13 +35,20 @@ class MemoryBudget {
   // What is reserved here is also reserved in `whole`, which must outlive this.
   explicit MemoryBudget(size_t total, MemoryBudget* whole = nullptr)
       : total_(total), whole_(whole) {}
+  virtual ~MemoryBudget() = default;
 
   size_t total() const { return total_; }
   size_t used() const { return used_; }
   size_t free() const { return total_ - used_; }
+  // What could be reserved, where the machine has `machine_free` bytes to spare.
+  size_t available(size_t machine_free) const {
+    return std::min(free(), machine_free + reclaimable());
+  }
 
- private:
-  bool exchange(size_t held, size_t wanted) {
+ protected:
+  // What others hold, and would give up if it were asked for here.
+  virtual size_t reclaimable() const { return 0; }
+  virtual bool exchange(size_t held, size_t wanted) {
     if (whole_ != nullptr && wanted > held && !whole_->exchange(0, wanted - held)) return false;
     size_t used = used_;
     bool fits = true;
@@ -52,6 +59,7 @@ class MemoryBudget {
     return fits;
   }
 
+ private:
   const size_t total_;
   MemoryBudget* const whole_;
   std::atomic<size_t> used_ = 0;

@@ -15,11 +15,6 @@ bool EmbedQueue::submit(EmbedJob job) {
   return true;
 }
 
-bool EmbedQueue::idle() const {
-  const std::scoped_lock lock(mutex_);
-  return started_jobs_ == 0 && arrivals_.empty();
-}
-
 void EmbedQueue::run(const std::stop_token& stop) {
   std::list<Work> works;
   while (!stop.stop_requested()) {

@@ -27,7 +27,6 @@ class EmbedQueue {
 
   // False if the queue is full.
   bool submit(EmbedJob job);
-  bool idle() const;
 
  private:
   struct Work {

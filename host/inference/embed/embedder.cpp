@@ -79,9 +79,10 @@ std::vector<Token> Embedder::encode(std::string_view text) const {
   return tokenizer_.encode_with_markers(unicode::lowercase(text));
 }
 
-EmbedText Embedder::tokenize(std::string_view text, std::string_view origin) const {
+EmbedText Embedder::tokenize(std::string_view text, std::string_view origin,
+                             std::optional<bool> truncate) const {
   std::vector<Token> tokens = encode(std::string(settings_.prefix).append(text));
-  if (!ranks_) cut(tokens, opening_, origin);
+  if (!ranks_ && truncate.value_or(truncate_)) cut(tokens, opening_, origin);
   check(tokens, origin);
   return {std::move(tokens)};
 }
@@ -96,13 +97,13 @@ EmbedText Embedder::tokenize_pair(const EmbedText& query, std::string_view docum
   if (engine_.plan().graph.segment_limit >= 2) pair.second_segment = second_start;
   const std::vector<Token> second = encode(document);
   std::ranges::copy(std::span(second).subspan(opening_), std::back_inserter(tokens));
-  cut(tokens, second_start, origin);
+  if (truncate_) cut(tokens, second_start, origin);
   check(tokens, origin);
   return pair;
 }
 
 void Embedder::cut(std::vector<Token>& tokens, size_t kept, std::string_view origin) const {
-  if (!truncate_ || tokens.size() <= most_tokens_ || kept + closing_ >= most_tokens_) return;
+  if (tokens.size() <= most_tokens_ || kept + closing_ >= most_tokens_) return;
   model_.log().notice(
       fmt::format("{} is cut from {} tokens to {}", origin, tokens.size(), most_tokens_));
   const auto closing = tokens.end() - static_cast<ptrdiff_t>(closing_);

@@ -37,8 +37,10 @@ class Embedder {
   const OpenedModel& model() const { return model_; }
   size_t width() const { return width_; }
 
-  // With the prefix and the model's markers. `origin` names the text in errors.
-  EmbedText tokenize(std::string_view text, std::string_view origin) const;
+  // With the prefix and the model's markers. `origin` names the text in errors. `truncate`
+  // overrides the option.
+  EmbedText tokenize(std::string_view text, std::string_view origin,
+                     std::optional<bool> truncate = {}) const;
   // Only the document is ever cut.
   EmbedText tokenize_pair(const EmbedText& query, std::string_view document,
                           std::string_view origin) const;

@@ -35,6 +35,7 @@ ModelOptions with_runtime(ModelOptions options) {
 // For what runs beside a text model, on this machine alone.
 PlanOptions side_options(const PlanOptions& text) {
   return {.precision = text.precision,
+          .free_bytes = text.free_bytes,
           .backends = text.backends,
           .cache = text.cache,
           .gpus = text.gpus,
@@ -188,7 +189,7 @@ Plan OpenedModel::make_text_plan(const ModelOptions& options) {
 EngineOptions OpenedModel::engine_options() const {
   EngineOptions engine = options_.engine;
   engine.pool = &options_.runtime->pool();
-  engine.memory = &options_.runtime->memory();
+  if (engine.memory == nullptr) engine.memory = &options_.runtime->memory();
   return engine;
 }
 

@@ -63,13 +63,14 @@ bool fills_in_the_middle(const Checkpoint& checkpoint) {
 
 // Those that `list` shows. The others are usual, or take a tokenizer to tell.
 std::vector<std::string> notable_abilities(Checkpoint& checkpoint, const LocalModel& model,
-                                           Registry& registry) {
+                                           Registry& registry, const StoredTemplates* from_user) {
   if (!make_plan(checkpoint, registry, {.entry = "hidden"}).graph.causal) {
     return {has_entry(checkpoint, registry, "scores") ? "rerank" : "embed"};
   }
   adopt_text_rules(checkpoint, registry);
   const TextRules& own = checkpoint.text_rules();
-  const StoredTemplates templates = stored_chat_templates(checkpoint);
+  const StoredTemplates templates =
+      from_user != nullptr ? *from_user : stored_chat_templates(checkpoint);
   const std::string standard = templates.standard.value_or("");
   std::vector<std::string> abilities;
   const std::string for_tools = templates.tool_use.value_or(standard);
@@ -104,7 +105,7 @@ ListedModel describe(const CachedItem& item, const HubOptions& hub, Registry& re
     const LocalModel local = local_model(item);
     model.bytes = local.bytes + bytes_on_disk(packed_files(pack_folder(hub), local.path));
     Checkpoint checkpoint = Checkpoint::open(local.path);
-    model.abilities = notable_abilities(checkpoint, local, registry);
+    model.abilities = notable_abilities(checkpoint, local, registry, nullptr);
   } catch (const Error& error) {
     model.problem = error.what();
   }
@@ -136,9 +137,10 @@ bool has_usable_projector(const LocalModel& model, Registry& registry) {
   }
 }
 
-std::vector<std::string> abilities_of(const LocalModel& model, Registry& registry) {
+std::vector<std::string> abilities_of(const LocalModel& model, Registry& registry,
+                                      const StoredTemplates* from_user) {
   Checkpoint checkpoint = Checkpoint::open(model.path);
-  std::vector<std::string> abilities = notable_abilities(checkpoint, model, registry);
+  std::vector<std::string> abilities = notable_abilities(checkpoint, model, registry, from_user);
   if (std::ranges::contains(abilities, "embed") || std::ranges::contains(abilities, "rerank")) {
     return abilities;
   }

@@ -12,13 +12,16 @@
 namespace tensai {
 
 class Registry;
+struct StoredTemplates;
 
 // The repack cache inside the user's cache folder, with the limit that TENSAI_REPACK_GIB sets.
 PackCacheOptions user_pack_cache();
 
 // Of tools, think, embed, rerank, vision, insert and completion. It plans the model and loads its
 // tokenizer, so keep the result by the model's digest. Fails if the model would not load.
-std::vector<std::string> abilities_of(const LocalModel& model, Registry& registry);
+// `from_user` stands in for its chat templates, unless it is null.
+std::vector<std::string> abilities_of(const LocalModel& model, Registry& registry,
+                                      const StoredTemplates* from_user);
 
 // Whether it has a projector that some family can run.
 bool has_usable_projector(const LocalModel& model, Registry& registry);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "host/inference/model/describe.hpp"
@@ -34,6 +35,13 @@ Choice::Choice(std::shared_ptr<Progress> progress, size_t index, const Completio
     prompt_ = prompt.tokens;
     prompt_logprobs_.push_back({{prompt_[0], NAN}});
   }
+  if (!completion.returns_tokens) return;
+  exchange_ = prompt.tokens;
+  for (const MediaSpan& span : prompt.media | std::views::reverse) {
+    const auto first = exchange_.begin() + static_cast<ptrdiff_t>(span.first);
+    exchange_.erase(first, first + static_cast<ptrdiff_t>(span.count));
+  }
+  if (!prompt.turn_ends.empty()) turn_end_ = prompt.turn_ends.front();
 }
 
 void Choice::score_prompt(size_t top_count, std::span<const float> logits) {
@@ -79,6 +87,13 @@ void Choice::finish(const Generated& generated) {
                              reply.finish() == Finish::cancelled ? "; cancelled" : ""));
   Usage& usage = progress_->usage;
   usage.completion_tokens += reply.tokens().size();
+  usage.prefill_seconds = generated.prefill_seconds;
+  usage.decode_seconds = generated.total_seconds - generated.prefill_seconds;
+  if (!exchange_.empty()) {
+    usage.tokens = std::move(exchange_);
+    usage.tokens.append_range(reply.tokens());
+    if (turn_end_) usage.tokens.push_back(*turn_end_);
+  }
   if (index_ % progress_->choices_per_prompt == 0) {
     usage.prompt_tokens += generated.prompt_tokens;
     usage.cached_tokens += generated.cached_tokens;

@@ -43,7 +43,9 @@ class Choice {
   size_t most_calls_;
   std::string echo_;
   std::optional<Grammar> format_;
-  std::vector<Token> prompt_;              // if it is scored
+  std::vector<Token> prompt_;    // if it is scored
+  std::vector<Token> exchange_;  // the prompt without its pictures, if the tokens are returned
+  std::optional<Token> turn_end_;
   std::vector<Logprobs> prompt_logprobs_;  // until they are sent
   std::shared_ptr<CallParser> parser_;
   const Tool* strict_tool_ = nullptr;  // that the latest call names

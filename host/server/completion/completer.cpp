@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "host/core/support/fail.hpp"
+#include "host/inference/batch/preamble.hpp"
 #include "host/inference/generate/prompter.hpp"
 #include "host/inference/model/describe.hpp"
 #include "host/server/completion/choice.hpp"
@@ -89,9 +90,9 @@ Completer::Completer(OpenedModel& model, const std::optional<TemplateSource>& fr
       pool_bytes_(model.engine().pages().budget_bytes()),
       batcher_(model.engine(), batch, queue) {}
 
-void Completer::start(const Completion& completion, const std::string& owner,
+void Completer::start(const Completion& completion, const Requester& requester,
                       const std::shared_ptr<CompletionListener>& listener) {
-  const std::vector<Prompt> prompts = prompts_that_fit(completion, owner);
+  const std::vector<Prompt> prompts = prompts_that_fit(completion, requester.owner);
   size_t prompt_tokens = 0;
   for (const Prompt& prompt : prompts) prompt_tokens += prompt.tokens.size();
 
@@ -112,7 +113,11 @@ void Completer::start(const Completion& completion, const std::string& owner,
   for (const Prompt& prompt : prompts) {
     log_.detail(fmt::format("request {}: {}", progress->number, describe(completion, prompt)));
     const std::vector<size_t> branches = boundaries(prompt);
-    const Sharing sharing{owner, message_edges(prompt.tokens, tokenizer_)};
+    Sharing sharing{requester.owner, message_edges(prompt.tokens, tokenizer_)};
+    sharing.adapter = requester.adapter;
+    if (completion.chat && completion.earlier_tokens.empty()) {
+      sharing.preamble = preamble_tokens(*completion.chat, prompt, chat(), tokenizer_);
+    }
     options.sampling.seed = completion.reply.sampling.seed;
     for (size_t left = completion.choices; left > 0; --left) {
       const auto choice = std::make_shared<Choice>(progress, jobs.size(), completion,
@@ -138,7 +143,7 @@ void Completer::start(const Completion& completion, const std::string& owner,
   }
 }
 
-void Completer::ask(const Inquiry& inquiry, const std::string& owner,
+void Completer::ask(const Inquiry& inquiry, const Requester& requester,
                     std::function<std::string(const Answers&)> write,
                     const std::shared_ptr<Responder>& responder) {
   const auto prompt_for = [&](const ChatRequest& request) {
@@ -156,7 +161,8 @@ void Completer::ask(const Inquiry& inquiry, const std::string& owner,
       make_job(inquiry, respondent, [responder, write = std::move(write)](const Answers& answers) {
         responder->send({.body = write(answers)});
       }));
-  job.sharing.owner = owner;
+  job.sharing.owner = requester.owner;
+  job.sharing.adapter = requester.adapter;
   job.wants_stop = [responder] { return responder->closed(); };
   job.on_error = [responder](auto message) { responder->send(error_response({500}, message)); };
   log_.detail(fmt::format("request {}: {} questions that share {} tokens", ++requests_,
@@ -198,6 +204,11 @@ Prompt Completer::chat_prompt(const Completion& completion, const std::string& o
   }
   Prompt prompt =
       chat().prompt(*completion.chat, tokenizer_, context, picture_reader(vision_, owner));
+  if (const std::vector<Token>& earlier = completion.earlier_tokens; !earlier.empty()) {
+    for (const Token token : earlier) check_token(token, "context");
+    prompt.tokens.insert_range(prompt.tokens.begin(), earlier);
+    for (MediaSpan& span : prompt.media) span.first += earlier.size();
+  }
   if (completion.answer_start.empty()) return prompt;
   return with_answer_started(std::move(prompt), completion.answer_start, tokenizer_);
 }

@@ -12,6 +12,12 @@
 
 namespace tensai {
 
+// Requests share cached state only with those that have the same of both.
+struct Requester {
+  std::string owner;
+  size_t adapter;  // as `Sharing::adapter`
+};
+
 // Makes completions into jobs of one model's batch, and their replies into events. Any thread may
 // call it.
 class Completer {
@@ -23,12 +29,12 @@ class Completer {
   const Tokenizer& tokenizer() const { return tokenizer_; }
   // The most tokens in a prompt and its reply.
   size_t context() const { return context_; }
+  bool has_template() const { return chat_.has_value(); }
   size_t pool_bytes() const { return pool_bytes_; }
   BatchStats stats() const { return batcher_.stats(); }
 
-  // Refuses it, or else returns at once and tells the listener of its progress. Requests share
-  // cached state only with those of the same `owner`.
-  void start(const Completion& completion, const std::string& owner,
+  // Refuses it, or else returns at once and tells the listener of its progress.
+  void start(const Completion& completion, const Requester& requester,
              const std::shared_ptr<CompletionListener>& listener);
   // Of a chat's prompt, however long.
   size_t count_tokens(const Completion& completion, const std::string& owner) const {
@@ -36,7 +42,7 @@ class Completer {
   }
 
   // Refuses it, or else returns at once and sends the response that `write` makes.
-  void ask(const Inquiry& inquiry, const std::string& owner,
+  void ask(const Inquiry& inquiry, const Requester& requester,
            std::function<std::string(const Answers&)> write,
            const std::shared_ptr<Responder>& responder);
 

@@ -17,6 +17,8 @@ using TextOrTokens = std::variant<std::string, std::vector<Token>>;
 
 struct Completion {
   std::optional<ChatRequest> chat;
+  std::vector<Token> earlier_tokens;       // that come before the chat's prompt
+  bool returns_tokens = false;             // in its usage
   std::string answer_start;                // of the chat's reply, which goes on from there
   std::optional<size_t> reasoning_budget;  // in tokens
   std::vector<TextOrTokens> prompts;       // to continue, if there is no chat
@@ -53,6 +55,10 @@ struct Usage {
   size_t cached_tokens = 0;
   size_t completion_tokens = 0;
   size_t reasoning_tokens = 0;  // among those
+  // Of the last choice.
+  double prefill_seconds = 0;
+  double decode_seconds = 0;
+  std::vector<Token> tokens;  // the whole exchange, for a later `earlier_tokens`
 };
 
 // Hears `on_accept`, deltas, and `on_done`, one call at a time. `on_error` may end it sooner.

@@ -96,7 +96,7 @@ void check_origin(const HttpRequest& request, const AccessOptions& options, Head
   headers["Access-Control-Expose-Headers"] = "Retry-After";
   headers["Vary"] = "Origin";
   if (request.method != "OPTIONS") return;
-  headers["Access-Control-Allow-Methods"] = "GET, POST";
+  headers["Access-Control-Allow-Methods"] = "GET, POST, DELETE";
   headers["Access-Control-Allow-Headers"] = request.header("access-control-request-headers");
   headers["Access-Control-Max-Age"] = "600";
 }
@@ -105,6 +105,19 @@ void check_key(const HttpRequest& request, const AccessOptions& options) {
   if (options.api_keys.empty() || !accepted_key(request, options).empty()) return;
   refuse({401, "invalid_api_key"},
          "the API key is missing or wrong: send the server's as `Authorization: Bearer KEY`");
+}
+
+bool may_manage(const HttpRequest& request, const AccessOptions& options) {
+  // What a proxy on this machine passes on comes from loopback too.
+  const auto is_sent = [&](const char* name) { return request.headers.contains(name); };
+  const bool is_passed_on =
+      is_sent("forwarded") || is_sent("x-forwarded-for") || is_sent("x-real-ip") || is_sent("via");
+  const bool names_loopback = [&] {
+    const std::string name = without_port(request.header("host"));
+    return name.empty() || name == "0.0.0.0" || same_but_for_case(name, "localhost") ||
+           is_own_address(name, false);
+  }();
+  return !options.api_keys.empty() || (request.is_from_loopback && names_loopback && !is_passed_on);
 }
 
 std::string owner_of(const HttpRequest& request, const Field& body, const AccessOptions& options) {

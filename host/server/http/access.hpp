@@ -24,6 +24,9 @@ void check_origin(const HttpRequest& request, const AccessOptions& options, Head
 // Takes a bearer token or x-api-key.
 void check_key(const HttpRequest& request, const AccessOptions& options);
 
+// Whether a request that passed `check_key` may have models downloaded and deleted.
+bool may_manage(const HttpRequest& request, const AccessOptions& options);
+
 // Tells clients apart, by their key and by the fields in which a body names its user or a salt.
 std::string owner_of(const HttpRequest& request, const Field& body, const AccessOptions& options);
 

@@ -19,6 +19,14 @@ HttpResponse error_response(const Fault& fault, std::string_view message) {
   return response;
 }
 
+std::string message_of(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& thrown) {
+    return thrown.what();
+  }
+}
+
 HttpResponse out_of_request_memory() {
   return error_response(
       {503, "out_of_memory"},

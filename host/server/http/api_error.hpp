@@ -49,6 +49,8 @@ template <class... Args>
   refuse({429, "queue_full"}, "the queue is full: try again shortly, or raise -queue");
 }
 
+std::string message_of(const std::exception_ptr& error);
+
 // For a request that finds the memory for requests taken by others.
 HttpResponse out_of_request_memory();
 

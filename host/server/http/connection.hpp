@@ -137,6 +137,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     // The head of too large a body is screened too: a page needs its CORS headers to read the 413.
     if (error && error != http::error::body_limit) co_return refusal(error);
     request = head_of(parser.get());
+    request.is_from_loopback = socket_.remote_endpoint().address().is_loopback();
     chunked_ = parser.get().version() > 10;
     bodiless_ = request.method == "HEAD";
     if (site_.connections.size() > site_.options.connections) {
@@ -219,7 +220,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
         headers_["Cache-Control"] = "no-cache";
         headers_["X-Accel-Buffering"] = "no";
         if (chunked_) headers_["Transfer-Encoding"] = "chunked";
-        bytes = head({.content_type = "text/event-stream; charset=utf-8"});
+        bytes = head({.content_type = std::string(contents.events_type)});
       }
       if (!contents.events.empty()) bytes += framed(contents.events);
       if (contents.ended) bytes += framed("");

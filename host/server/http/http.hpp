@@ -17,6 +17,7 @@ struct HttpRequest {
   std::string path;  // without the query
   Headers headers;   // names in lower case; the values of a repeated one are joined by commas
   std::string body;
+  bool is_from_loopback = false;
 
   // Empty if absent.
   std::string_view header(std::string_view name) const {
@@ -32,6 +33,8 @@ struct HttpResponse {
   Headers headers;
 };
 
+inline constexpr std::string_view kEventStream = "text/event-stream; charset=utf-8";
+
 // The way back to one request's client. Any thread may call it, and no call waits. The answer is
 // `send`, or else `begin_events`, any number of `write`, and `end`.
 class Responder {
@@ -42,8 +45,8 @@ class Responder {
 
   // Called on the network's thread to write something, whenever nothing has gone out for a while.
   using Heartbeat = std::function<void(Responder&)>;
-  // Server-sent events.
-  virtual void begin_events(Heartbeat heartbeat) = 0;
+  // A stream, such as of server-sent events. The type must be a constant.
+  virtual void begin_events(std::string_view content_type, Heartbeat heartbeat) = 0;
   virtual void write(std::string_view events) = 0;
   virtual void end() = 0;
 

@@ -16,6 +16,7 @@ class Outbox final : public Responder {
   struct Contents {
     std::optional<HttpResponse> response;
     Heartbeat heartbeat;  // if events have just begun
+    std::string_view events_type;
     std::string events;
     bool ended = false;
     bool overflowed = false;  // the client reads its events too slowly for the memory that there is
@@ -29,8 +30,11 @@ class Outbox final : public Responder {
     add([&] { contents_.response = std::move(response); });
     close();
   }
-  void begin_events(Heartbeat heartbeat) override {
-    add([&] { contents_.heartbeat = std::move(heartbeat); });
+  void begin_events(std::string_view content_type, Heartbeat heartbeat) override {
+    add([&] {
+      contents_.heartbeat = std::move(heartbeat);
+      contents_.events_type = content_type;
+    });
   }
   void write(std::string_view events) override {
     add([&] {

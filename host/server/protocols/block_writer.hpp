@@ -19,7 +19,7 @@ class BlockWriter : public CompletionListener, public std::enable_shared_from_th
   void on_accept(size_t /*choices*/, size_t prompt_tokens) final {
     const std::scoped_lock lock(mutex_);
     if (stream_) {
-      responder_->begin_events([weak = weak_from_this()](Responder&) {
+      responder_->begin_events(kEventStream, [weak = weak_from_this()](Responder&) {
         if (const auto self = weak.lock()) {
           const std::scoped_lock beating(self->mutex_);
           self->beat();

@@ -7,6 +7,7 @@
 #include "host/server/http/json.hpp"
 #include "host/server/protocols/custom_tools.hpp"
 #include "host/server/protocols/openai_replies.hpp"
+#include "host/server/protocols/reply_json.hpp"
 #include "host/text/tokenizer/unicode.hpp"
 
 namespace tensai {
@@ -36,20 +37,6 @@ Json completion_usage(const Usage& usage) {
           {"completion_tokens_details", {{"reasoning_tokens", usage.reasoning_tokens}}}};
 }
 
-// JSON has no infinity, and OpenAI gives this for a token without a chance.
-float finite(const Logprob& logprob) { return std::max(logprob.value, -9999.0F); }
-
-// About the most that a delta takes until it is sent: as it is, as a tree of JSON values, and as
-// text.
-size_t bytes_to_gather(const Delta& delta) {
-  constexpr size_t kBytesForLogprob = 1024;
-  size_t bytes = 0;
-  for (const ReplyEvent& event : delta.events) bytes += 2 * sizeof event + 4 * event.text.size();
-  for (const Logprobs& position : delta.logprobs)
-    bytes += kBytesForLogprob * (1 + position.top.size());
-  return bytes;
-}
-
 // A plain response is the stream's deltas joined, and written by the same code.
 class CompletionWriter final : public CompletionListener {
  public:
@@ -64,7 +51,7 @@ class CompletionWriter final : public CompletionListener {
     offsets_.resize(choices);
     custom_calls_.resize(choices);
     if (!options_.stream) return;
-    responder_->begin_events([](Responder& to) { to.write(": waiting\n\n"); });
+    responder_->begin_events(kEventStream, [](Responder& to) { to.write(": waiting\n\n"); });
     for (size_t index = 0; options_.chat && index < choices; ++index) {
       Json choice = choice_of({index});
       choice["delta"] = {{"role", "assistant"}, {"content", ""}};
@@ -210,16 +197,9 @@ class CompletionWriter final : public CompletionListener {
   }
 
   Json chat_logprobs(const Delta& delta) const {
-    const auto entry_of = [&](const Logprob& logprob) {
-      const std::string_view piece = tokenizer_.piece(logprob.token);
-      return Json{{"token", piece},
-                  {"logprob", finite(logprob)},
-                  {"bytes", std::vector<uint8_t>(piece.begin(), piece.end())}};
-    };
     Json content = Json::array();
     for (const Logprobs& position : delta.logprobs) {
-      Json& top = content.emplace_back(entry_of(position.chosen))["top_logprobs"] = Json::array();
-      for (const Logprob& other : position.top) top.push_back(entry_of(other));
+      content.push_back(logprobs_json(position, tokenizer_));
     }
     return {{"content", std::move(content)}};
   }

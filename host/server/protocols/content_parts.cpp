@@ -39,7 +39,7 @@ std::string type_of_part(const Field& part) {
 
 Content ContentReader::part(const Field& part) const {
   if (takes_pictures && is_picture_part(part)) {
-    if (std::optional<PictureFile> file = picture_in(part)) return {"", {{0, *std::move(file)}}};
+    if (holds_picture(part)) return {"", {{0, picture_in(part)}}};
     return {"[picture left out: only its address was given]"};
   }
   if (const std::optional<Field> text = find_text(part)) return parts(*text);
@@ -59,7 +59,7 @@ Content ContentReader::parts(const Field& content) const {
 
 void ContentReader::refuse_unseen(const Field& part) const {
   if (takes_pictures && is_picture_part(part)) {
-    if (picture_in(part)) return;
+    if (holds_picture(part)) return;
     refuse({.param = part.path()},
            "{}: expected the picture itself, in base64, since this server fetches nothing",
            part.path());

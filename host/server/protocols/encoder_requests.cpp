@@ -1,6 +1,9 @@
 #include "host/server/protocols/encoder_requests.hpp"
 
+#include <fmt/format.h>
+
 #include "host/server/http/api_error.hpp"
+#include "host/server/protocols/ollama_replies.hpp"
 #include "host/server/protocols/openai_replies.hpp"
 #include "host/server/protocols/openai_requests.hpp"
 
@@ -20,6 +23,26 @@ void add(EncoderRequest& request, EmbedText text, const Field& list) {
   request.texts.push_back(std::move(text));
 }
 
+size_t response_bytes(const EncoderRequest& request, const Embedder& embedder) {
+  constexpr size_t kBytesForValue = 20;
+  return request.texts.size() * embedder.width() * kBytesForValue;
+}
+
+size_t read_width(const Field& body, const Embedder& embedder, int64_t least) {
+  const Field asked = body["dimensions"];
+  const size_t width = asked ? asked.integer(least, static_cast<int64_t>(embedder.width())) : 0;
+  return width == 0 ? embedder.width() : width;
+}
+
+std::vector<Embedding> narrowed(std::vector<Embedding> vectors, size_t width) {
+  for (Embedding& vector : vectors) {
+    if (vector.size() == width) continue;
+    vector.resize(width);
+    normalize(vector);
+  }
+  return vectors;
+}
+
 }  // namespace
 
 EncoderRequest read_embeddings_request(const Field& body, const Embedder& embedder,
@@ -27,8 +50,7 @@ EncoderRequest read_embeddings_request(const Field& body, const Embedder& embedd
   const Field format = body["encoding_format"];
   const bool base64 = format && format.text() == "base64";
   if (format && !base64 && format.text() != "float") format.reject("float or base64");
-  size_t width = embedder.width();
-  if (const Field asked = body["dimensions"]) width = asked.integer(1, static_cast<int64_t>(width));
+  const size_t width = read_width(body, embedder, 1);
 
   EncoderRequest request;
   const Field input = body["input"];
@@ -47,15 +69,38 @@ EncoderRequest read_embeddings_request(const Field& body, const Embedder& embedd
     embedder.check(ids, origin);
     add(request, {std::move(ids)}, input);
   }
-  constexpr size_t kBytesForValue = 20;
-  request.response_bytes = request.texts.size() * embedder.width() * kBytesForValue;
+  request.response_bytes = response_bytes(request, embedder);
   request.write = [width, base64, model, tokens = request.tokens](std::vector<Embedding> vectors) {
-    for (Embedding& vector : vectors) {
-      if (vector.size() == width) continue;
-      vector.resize(width);
-      normalize(vector);
+    return embeddings_response(narrowed(std::move(vectors), width), model, tokens, base64);
+  };
+  return request;
+}
+
+EncoderRequest read_ollama_embed(const Field& body, const Embedder& embedder,
+                                 const OllamaReply& reply) {
+  const size_t width = read_width(body, embedder, 0);
+  const bool cuts = body["truncate"].flag(true);
+  EncoderRequest request;
+  if (const Field input = body["input"]; input.value().truthy()) {
+    for (const Field& item : input.one_or_more(kMostTexts)) {
+      add(request, embedder.tokenize(item.text(), item.path(), cuts), input);
     }
-    return embeddings_response(vectors, model, tokens, base64);
+  }
+  request.response_bytes = response_bytes(request, embedder);
+  request.write = [width, reply, tokens = request.tokens](std::vector<Embedding> vectors) {
+    return ollama_embed_response(reply, narrowed(std::move(vectors), width), tokens);
+  };
+  return request;
+}
+
+EncoderRequest read_ollama_embeddings(const Field& body, const Embedder& embedder) {
+  EncoderRequest request;
+  if (const Field prompt = body["prompt"]; prompt.value().truthy()) {
+    add(request, embedder.tokenize(prompt.text(), prompt.path()), prompt);
+  }
+  request.write = [](std::vector<Embedding> vectors) {
+    vectors.resize(1);
+    return HttpResponse{.body = fmt::format(R"({{"embedding":[{}]}})", fmt::join(vectors[0], ","))};
   };
   return request;
 }

@@ -1,4 +1,4 @@
-// Reads the bodies of /v1/embeddings and /v1/rerank.
+// Reads the bodies of the requests that an encoder answers.
 #pragma once
 
 #include "host/inference/embed/embedder.hpp"
@@ -19,5 +19,11 @@ EncoderRequest read_embeddings_request(const Field& body, const Embedder& embedd
                                        const std::string& model, bool takes_token_ids);
 EncoderRequest read_rerank_request(const Field& body, const Embedder& ranker,
                                    const std::string& model);
+
+// Of /api/embed, and of the older /api/embeddings. Either may have no text.
+struct OllamaReply;
+EncoderRequest read_ollama_embed(const Field& body, const Embedder& embedder,
+                                 const OllamaReply& reply);
+EncoderRequest read_ollama_embeddings(const Field& body, const Embedder& embedder);
 
 }  // namespace tensai

@@ -14,15 +14,20 @@
 namespace tensai {
 namespace {
 
-Json to_json(const ServedModel& model, int64_t created) {
-  return {{"id", model.id},
-          {"object", "model"},
-          {"created", created},
-          {"owned_by", "tensai"},
-          {"max_model_len", model.context},
-          {"kind", model.kind},
-          {"precision", model.precision},
-          {"weight_type", model.weight_type}};
+Json to_json(const ModelDescription& model, int64_t created) {
+  Json json{{"id", model.id},
+            {"object", "model"},
+            {"created", created},
+            {"owned_by", "tensai"},
+            {"kind", model.kind},
+            {"capabilities", model.capabilities},
+            {"loaded", model.state.has_value()}};
+  if (model.state) {
+    json.update({{"max_model_len", model.state->context},
+                 {"precision", model.state->precision},
+                 {"weight_type", model.state->weight_type}});
+  }
+  return json;
 }
 
 Json usage_of(size_t tokens) { return {{"prompt_tokens", tokens}, {"total_tokens", tokens}}; }
@@ -38,13 +43,13 @@ std::string to_base64(const Embedding& vector) {
 
 }  // namespace
 
-HttpResponse model_response(const ServedModel& model, int64_t created) {
+HttpResponse model_response(const ModelDescription& model, int64_t created) {
   return {.body = dump(to_json(model, created))};
 }
 
-HttpResponse model_list_response(std::span<const ServedModel> models, int64_t created) {
+HttpResponse model_list_response(std::span<const ModelDescription> models, int64_t created) {
   Json data = Json::array();
-  for (const ServedModel& model : models) data.push_back(to_json(model, created));
+  for (const ModelDescription& model : models) data.push_back(to_json(model, created));
   return {.body = dump({{"object", "list"}, {"data", data}})};
 }
 

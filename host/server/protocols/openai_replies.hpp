@@ -6,6 +6,7 @@
 #include "host/inference/embed/embedder.hpp"
 #include "host/server/completion/completion.hpp"
 #include "host/server/http/http.hpp"
+#include "host/server/protocols/model_description.hpp"
 
 namespace tensai {
 
@@ -23,16 +24,8 @@ std::shared_ptr<CompletionListener> make_completion_writer(WriterOptions options
                                                            const Tokenizer& tokenizer,
                                                            std::shared_ptr<Responder> responder);
 
-struct ServedModel {
-  std::string id;
-  size_t context = 0;
-  std::string_view kind;
-  std::string_view precision;    // as the flag that asks for it
-  std::string_view weight_type;  // of most of its matrices' values
-};
-
-HttpResponse model_response(const ServedModel& model, int64_t created);
-HttpResponse model_list_response(std::span<const ServedModel> models, int64_t created);
+HttpResponse model_response(const ModelDescription& model, int64_t created);
+HttpResponse model_list_response(std::span<const ModelDescription> models, int64_t created);
 
 // Fails for a token outside the vocabulary.
 HttpResponse detokenized_response(std::span<const Token> tokens, const Tokenizer& tokenizer);

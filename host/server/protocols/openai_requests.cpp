@@ -229,10 +229,7 @@ ChatRequest read_chat(const Field& body, const ChatOptions& defaults, const Cont
 
 Completion read_chat_completion(const Field& body, const RequestDefaults& defaults) {
   Completion completion = read_common(body, defaults.reply);
-  if (body["logprobs"].flag()) {
-    const Field top = body["top_logprobs"];
-    completion.reply.top_logprobs = top ? top.integer(0, kMostTopLogprobs) : 0;
-  }
+  completion.reply.top_logprobs = read_top_logprobs(body);
   completion.format = read_response_format(body);
   completion.chat = read_chat(body, defaults.chat, {defaults.takes_pictures}, completion);
   return completion;
@@ -290,6 +287,12 @@ Completion read_reply_fields(const Field& body, ReplyOptions reply,
     if (!stop.empty()) reply.stop.push_back(std::move(stop));
   }
   return {.reply = std::move(reply)};
+}
+
+std::optional<size_t> read_top_logprobs(const Field& body) {
+  if (!body["logprobs"].flag()) return std::nullopt;
+  const Field top = body["top_logprobs"];
+  return top ? top.integer(0, kMostTopLogprobs) : 0;
 }
 
 std::optional<Grammar> read_format(const Field& body, const Field& format, const Field& details) {

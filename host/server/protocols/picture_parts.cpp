@@ -38,19 +38,25 @@ bool is_picture_part(const Field& part) {
   return type == "image_url" || type == "input_image" || type == "image";
 }
 
-std::optional<PictureFile> picture_in(const Field& part) {
+bool holds_picture(const Field& part) {
   const Field payload = find_payload(part);
-  std::string text = payload.text_or("");
+  return payload && (payload.path().ends_with(".data") || payload.text().starts_with("data:"));
+}
+
+PictureFile picture_in(const Field& part) {
+  return {part.path(), bare_picture(find_payload(part)).bytes};
+}
+
+PictureFile bare_picture(const Field& payload) {
+  std::string text = payload.text();
   if (text.starts_with("data:")) {
     constexpr std::string_view kEncoding = ";base64,";
     const size_t found = text.find(kEncoding);
     if (found == std::string::npos) payload.reject("a data URL in base64");
     text.erase(0, found + kEncoding.size());
-  } else if (!payload || !payload.path().ends_with(".data")) {
-    return std::nullopt;
   }
-  return PictureFile{part.path(),
-                     std::make_shared<const std::string>(from_base64(std::move(text), payload))};
+  return {payload.path(),
+          std::make_shared<const std::string>(from_base64(std::move(text), payload))};
 }
 
 }  // namespace tensai

@@ -7,19 +7,10 @@ namespace tensai {
 
 struct ServeOptions {
   HttpOptions http;  // a key lifts `loopback_only`
-  RouteOptions routes;
-
-  ModelOptions model;
-  GenerationOptions generation;
-  size_t queue = 256;
-
-  std::string embed_model;   // empty: none, unless `model` is an encoder
-  std::string rerank_model;  // empty: none, unless `model` is a cross-encoder
-  EmbedOptions embed;
+  AccessOptions access;
+  SiteOptions site;         // which is given its runtime here
+  size_t memory_bytes = 0;  // for all models and requests; 0: what is free
 };
-
-// Loads the models that the options name.
-Served load_models(ServeOptions options, const Log& log);
 
 // Takes the address, loads the models, and answers requests until a signal ends it.
 void serve(ServeOptions options, const Log& log);

@@ -3,6 +3,7 @@
 
 #include "host/inference/embed/embed_queue.hpp"
 #include "host/server/completion/completer.hpp"
+#include "host/server/protocols/model_description.hpp"
 #include "host/server/protocols/openai_requests.hpp"
 
 namespace tensai {
@@ -15,8 +16,12 @@ class Service {
   virtual const Tokenizer& tokenizer() const = 0;
   // The most tokens in a request.
   virtual size_t context() const = 0;
-  // Whether it has finished every request that it accepted.
-  virtual bool idle() const = 0;
+  virtual size_t pool_bytes() const { return 0; }
+  virtual BatchStats stats() const { return {}; }
+
+  ModelState state() const;
+  // Of one request that is not unusually long.
+  size_t usual_state_bytes() const;
 };
 
 struct GenerationOptions {
@@ -31,15 +36,7 @@ class GenerationService final : public Service {
  public:
   // `queue` replies may wait.
   GenerationService(const ModelOptions& model, GenerationOptions options, size_t queue,
-                    const Log& log)
-      : model_(model, log), defaults_(std::move(options.defaults)) {
-    if (options.sampling) defaults_.reply.sampling = options.sampling(model_);
-    options.batch.vision = model_.vision();
-    defaults_.takes_pictures = model_.vision() != nullptr;
-    if (defaults_.takes_pictures) model_.vision()->load_programs();
-    options.batch.speculation = model_.speculation();
-    completer_.emplace(model_, options.chat_template, options.batch, queue);
-  }
+                    const Log& log);
 
   Completer& completer() { return *completer_; }
   const RequestDefaults& defaults() const { return defaults_; }
@@ -47,10 +44,8 @@ class GenerationService final : public Service {
   const OpenedModel& model() const override { return model_; }
   const Tokenizer& tokenizer() const override { return completer_->tokenizer(); }
   size_t context() const override { return completer_->context(); }
-  bool idle() const override {
-    const BatchStats stats = completer_->stats();
-    return stats.running + stats.waiting == 0;
-  }
+  size_t pool_bytes() const override { return completer_->pool_bytes(); }
+  BatchStats stats() const override { return completer_->stats(); }
 
  private:
   OpenedModel model_;
@@ -71,7 +66,6 @@ class EncoderService final : public Service {
   const OpenedModel& model() const override { return embedder_.model(); }
   const Tokenizer& tokenizer() const override { return embedder_.tokenizer(); }
   size_t context() const override { return embedder_.most_tokens(); }
-  bool idle() const override { return queue_.idle(); }
 
  private:
   Embedder embedder_;

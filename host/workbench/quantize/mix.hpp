@@ -2,15 +2,10 @@
 // matter most get better ones. The mixes are llama-quantize's, so that a name means one thing.
 #pragma once
 
+#include "host/core/quantization/mixes.hpp"
 #include "host/workbench/quantize/source.hpp"
 
 namespace tensai {
-
-struct Mix {
-  std::string_view name;
-  std::string_view usual;  // encoding
-  uint32_t file_type;      // for `general.file_type`
-};
 
 // In upper or lower case. Null if there is none.
 const Mix* find_mix(std::string_view name);

@@ -9,13 +9,13 @@
 namespace tensai::fuzz {
 namespace {
 
-Served tiny_models() {
+// No store is named, so it knows no other model and can download none.
+SiteOptions tiny_models() {
   const auto fixture = [](const char* name) {
     return test::source_path(text("fixtures/families/", name));
   };
-  ServeOptions options;
-  options.model = {.reference = fixture("llama"),
-                   .plugin_folders = {TENSAI_PLUGIN_FOLDER},
+  LibraryOptions options{.models = {fixture("llama")}, .hub = {.offline = true}};
+  options.model = {.plugin_folders = {TENSAI_PLUGIN_FOLDER},
                    .plan = {.precision = Precision::native, .context = 640},
                    .engine = {.threads = 1, .state_bytes = 16 << 20}};
   options.generation.chat_template = {"tools.jinja",
@@ -27,7 +27,8 @@ Served tiny_models() {
   options.embed_model = fixture("bert");
   options.rerank_model = fixture("bert-scores");
   options.embed.truncate = true;
-  return load_models(options, {});
+  options.model.runtime = make_runtime(options.model);
+  return {.library = options, .embeds_token_ids = true};
 }
 
 // Keeps what it is sent, and hangs up on a request that takes many steps.
@@ -38,7 +39,10 @@ struct Client final : Responder {
     if (!done && !hung_up) response = std::move(given);
     done = true;
   }
-  void begin_events(Heartbeat heartbeat) override { beat = std::move(heartbeat); }
+  void begin_events(std::string_view content_type, Heartbeat heartbeat) override {
+    has_lines = content_type != kEventStream;
+    beat = std::move(heartbeat);
+  }
   void write(std::string_view more) override {
     if (!done && !hung_up) events += more;
   }
@@ -52,6 +56,7 @@ struct Client final : Responder {
   std::optional<HttpResponse> response;
   Heartbeat beat;
   std::string events;
+  bool has_lines = false;
   bool done = false;
   mutable bool hung_up = false;
   mutable size_t polls = 0;
@@ -59,7 +64,7 @@ struct Client final : Responder {
 
 // Returns once the routes have let go of the client.
 Client post(const HttpRequest& request) {
-  static Routes routes({.embeds_token_ids = true}, tiny_models(), {});
+  static Routes routes({}, tiny_models(), {});
   Client client;
   Headers headers;
   if (auto response = routes.screen(request, headers)) {
@@ -91,10 +96,40 @@ void check_events(std::string_view rest, bool whole) {
   require(!whole || ends_well, "a stream ends with its protocol's last event, and no error");
 }
 
+void check_lines(std::string_view rest, bool whole) {
+  nlohmann::json line;
+  while (!rest.empty()) {
+    const size_t end = rest.find('\n');
+    line = nlohmann::json::parse(rest.substr(0, end), nullptr, false);
+    require(end != std::string_view::npos && line.is_object(), "a line is a JSON object");
+    rest.remove_prefix(end + 1);
+  }
+  require(!whole || line["done"] == true, "the last line says that it is, and is no error");
+}
+
 }  // namespace
 
 std::vector<std::string> seeds() {
   return {
+      R"(/api/chat
+{"model":"llama:latest","messages":[{"role":"system","content":"s"},{"role":"user","content":"a",
+"images":["YQ=="]},{"role":"assistant","thinking":"t","tool_calls":[{"function":{"name":"f",
+"arguments":{"x":1}}}]},{"role":"tool","tool_name":"f","content":"b"}],"tools":[{"function":{"name":
+"f","parameters":{"type":"object"}}}],"think":"low","keep_alive":"1h2.5m3s","logprobs":true,
+"options":{"seed":1,"num_predict":5,"stop":["x"],"top_k":3,"num_ctx":9}})",
+      R"(/api/generate
+{"prompt":"a","system":"s","context":[5,6],"format":{"enum":["a",1]},"think":false,"stream":false,
+"options":{"seed":2,"num_predict":-2},"keep_alive":-1})",
+      R"(/api/generate
+{"prompt":"a","raw":true,"format":"json","options":{"temperature":0}})",
+      R"(/api/generate
+{"model":"llama","keep_alive":"90"})",
+      R"(/api/embed
+{"model":"bert","input":["a","日本"],"dimensions":3,"truncate":false})",
+      R"(/api/embeddings
+{"model":"bert","prompt":"a"})",
+      R"(/api/show
+{"name":"llama"})",
       R"(/v1/chat/completions
 {"model":"llama","messages":[{"role":"developer","content":[{"type":"text","text":"é"}]},
 {"role":"user","content":"a"}],"n":2,"seed":1,"temperature":0.5,"top_p":0.9,"top_k":4,"min_p":0.1,
@@ -159,7 +194,7 @@ void exercise(std::string_view input) {
                               .body = std::string(input.substr(line))});
   require(client.done || client.hung_up, "a request is answered");
   require(!client.beat || !client.response, "an answer is plain or a stream");
-  if (client.beat) check_events(client.events, !client.hung_up);
+  if (client.beat) (client.has_lines ? check_lines : check_events)(client.events, !client.hung_up);
   if (!client.response) return;
   const std::string& body = client.response->body;
   require(nlohmann::json::accept(body), "a response is JSON");
