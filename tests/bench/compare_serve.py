@@ -44,26 +44,27 @@ class Round:
 
 
 @contextmanager
-def serving(command: Sequence[object]) -> Iterator[int]:
+def serving(command: Sequence[object], health: str = "/health") -> Iterator[int]:
     """Starts a command, whose words may have {port}, and gives the port once it is healthy."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     words = [str(word).replace("{port}", str(port)) for word in command]
     with TemporaryFile() as log, subprocess.Popen(words, stdout=log, stderr=log) as process:
         try:
-            while not is_healthy(port):
+            while not is_healthy(port, health):
                 if process.poll() is not None:
                     log.seek(0)
                     raise BenchError(f"{words[0]} ended: {log.read()[-500:]!r}")
-                time.sleep(0.1)
+                time.sleep(0.005)
             yield port
         finally:
-            process.kill()
+            # So that it stops the processes that it started.
+            process.terminate()
 
 
-def is_healthy(port: int) -> bool:
+def is_healthy(port: int, path: str) -> bool:
     with suppress(OSError), closing(HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
-        connection.request("GET", "/health")
+        connection.request("GET", path)
         return connection.getresponse().status == 200
     return False
 

@@ -16,6 +16,7 @@ WEATHER = {
     "type": "function",
     "function": {
         "name": "weather",
+        "description": "The forecast.",
         "parameters": {
             "type": "object",
             "properties": {"city": {"type": "string"}, "days": {"type": "integer"}},
@@ -246,7 +247,7 @@ def test_pull_and_delete(serve, registry):
     assert (progress[0].status, last.status) == ("pulling manifest", "success")
     finished = {each.digest for each in progress if each.total and each.completed == each.total}
     manifest = json.loads(registry_reply("/v2/library/pirate/manifests/v1").body)
-    assert manifest["layers"][0]["digest"] in finished
+    assert {layer["digest"] for layer in manifest["layers"][1:]} <= finished
     assert client.chat("pirate:v1", user("hi")).eval_count == 9
     assert client.pull("pirate:v1").status == "success"
     for stream in False, True:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
-from models import copy_llama
+from models import copy_llama, zero_llama
 from program import FIXTURES, LLAMA, NO_END, host, refusal
 from server import CHAT, post_bytes, user, wait_for
 from stores import OLLAMA, blob, hub_reply, isolate, serving
@@ -95,11 +95,11 @@ def test_the_idle_model_that_was_used_longest_ago_leaves(serve, cache):
     assert [name[0] for name in loaded(server)] == ["a", "c"]
 
 
-def test_a_model_that_could_never_fit_unloads_no_other(serve, cache):
-    shutil.copy(FIXTURES / "wide/model.gguf", cache / "large.gguf")
-    server = serve(None, "-memory", "400K", "-ctx", 128)
+def test_a_model_that_could_never_fit_unloads_no_other(serve, cache, tmp_path):
+    zero_llama(tmp_path, feed_forward=4096)[0].rename(cache / "org/large")
+    server = serve(None, "-memory", "1M", "-ctx", 128)
     reply(server, "llama")
-    assert "weights need" in server.chat(model="large").refusal(500)
+    assert "weights need" in server.chat(model="org/large").refusal(500)
     assert list(loaded(server)) == ["org/llama"]
 
 
@@ -147,12 +147,12 @@ def test_a_client_can_name_no_path(serve, cache, tmp_path, monkeypatch):
 
 
 def test_one_models_fault_takes_no_other_down(serve, cache):
-    weights = cache / "org/qwen2/model.safetensors"
+    weights = cache / "org/qwen2/model-00002-of-00003.safetensors"
     whole = weights.read_bytes()
     weights.write_bytes(whole[:-100])
     server = serve(LLAMA)
     message = server.chat(model="qwen2").refusal(500)
-    assert "qwen2/model.safetensors" in message
+    assert f"qwen2/{weights.name}" in message
     assert str(cache) not in message
     assert "org/qwen2" not in listed(server)
     assert "encoder" in server.chat(model="bert").refusal(400)
@@ -247,7 +247,7 @@ def test_a_system_prompt_outlives_the_server(serve, monkeypatch, stores_chats):
         server.stop()
         return answer["choices"], answer["usage"]["prompt_tokens_details"]["cached_tokens"]
 
-    system_tokens = len(host("tokenize", "-model", LLAMA, system).out.split())
+    system_tokens = len(host("tokenize", "-model", LLAMA, system).json)
     first, cached = ask_anew()
     assert cached == 0
     again, cached = ask_anew()

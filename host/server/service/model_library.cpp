@@ -247,7 +247,12 @@ const ModelDescription& ModelLibrary::facts_of(const LocalModel& files,
 }
 
 ModelDescription ModelLibrary::describe(const ServedModel& served) {
-  ModelDescription model = facts_of(served.files, served.chat_template);
+  ModelDescription model;
+  try {
+    model = facts_of(served.files, served.chat_template);
+  } catch (const Error& error) {
+    log_.detail(error.what());
+  }
   model.id = served.id;
   const RoleWords& words = words_for(served.role);
   model.kind = words.kind;

@@ -44,7 +44,7 @@ class ModelLibrary {
 
   // The named ones first, and none that would not load.
   std::vector<ServedModel> list();
-  // Fails if the model would not load.
+  // If its files can no longer be read, only what its name and role tell, so that a list is whole.
   ModelDescription describe(const ServedModel& served);
   // Why a client can't have it, in words that do not tell where it lies on the disk.
   ApiError explain(const ServedModel& served, const std::string& failure);

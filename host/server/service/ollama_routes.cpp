@@ -30,8 +30,12 @@ void list_loaded(const Call& call) {
 void show_details(const Call& call) {
   ModelLibrary& library = call.site.library;
   const ServedModel served = library.find(read_model_name(call.body), {});
-  call.responder->send(
-      show_response({library.describe(served), served.files}, served.chat_template));
+  try {
+    call.responder->send(
+        show_response({library.describe(served), served.files}, served.chat_template));
+  } catch (const Error& error) {
+    throw library.explain(served, error.what());
+  }
 }
 
 OllamaReply reply_for(const Call& call, std::string model) {
@@ -121,7 +125,8 @@ class PullReport {
 
 std::string name_to_manage(const Call& call) {
   if (!call.may_manage) {
-    refuse({403}, "only a client on the server's own machine, or with its API key, may have it "
+    refuse({403},
+           "only a client on the server's own machine, or with its API key, may have it "
            "download or delete a model");
   }
   std::string name = read_model_name(call.body);
