@@ -1,12 +1,10 @@
 #include "host/models/catalog/catalog.hpp"
 
-#include <charconv>
-#include <cstdlib>
-
 #include "host/core/checkpoint/stored.hpp"
 #include "host/core/engine/family_pipeline.hpp"
 #include "host/core/engine/family_text.hpp"
 #include "host/core/engine/plan.hpp"
+#include "host/core/platform/cache_folder.hpp"
 #include "host/core/support/fail.hpp"
 #include "host/models/embedding/pooling.hpp"
 #include "host/models/hub/contents.hpp"
@@ -116,16 +114,8 @@ ListedModel describe(const CachedItem& item, const HubOptions& hub, Registry& re
 
 PackCacheOptions user_pack_cache() {
   PackCacheOptions options{.folder = pack_folder(HubOptions::from_environment())};
-  const char* variable = std::getenv("TENSAI_REPACK_GIB");
-  if (const std::string_view limit = variable != nullptr ? variable : ""; !limit.empty()) {
-    uint32_t gibibytes = 0;
-    const auto [end, error] = std::from_chars(limit.begin(), limit.end(), gibibytes);
-    if (error != std::errc() || end != limit.end()) {
-      fail("TENSAI_REPACK_GIB should be a whole number, not '{}'", limit);
-    }
-    options.most_bytes = size_t{gibibytes} << 30;
-    if (gibibytes == 0) options.folder.clear();
-  }
+  options.most_bytes = bound_from_environment("TENSAI_REPACK_GIB", options.most_bytes);
+  if (options.most_bytes == 0) options.folder.clear();
   return options;
 }
 

@@ -34,7 +34,7 @@ class ModelMemory final : public MemoryBudget {
   bool exchange(size_t held, size_t wanted) override {
     const std::scoped_lock lock(mutex_);
     const size_t after = std::max<size_t>(used() - held + wanted, floor_);
-    if (after > part_.bytes() && !take(after + spare_)) return false;
+    if (after > part_.bytes() && !take(after + spare_) && !take(after)) return false;
     part_.resize(after);
     return MemoryBudget::exchange(held, wanted);
   }
@@ -51,7 +51,7 @@ class ModelMemory final : public MemoryBudget {
   std::mutex mutex_;
   Reservation part_{ledger_};
   std::atomic<size_t> floor_ = 0;
-  size_t spare_ = 0;  // that growing state leaves free, for requests' bodies and answers
+  size_t spare_ = 0;  // for bodies and answers, which idle models leave to make room for
 };
 
 }  // namespace tensai
