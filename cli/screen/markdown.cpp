@@ -123,9 +123,11 @@ void Markdown::start_line(bool is_whole, std::string& out) {
     held_.clear();
     return;
   }
+  // Some models start every reply with a space.
+  const bool has_stray_space = !has_started_ && head.substr(0, indent) == " ";
   start_block(out);
   const size_t tabs = std::ranges::count(head.substr(0, indent), '\t');
-  const size_t columns_of_indent = indent + tabs * (kCodeIndent - 1);
+  const size_t columns_of_indent = has_stray_space ? 0 : indent + tabs * (kCodeIndent - 1);
   in_list_ = item_marker_length(rest) != 0 || (in_list_ && indent > 0);
   if (is_table_line) {
     table_.push_back(std::exchange(held_, {}));

@@ -34,7 +34,7 @@ TEST(Markdown, CodeAndMathsWithoutFencesStayAsWritten) {
 }
 
 TEST(Markdown, WrapsAtWordsUnderAnItemsText) {
-  EXPECT_EQ(visible("\n\none two three four\n\n\n- five six seven\n  10. eight nine\n> ten eleven "
+  EXPECT_EQ(visible("\n\n one two three four\n\n\n- five six seven\n  10. eight nine\n> ten eleven "
                     "twelve\n***\n\n",
                     13),
             "one two three\nfour\n\n• five six\n  seven\n  10. eight\n      nine\n│ ten eleven\n"
