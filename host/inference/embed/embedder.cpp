@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "host/core/support/fail.hpp"
 #include "host/inference/model/footprint.hpp"
+#include "host/models/catalog/supported_model.hpp"
 #include "host/text/tokenizer/unicode.hpp"
 
 namespace tensai {
@@ -20,24 +22,43 @@ ModelOptions with_entry(ModelOptions options, const char* entry) {
   return options;
 }
 
-bool has_encoder_entry(const ModelOptions& model, const char* entry) {
+bool has_entry(const ModelOptions& model, const char* entry) {
   try {
-    return !OpenedModel(with_entry(model, entry), {}).plan().graph.causal;
+    const OpenedModel opened(with_entry(model, entry), {});
+    return true;
   } catch (const Error&) {
     // A family need not declare it. Any other fault shows again when the model is loaded.
     return false;
   }
 }
 
-Pooling pooling_of(const OpenedModel& model, const EmbedOptions& options) {
+std::optional<Verdict> verdict_of(const ModelOptions& model) {
+  return read_verdict(resolve_supported_model(model.reference, model.plugin_folders));
+}
+
+Pooling pooling_of(const OpenedModel& model, const EmbedOptions& options,
+                   const std::optional<Verdict>& verdict) {
   if (!options.ranks) {
     return options.pooling ? *options.pooling : declared_pooling(model.checkpoint());
   }
-  if (const size_t labels = model.plan().graph.output.size(); labels != 1) {
-    fail("{} has {} labels, and ranking needs one score", model.checkpoint().path().string(),
-         labels);
+  const std::string path = model.checkpoint().path();
+  const size_t outputs = model.plan().graph.output.size();
+  if (!verdict && outputs != 1)
+    fail("{} has {} labels, and ranking needs one score", path, outputs);
+  if (const size_t token = verdict ? std::max(verdict->yes, verdict->no.value_or(0)) : 0;
+      token >= outputs) {
+    fail("{}: its LogitScore module names the token {}, outside the vocabulary of {}", path, token,
+         outputs);
   }
-  return Pooling::first;
+  return model.plan().graph.causal ? Pooling::last : Pooling::first;
+}
+
+size_t tokens_after_document(const PairPrompt& prompt, const Tokenizer& tokenizer) {
+  const auto backwards = [&](std::string_view document) {
+    return tokenizer.encode(prompt("a", document)) | std::views::reverse;
+  };
+  const auto one = backwards("a");
+  return std::ranges::mismatch(one, backwards("b")).in1 - one.begin();
 }
 
 TextSettings settings_of(const OpenedModel& model, const ModelOptions& asked,
@@ -58,21 +79,35 @@ size_t opening_markers(const Tokenizer& tokenizer) {
 }  // namespace
 
 Embedder::Embedder(const ModelOptions& model, const EmbedOptions& options, Log log)
-    : model_(with_entry(model, options.ranks ? "scores" : "hidden"), std::move(log)),
-      pooling_(pooling_of(model_, options)),
+    : verdict_(options.ranks ? verdict_of(model) : std::nullopt),
+      model_(with_entry(model, verdict_        ? "logits"
+                               : options.ranks ? "scores"
+                                               : "hidden"),
+             std::move(log)),
+      pooling_(pooling_of(model_, options, verdict_)),
       settings_(settings_of(model_, model, options)),
       truncate_(options.truncate),
       ranks_(options.ranks),
       tokenizer_(Tokenizer::load(model_.checkpoint())),
+      prompt_(ranks_ && model_.plan().graph.causal
+                  ? read_pair_prompt(model_.checkpoint(), tokenizer_, settings_.prefix)
+                  : nullptr),
+      dense_(ranks_ || options.pooling
+                 ? std::vector<DenseLayer>()
+                 : read_dense_layers(model_.checkpoint(), model_.plan().graph.output.size())),
       opening_(opening_markers(tokenizer_)),
-      closing_(tokenizer_.encode_with_markers("").size() - opening_),
-      unpooled_(settings_.pools_prefix || settings_.prefix.empty()
+      closing_(prompt_ ? tokens_after_document(prompt_, tokenizer_)
+                       : tokenizer_.encode_with_markers("").size() - opening_),
+      unpooled_(ranks_ || settings_.pools_prefix || settings_.prefix.empty()
                     ? 0
                     : encode(settings_.prefix).size() - closing_),
       engine_(model_.engine()),
       most_tokens_(within(settings_.most_tokens,
                           tokens_that_fit(engine_.plan(), engine_.pages().budget_bytes()))),
-      width_(within(settings_.dimensions, engine_.plan().graph.output.size())) {}
+      width_(ranks_
+                 ? 1
+                 : within(settings_.dimensions, dense_.empty() ? engine_.plan().graph.output.size()
+                                                               : dense_.back().outputs())) {}
 
 std::vector<Token> Embedder::encode(std::string_view text) const {
   if (!settings_.lowercase) return tokenizer_.encode_with_markers(text);
@@ -81,6 +116,11 @@ std::vector<Token> Embedder::encode(std::string_view text) const {
 
 EmbedText Embedder::tokenize(std::string_view text, std::string_view origin,
                              std::optional<bool> truncate) const {
+  if (prompt_) {
+    EmbedText query{.tokens = tokenizer_.encode(prompt_(text, "")), .query = std::string(text)};
+    check(query.tokens, origin);
+    return query;
+  }
   std::vector<Token> tokens = encode(std::string(settings_.prefix).append(text));
   if (!ranks_ && truncate.value_or(truncate_)) cut(tokens, opening_, origin);
   check(tokens, origin);
@@ -89,12 +129,21 @@ EmbedText Embedder::tokenize(std::string_view text, std::string_view origin,
 
 EmbedText Embedder::tokenize_pair(const EmbedText& query, std::string_view document,
                                   std::string_view origin) const {
+  if (prompt_) {
+    // The whole prompt at once, since a token may span the start of the document.
+    std::vector<Token> tokens = tokenizer_.encode(prompt_(query.query, document));
+    const size_t shared = std::ranges::mismatch(tokens, query.tokens).in1 - tokens.begin();
+    if (truncate_) cut(tokens, shared, origin);
+    check(tokens, origin);
+    return {std::move(tokens)};
+  }
   EmbedText pair = query;
   std::vector<Token>& tokens = pair.tokens;
-  // RoBERTa's vocabularies have their separator twice between the texts.
-  if (tokenizer_.piece(tokens.back()) == "</s>") tokens.push_back(tokens.back());
+  // RoBERTa's vocabularies have their separator twice between the texts, and one segment.
+  const bool is_doubled = tokenizer_.piece(tokens.back()) == "</s>";
+  if (is_doubled) tokens.push_back(tokens.back());
   const size_t second_start = tokens.size();
-  if (engine_.plan().graph.segment_limit >= 2) pair.second_segment = second_start;
+  if (!is_doubled && engine_.plan().graph.segment_limit >= 2) pair.second_segment = second_start;
   const std::vector<Token> second = encode(document);
   std::ranges::copy(std::span(second).subspan(opening_), std::back_inserter(tokens));
   if (truncate_) cut(tokens, second_start, origin);
@@ -123,7 +172,8 @@ void Embedder::check(std::span<const Token> tokens, std::string_view origin) con
 }
 
 std::vector<Embedding> Embedder::embed(std::span<const EmbedText> texts) {
-  std::vector<Embedding> vectors(texts.size(), Embedding(width()));
+  const size_t pooled = dense_.empty() ? width_ : engine_.plan().graph.output.size();
+  std::vector<Embedding> vectors(texts.size(), Embedding(pooled));
   const size_t chunk = engine_.chunk_rows();
   size_t most_texts = SIZE_MAX;
   for (size_t first = 0; first < texts.size();) {
@@ -146,32 +196,41 @@ std::vector<Embedding> Embedder::embed(std::span<const EmbedText> texts) {
       most_texts = count / 2;
     }
   }
-  for (Embedding& vector : vectors) {
-    if (!std::isfinite(dot(vector, vector))) {
-      fail("the model's output is not finite: its weights may be damaged");
-    }
-    // The mean needs no division, since only the direction is kept.
-    if (!ranks_) normalize(vector);
-  }
+  for (auto [vector, text] : std::views::zip(vectors, texts)) finish(vector, text.tokens.size());
   return vectors;
+}
+
+void Embedder::finish(Embedding& sum, size_t length) const {
+  // Otherwise the mean needs no division, since only the direction is kept.
+  if (!dense_.empty() && pooling_ == Pooling::mean) {
+    const auto rows = static_cast<float>(length - std::min(unpooled_, length - 1));
+    for (float& value : sum) value /= rows;
+  }
+  for (const DenseLayer& layer : dense_) sum = layer(sum);
+  sum.resize(width_);
+  if (!std::isfinite(dot(sum, sum))) {
+    fail("the model's output is not finite: its weights may be damaged");
+  }
+  if (!ranks_) normalize(sum);
 }
 
 void Embedder::embed_together(std::span<const EmbedText> texts, std::span<Embedding> sums) {
   std::vector<Sequence> sequences;
   sequences.reserve(texts.size());
   std::vector<Feed> feeds;
-  for (const auto& [tokens, second_segment] : texts) {
+  for (const EmbedText& text : texts) {
     feeds.push_back({.sequence = &sequences.emplace_back(engine_.start()),
-                     .tokens = tokens,
-                     .outputs = tokens.size(),
-                     .second_segment = second_segment});
+                     .tokens = text.tokens,
+                     .outputs = rows_needed(text.tokens.size()),
+                     .second_segment = text.second_segment});
   }
   const Logits rows = engine_.step(feeds);
   std::span<float> rest = rows.values;
   for (size_t index = 0; index < texts.size(); ++index) {
     const size_t length = texts[index].tokens.size();
-    pool({rest.first(length * rows.width), rows.width}, 0, length, sums[index]);
-    rest = rest.subspan(length * rows.width);
+    const size_t count = feeds[index].outputs;
+    pool({rest.first(count * rows.width), rows.width}, length - count, length, sums[index]);
+    rest = rest.subspan(count * rows.width);
   }
 }
 
@@ -179,7 +238,10 @@ void Embedder::embed_in_chunks(std::span<const Token> text, Embedding& sum) {
   Sequence sequence = engine_.start();
   for (size_t start = 0; start < text.size(); start = sequence.size()) {
     const auto chunk = text.subspan(start, std::min(engine_.chunk_rows(), text.size() - start));
-    pool(engine_.step({&sequence, chunk, chunk.size()}), start, text.size(), sum);
+    const size_t end = start + chunk.size();
+    const size_t first = std::clamp(text.size() - rows_needed(text.size()), start, end);
+    const Logits rows = engine_.step({&sequence, chunk, end - first});
+    if (first < end) pool(rows, first, text.size(), sum);
   }
 }
 
@@ -188,13 +250,19 @@ void Embedder::pool(const Logits& rows, size_t start, size_t length, Embedding& 
   const size_t only = pooling_ == Pooling::first ? first : length - 1;
   for (size_t row = 0; row < rows.rows(); ++row) {
     if (pooling_ == Pooling::mean ? start + row < first : start + row != only) continue;
-    std::ranges::transform(sum, rows[row], sum.begin(), std::plus());
+    if (verdict_) {
+      sum[0] = verdict_->score(rows[row]);
+    } else {
+      std::ranges::transform(sum, rows[row], sum.begin(), std::plus());
+    }
   }
 }
 
 ModelKind kind_of(const ModelOptions& model) {
-  if (!has_encoder_entry(model, "hidden")) return ModelKind::decoder;
-  return has_encoder_entry(model, "scores") ? ModelKind::cross_encoder : ModelKind::encoder;
+  if (has_entry(model, "logits"))
+    return verdict_of(model) ? ModelKind::cross_encoder : ModelKind::decoder;
+  if (has_entry(model, "scores")) return ModelKind::cross_encoder;
+  return has_entry(model, "hidden") ? ModelKind::encoder : ModelKind::decoder;
 }
 
 void normalize(std::span<float> vector) {

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "host/inference/model/model.hpp"
+#include "host/models/embedding/dense.hpp"
+#include "host/models/embedding/judging.hpp"
 #include "host/models/embedding/pooling.hpp"
 #include "host/models/embedding/text_settings.hpp"
 #include "host/text/tokenizer/tokenizer.hpp"
@@ -16,13 +18,14 @@ using Embedding = std::vector<float>;
 struct EmbedText {
   std::vector<Token> tokens;
   size_t second_segment = SIZE_MAX;  // where the second text of a pair starts
+  std::string query;                 // only for a decoder that ranks, whose prompt it is part of
 };
 
 struct EmbedOptions {
-  std::optional<Pooling> pooling;     // nothing: as the checkpoint declares
+  std::optional<Pooling> pooling;     // in place of the checkpoint's own, and of its Dense modules
   std::optional<std::string> prefix;  // of every text; nothing: the model's default prompt
   bool truncate = false;              // whether too long a text is cut, with a notice, or refused
-  bool ranks = false;  // whether a vector is a cross-encoder's one score for a pair of texts
+  bool ranks = false;  // whether a vector is a reranker's one score for a pair of texts
 };
 
 // Turns texts into vectors of unit length, with an encoder or a decoder. The const calls may run on
@@ -54,26 +57,34 @@ class Embedder {
   std::vector<Token> encode(std::string_view text) const;
   // Removes tokens from before the closing marker, and none of the first `kept`.
   void cut(std::vector<Token>& tokens, size_t kept, std::string_view origin) const;
+  // How many of a text's last rows its vector is made from.
+  size_t rows_needed(size_t length) const { return pooling_ == Pooling::last ? 1 : length; }
+  // From the sum of the rows of a text of `length` tokens to its vector.
+  void finish(Embedding& sum, size_t length) const;
   void embed_together(std::span<const EmbedText> texts, std::span<Embedding> sums);
   void embed_in_chunks(std::span<const Token> text, Embedding& sum);
   // `rows` are those of a text of `length` tokens, from position `start` on.
   void pool(const Logits& rows, size_t start, size_t length, Embedding& sum) const;
 
+  std::optional<Verdict> verdict_;  // if scores are made from logits
   OpenedModel model_;
   Pooling pooling_;
   TextSettings settings_;
   bool truncate_;
   bool ranks_;
   Tokenizer tokenizer_;
-  size_t opening_;  // how many markers come before a text
-  size_t closing_;
+  PairPrompt prompt_;  // only for a decoder that ranks
+  std::vector<DenseLayer> dense_;
+  size_t opening_;   // how many markers come before a text
+  size_t closing_;   // and after it, or how many tokens of the prompt follow the document
   size_t unpooled_;  // rows at a text's start
   Engine& engine_;
   size_t most_tokens_;
   size_t width_;
 };
 
-// A model that attends both ways cannot generate.
+// By what a model is for. Any that ranks is a cross-encoder, and any other that cannot generate is
+// an encoder.
 enum class ModelKind { decoder, encoder, cross_encoder };
 ModelKind kind_of(const ModelOptions& model);
 

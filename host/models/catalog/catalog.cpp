@@ -6,6 +6,7 @@
 #include "host/core/engine/plan.hpp"
 #include "host/core/platform/cache_folder.hpp"
 #include "host/core/support/fail.hpp"
+#include "host/models/embedding/judging.hpp"
 #include "host/models/embedding/pooling.hpp"
 #include "host/models/hub/contents.hpp"
 #include "host/text/format/infill.hpp"
@@ -62,9 +63,12 @@ bool fills_in_the_middle(const Checkpoint& checkpoint) {
 // Those that `list` shows. The others are usual, or take a tokenizer to tell.
 std::vector<std::string> notable_abilities(Checkpoint& checkpoint, const LocalModel& model,
                                            Registry& registry, const StoredTemplates* from_user) {
-  if (!make_plan(checkpoint, registry, {.entry = "hidden"}).graph.causal) {
-    return {has_entry(checkpoint, registry, "scores") ? "rerank" : "embed"};
+  if (!has_entry(checkpoint, registry, "logits")) {
+    if (has_entry(checkpoint, registry, "scores")) return {"rerank"};
+    make_plan(checkpoint, registry, {.entry = "hidden"});  // fails for a model that runs in no way
+    return {"embed"};
   }
+  if (read_verdict(checkpoint.path())) return {"rerank"};
   adopt_text_rules(checkpoint, registry);
   const TextRules& own = checkpoint.text_rules();
   const StoredTemplates templates =

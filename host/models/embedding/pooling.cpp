@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "host/core/checkpoint/model_file.hpp"
 #include "host/core/support/fail.hpp"
+#include "host/models/embedding/modules.hpp"
 
 namespace tensai {
 namespace {
@@ -40,20 +40,22 @@ std::optional<Pooling> gguf_pooling(const Checkpoint& checkpoint) {
   return pooling;
 }
 
-// Any module but these three changes the vectors.
-void refuse_other_modules(const std::filesystem::path& path) {
-  if (!is_present(path)) return;
-  const SettingsFile modules = SettingsFile::read_json_list(path);
-  for (size_t index = 0; const auto type = modules.string(text(index, ".type")); ++index) {
-    const std::string_view name = type->substr(type->rfind('.') + 1);
-    if (name == "Transformer" || name == "Pooling" || name == "Normalize") continue;
-    fail("{}: a {:.40} module is not supported; for vectors without it, {}", path.string(), name,
-         kAdvice);
+// Dense modules are run only between the pooling and the scaling to unit length.
+void refuse_other_modules(const std::filesystem::path& folder) {
+  bool takes_dense = false;
+  for (const auto& [type, files] : read_modules(folder)) {
+    if (type == "Pooling" || type == "Normalize") {
+      takes_dense = type == "Pooling";
+    } else if (type != "Transformer" && type != "Dropout" && (type != "Dense" || !takes_dense)) {
+      fail("{}: a {:.40} module is not supported{}; for vectors without it, {}",
+           (folder / kModulesFile).string(), type, type == "Dense" ? " in this place" : "",
+           kAdvice);
+    }
   }
 }
 
 std::optional<Pooling> folder_pooling(const std::filesystem::path& folder) {
-  refuse_other_modules(folder / "modules.json");
+  refuse_other_modules(folder);
   const auto file = SettingsFile::read_json(folder / "1_Pooling/config.json");
   std::optional<Pooling> pooling;
   if (const auto name = file.string("pooling_mode")) {
@@ -85,6 +87,10 @@ Pooling declared_pooling(const Checkpoint& checkpoint) {
 }
 
 std::optional<uint32_t> gguf_pooling_type(const std::filesystem::path& folder) {
+  if (const std::vector<std::string> files = module_files(folder); !files.empty()) {
+    fail("{}: this module cannot be written to a GGUF, which would give other results without it",
+         (folder / files.front()).parent_path().string());
+  }
   const auto pooling = folder_pooling(folder);
   if (!pooling) return std::nullopt;
   return std::ranges::find(kSpellings, *pooling, &Spelling::pooling)->gguf_type;

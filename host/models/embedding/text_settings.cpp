@@ -4,6 +4,7 @@
 
 #include "host/core/checkpoint/model_file.hpp"
 #include "host/core/support/fail.hpp"
+#include "host/models/embedding/modules.hpp"
 
 namespace tensai {
 namespace {
@@ -45,7 +46,7 @@ TextSettings read_from_folder(const std::filesystem::path& folder) {
       .pools_prefix = read("1_Pooling/config.json").flag("include_prompt").value_or(true),
       .lowercase = encoder.flag("do_lower_case").value_or(false)};
   // Newer versions of the library keep the length with the tokenizer.
-  if (settings.most_tokens == 0 && is_present(folder / "modules.json")) {
+  if (settings.most_tokens == 0 && is_present(folder / kModulesFile)) {
     settings.most_tokens = read_limit(read("tokenizer_config.json"), "model_max_length");
   }
   return settings;

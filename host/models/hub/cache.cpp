@@ -63,6 +63,16 @@ fs::path absence_records(const fs::path& snapshot) {
   return snapshot.parent_path().parent_path() / ".no_exist" / snapshot.filename();
 }
 
+std::vector<std::string> optional_files(const fs::path& folder) {
+  std::vector<std::string> names(std::from_range, kOptionalFiles);
+  try {
+    names.append_range(module_files(folder));
+    return names;
+  } catch (const Error&) {
+    return names;  // a damaged list is reported when the model is loaded
+  }
+}
+
 std::set<std::string> shard_names(const fs::path& folder) {
   const fs::path index = folder / kIndexFile;
   if (!is_file(index)) return {};

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "host/models/embedding/modules.hpp"
 #include "host/models/hub/hub.hpp"
 #include "host/models/hub/names.hpp"
 
@@ -16,7 +17,6 @@ inline constexpr char kTokenizerFile[] = "tokenizer.json";
 inline constexpr char kTokenizerConfigFile[] = "tokenizer_config.json";
 inline constexpr char kWeightsFile[] = "model.safetensors";
 inline constexpr char kIndexFile[] = "model.safetensors.index.json";
-inline constexpr char kModulesFile[] = "modules.json";
 // That bear on a model's results, and that a repository may lack.
 inline constexpr const char* kOptionalFiles[] = {
     kTokenizerConfigFile,
@@ -45,6 +45,9 @@ inline constexpr char kPartialSuffix[] = ".tmp";
 inline constexpr char kEtagSuffix[] = ".etag";
 // Locked during a download into its folder.
 inline constexpr char kLockFile[] = ".tensai-lock";
+
+// The optional files, then those of the modules that the folder lists.
+std::vector<std::string> optional_files(const std::filesystem::path& folder);
 
 // The shards that the folder's index lists; none if it has no index.
 std::set<std::string> shard_names(const std::filesystem::path& folder);

@@ -33,7 +33,7 @@ std::optional<CachedCopy> describe_copy(const HubName& name, const fs::path& fol
 std::vector<std::string> unsettled_files(const CachedCopy& copy) {
   const std::string absent = read_line(copy.absent_list) + ' ';
   std::vector<std::string> names;
-  for (const std::string name : kOptionalFiles) {
+  for (const std::string& name : optional_files(copy.folder)) {
     const bool is_absent = absent.contains(name + ' ') ||
                            (copy.is_snapshot && is_file(absence_records(copy.folder) / name));
     if (name != kIndexFile && !is_absent && !is_file(copy.folder / name)) names.push_back(name);

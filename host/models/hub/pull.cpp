@@ -40,10 +40,10 @@ std::vector<RemoteFile> drop_outdated(std::vector<RemoteFile> files, const fs::p
   return files;
 }
 
-// Everything but config.json and the weights.
-void pull_small_files(Repository& repository, const fs::path& folder) {
-  std::vector<RemoteFile> wanted{require(repository, kTokenizerFile)};
-  for (const char* name : kOptionalFiles) {
+// Brings the `wanted` files up to date, and those of the `optional` ones that the repository has.
+void update_files(Repository& repository, std::vector<RemoteFile> wanted,
+                  std::span<const std::string> optional, const fs::path& folder) {
+  for (const std::string& name : optional) {
     if (auto file = repository.find(name)) {
       wanted.push_back(*std::move(file));
     } else if (is_file(folder / name)) {
@@ -56,6 +56,15 @@ void pull_small_files(Repository& repository, const fs::path& folder) {
     remove_file(folder / kConfigFile);
     repository.download(file, folder);
   }
+}
+
+// Everything but config.json and the weights.
+void pull_small_files(Repository& repository, const fs::path& folder) {
+  const std::vector<std::string> usual(std::from_range, kOptionalFiles);
+  update_files(repository, {require(repository, kTokenizerFile)}, usual, folder);
+  // Only now is the list of modules there.
+  const std::vector<std::string> all = optional_files(folder);
+  update_files(repository, {}, std::span(all).subspan(usual.size()), folder);
 }
 
 std::vector<RemoteFile> find_weights(Repository& repository, const fs::path& folder) {
@@ -180,7 +189,7 @@ File lock_for_download(const fs::path& folder, const HubOptions& options) {
 
 void list_absent_files(const fs::path& folder, const fs::path& list) {
   std::string names;
-  for (const char* name : kOptionalFiles) {
+  for (const std::string& name : optional_files(folder)) {
     if (!is_file(folder / name)) names += text(name, ' ');
   }
   write_line(list, names);

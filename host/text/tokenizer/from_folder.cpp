@@ -1,5 +1,3 @@
-#include <boost/archive/iterators/binary_from_base64.hpp>
-#include <boost/archive/iterators/transform_width.hpp>
 #include <nlohmann/json.hpp>
 
 #include "host/core/checkpoint/model_file.hpp"
@@ -76,19 +74,6 @@ Pattern pattern_of(const json& step) {
   return is_known_pattern(source) ? Pattern::regex(source) : Pattern::metered_regex(source);
 }
 
-std::string from_base64(std::string_view text) {
-  namespace iterators = boost::archive::iterators;
-  using Bytes =
-      iterators::transform_width<iterators::binary_from_base64<std::string_view::iterator>, 8, 6>;
-  if (text.size() % 4 != 0) fail("precompiled_charsmap is not base64");
-  try {
-    // Padding becomes zeros, which only end the last replacement again.
-    return {Bytes(text.begin()), Bytes(text.end())};
-  } catch (const iterators::dataflow_exception&) {
-    fail("precompiled_charsmap is not base64");
-  }
-}
-
 std::vector<Normalizer> read_normalizer(const json& step) {
   const std::string type = text(step, "type");
   if (type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD") {
@@ -106,7 +91,7 @@ std::vector<Normalizer> read_normalizer(const json& step) {
         }};
   }
   if (type == "Precompiled")
-    return {character_map(from_base64(text(step, "precompiled_charsmap")))};
+    return {character_map(charsmap_from_base64(text(step, "precompiled_charsmap")))};
   if (type == "BertNormalizer") {
     const bool lowercase = flag(step, "lowercase", true);
     return bert_normalizers({.clean = flag(step, "clean_text", true),

@@ -188,16 +188,25 @@ class GgufReader {
     if (result_.bos) result_.opening = {*result_.bos};
   }
 
+  std::string charsmap() const {
+    const std::string name = key("precompiled_charsmap");
+    std::string bytes;
+    // Some of Ollama's files list the characters of its base64.
+    if (const auto* characters = std::get_if<std::vector<std::string_view>>(file_.find(name))) {
+      for (const std::string_view character : *characters) bytes += character;
+      return charsmap_from_base64(bytes);
+    }
+    for (const double number : file_.numbers(name)) {
+      if (!is_within(number, -128, 255)) fail("{} should be bytes", name);
+      bytes += static_cast<char>(static_cast<int>(number));
+    }
+    return bytes;
+  }
+
   void read_unigram() {
     const Vocabulary& vocabulary = read_vocabulary({.space_sign = true});
-    if (const auto numbers = file_.numbers(key("precompiled_charsmap")); !numbers.empty()) {
-      std::string bytes;
-      for (const double number : numbers) {
-        if (!is_within(number, -128, 255)) fail("{} should be bytes", key("precompiled_charsmap"));
-        bytes += static_cast<char>(static_cast<int>(number));
-      }
+    if (const std::string bytes = charsmap(); !bytes.empty())
       result_.normalizers.push_back(character_map(bytes));
-    }
     if (flag("remove_extra_whitespaces", false) && flag("add_space_prefix", false)) {
       result_.adds_leading_space = true;
       result_.pre_tokenizers = {split_at_white_space()};

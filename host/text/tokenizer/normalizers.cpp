@@ -1,5 +1,7 @@
 #include "host/text/tokenizer/normalizers.hpp"
 
+#include <boost/archive/iterators/binary_from_base64.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
 #include <cstring>
 
 #include "host/core/support/fail.hpp"
@@ -141,5 +143,18 @@ std::vector<Normalizer> bert_normalizers(BertOptions options) {
 }
 
 Normalizer character_map(std::string_view bytes) { return CharacterMap(bytes); }
+
+std::string charsmap_from_base64(std::string_view text) {
+  namespace iterators = boost::archive::iterators;
+  using Bytes =
+      iterators::transform_width<iterators::binary_from_base64<std::string_view::iterator>, 8, 6>;
+  if (text.size() % 4 != 0) fail("precompiled_charsmap is not base64");
+  try {
+    // Padding becomes zeros, which only end the last replacement again.
+    return {Bytes(text.begin()), Bytes(text.end())};
+  } catch (const iterators::dataflow_exception&) {
+    fail("precompiled_charsmap is not base64");
+  }
+}
 
 }  // namespace tensai::tokenizer

@@ -31,5 +31,6 @@ struct BertOptions {
 std::vector<Normalizer> bert_normalizers(BertOptions options);
 // SentencePiece's `precompiled_charsmap`.
 Normalizer character_map(std::string_view bytes);
+std::string charsmap_from_base64(std::string_view text);
 
 }  // namespace tensai::tokenizer

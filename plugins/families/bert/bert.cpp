@@ -1,4 +1,4 @@
-// BERT: an encoder with learned positions and a layer norm after each branch.
+// BERT and RoBERTa: encoders with learned positions and a layer norm after each branch.
 #include "tensai/blocks.hpp"
 
 namespace {
@@ -32,15 +32,23 @@ Value attention(const Scope& layer, const Value& x, size_t heads) {
                        attend_both_ways(queries, keys, values), x.width(), kWithBias);
 }
 
+// A GGUF calls it BERT, and has BERT's layout.
+bool is_roberta(const Model& model) { return model.architecture().ends_with("roberta"); }
+
 // A cross-encoder's head, whose first row is the score. It needs the pooler, which the converter
-// leaves out of most GGUFs.
+// leaves out of many GGUFs.
 void declare_scores(const Scope& root, const Value& x) {
   const Scope top{root.model};
-  const Name pooler{"cls", "pooler.dense"};
-  const Name classifier{"cls.output", "classifier"};
+  const bool roberta = is_roberta(root.model);
+  const Name pooler{"cls", roberta ? "classifier.dense" : root.prefix.hf + "pooler.dense"};
+  const Name classifier{"cls.output", roberta ? "classifier.out_proj" : "classifier"};
+  const Name activation{"classifier.activation"};
+  if (const std::string name = root.model.word(activation, "tanh"); name != "tanh") {
+    root.model.unsupported(activation, name);
+  }
   root.model.ignore_gguf_tensors("cls.");
-  if (!root.has(pooler) || !top.has(classifier)) return;
-  const Value pooled = unary("tanh", root.project(pooler, x, x.width(), kWithBias));
+  if (!top.has(pooler) || !top.has(classifier)) return;
+  const Value pooled = unary("tanh", top.project(pooler, x, x.width(), kWithBias));
   root.model.declare({"scores", top.project(classifier, pooled, top.rows(classifier, x.width()),
                                             {true, {.least_bits = 16}})});
 }
@@ -62,15 +70,23 @@ void describe(Model& model) {
   const size_t width = model.count({"embedding_length", "hidden_size"});
   const size_t heads = model.count({"attention.head_count", "num_attention_heads"});
   const size_t hidden = model.count({"feed_forward_length", "intermediate_size"});
-  const size_t context = model.count({"context_length", "max_position_embeddings"});
+  const Name rows_key{"context_length", "max_position_embeddings"};
+  const size_t rows = model.count(rows_key);
+  // RoBERTa numbers its positions from after the padding token's id.
+  const Name padding{"", "pad_token_id"};
+  const size_t first_row =
+      is_roberta(model) ? 1 + (model.has(padding) ? model.count_or_zero(padding) : 1) : 0;
+  if (rows <= first_row) model.reject(rows_key, text("more than ", first_row));
+  const size_t context = rows - first_row;
+  model.note(rows_key.gguf, context);
   const std::string activation = read_activation(model, {"", "hidden_act"}, "gelu");
 
-  const Scope root = find_root(model, "embeddings.word_embeddings", {"", "bert."});
+  const Scope root = find_root(model, "embeddings.word_embeddings", {"", "bert.", "roberta."});
   const Scope tables = root / Name{"", "embeddings."};
   Value x = embed(tables.table({"token_embd", "word_embeddings"}, width));
   x = x + embed_segments(tables.table({"token_types", "token_type_embeddings"}, width));
-  x = x +
-      embed_positions(tables.weight({"position_embd", "position_embeddings"}, {context, width}));
+  x = x + embed_positions(tables.weight({"position_embd", "position_embeddings"}, {context, width},
+                                        {.hf_part = {first_row, context, rows}}));
   x = layer_norm(tables, {"token_embd_norm", "LayerNorm"}, x);
 
   for (size_t index = 0; index < layers; ++index) {
@@ -84,6 +100,7 @@ void describe(Model& model) {
   }
   model.declare({"hidden", x});
   declare_scores(root, x);
+  model.ignore_gguf_tensors("dense_");  // which the host applies after pooling
   model.declare({"context_length", context});
 }
 
