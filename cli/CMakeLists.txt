@@ -1,5 +1,4 @@
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
-find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 add_subdirectory(screen)
 
 # What the commands are made of is a library, so that tests can link it.
@@ -7,7 +6,7 @@ file(GLOB parts CONFIGURE_DEPENDS *.cpp chat/*.cpp)
 list(FILTER parts EXCLUDE REGEX "/main\\.cpp$")
 add_library(tensai_cli STATIC ${parts})
 target_link_libraries(tensai_cli PUBLIC tensai_screen tensai_server tensai_workbench
-  PRIVATE Boost::program_options OpenSSL::Crypto PkgConfig::EDIT)
+  PRIVATE Boost::program_options PkgConfig::EDIT)
 tensai_compile_together(tensai_cli)
 target_compile_definitions(tensai_cli PUBLIC TENSAI_VERSION="${PROJECT_VERSION}")
 

@@ -1,3 +1,5 @@
+#include "registry/folders.hpp"
+
 #include <cstdlib>
 #include <sstream>
 
@@ -18,6 +20,11 @@ std::string environment(const char* name) {
 
 }  // namespace
 
+fs::path user_data_folder() {
+  const fs::path data = environment("XDG_DATA_HOME");
+  return (data.is_absolute() ? data : fs::path(environment("HOME")) / ".local/share") / "tensai";
+}
+
 std::vector<fs::path> plugin_folders(std::span<const fs::path> first) {
   std::vector<fs::path> folders;
   for (const fs::path& folder : first) {
@@ -33,9 +40,7 @@ std::vector<fs::path> plugin_folders(std::span<const fs::path> first) {
   std::istringstream list(environment("TENSAI_PLUGIN_PATH"));
   for (std::string entry; std::getline(list, entry, ':');) add_if_absolute(entry);
 
-  fs::path data = environment("XDG_DATA_HOME");
-  if (!data.is_absolute()) data = fs::path(environment("HOME")) / ".local/share";
-  add_if_absolute(data / "tensai/plugins");
+  add_if_absolute(user_data_folder() / "plugins");
   add_if_absolute(program_path().parent_path().parent_path() / TENSAI_PLUGIN_SUBDIR);
   return folders;
 }

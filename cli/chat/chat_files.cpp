@@ -7,6 +7,7 @@
 #include "cli/input.hpp"
 #include "host/core/platform/atomic_file.hpp"
 #include "host/core/support/fail.hpp"
+#include "registry/folders.hpp"
 
 namespace tensai::cli {
 namespace {
@@ -15,16 +16,10 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kChatExtension = ".json";
 
-fs::path folder_in(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr && *value == '/' ? value : "";
-}
-
 // Empty if the user has no home.
 fs::path chats_folder() {
-  fs::path data = folder_in("XDG_DATA_HOME");
-  if (data.empty()) data = folder_in("HOME") / ".local/share";
-  return data.is_absolute() ? data / "tensai/chats" : "";
+  const fs::path data = user_data_folder();
+  return data.is_absolute() ? data / "chats" : "";
 }
 
 void make_private_folder(const fs::path& folder) {
@@ -58,8 +53,8 @@ fs::path typed_path(std::string_view typed) {
   } else if (!fs::exists(text, ignored)) {
     for (size_t at = 0; (at = text.find('\\', at)) != text.npos; ++at) text.erase(at, 1);
   }
-  if (text.starts_with("~/") && !folder_in("HOME").empty())
-    return folder_in("HOME") / text.substr(2);
+  const char* home = std::getenv("HOME");
+  if (text.starts_with("~/") && home != nullptr) return fs::path(home) / text.substr(2);
   return text == "-" ? "./-" : text;
 }
 

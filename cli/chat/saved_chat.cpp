@@ -1,9 +1,8 @@
 #include "cli/chat/saved_chat.hpp"
 
-#include <openssl/evp.h>
-
 #include "cli/json.hpp"
 #include "host/core/support/fail.hpp"
+#include "host/server/protocols/base64.hpp"
 #include "host/server/protocols/content_parts.hpp"
 #include "host/server/protocols/picture_parts.hpp"
 #include "host/text/jinja/json_reader.hpp"
@@ -20,11 +19,7 @@ std::string data_url(const std::string& bytes) {
   const char* type = bytes.starts_with("\x89PNG") ? "png"
                      : bytes.starts_with("RIFF")  ? "webp"
                                                   : "jpeg";
-  std::string text((bytes.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                  reinterpret_cast<const unsigned char*>(bytes.data()),
-                  static_cast<int>(bytes.size()));
-  return fmt::format("data:image/{};base64,{}", type, text);
+  return fmt::format("data:image/{};base64,{}", type, to_base64(std::as_bytes(std::span(bytes))));
 }
 
 Json write_content(const ChatMessage& message) {

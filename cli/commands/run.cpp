@@ -8,6 +8,7 @@
 #include "cli/picture_flags.hpp"
 #include "cli/reply_flags.hpp"
 #include "cli/reply_printer.hpp"
+#include "host/inference/batch/preamble.hpp"
 
 namespace tensai::cli::run_command {
 namespace {
@@ -93,7 +94,11 @@ void run(const Arguments& arguments) {
     const Prompt prompt =
         raw ? prompter.raw(text) : prompter.chat(make_request(chat, text, pictures));
     if (grammar) reply.constraint = {*grammar, make_token_trie(prompter.tokenizer())};
-    turn.rounds.push_back(generate(model, prompter.tokenizer(), prompt, reply, listener));
+    const size_t preamble = raw || chat.system.empty()
+                                ? 0
+                                : preamble_tokens(make_request(chat, "."), prompt,
+                                                  prompter.format(), prompter.tokenizer());
+    turn.rounds.push_back(generate(model, prompter.tokenizer(), prompt, reply, listener, preamble));
     turn.text = turn.rounds.back().reply.text();
     if (grammar && has_stopped(turn.rounds.back().reply)) {
       miss = grammar->find_miss(turn.text.answer);

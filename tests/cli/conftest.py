@@ -8,5 +8,6 @@ def only_built_plugins(monkeypatch, tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def no_repack_cache(monkeypatch):
+def no_derived_caches(monkeypatch):
+    monkeypatch.setenv("TENSAI_PREFIX_GIB", "0")
     monkeypatch.setenv("TENSAI_REPACK_GIB", "0")

@@ -65,3 +65,4 @@ def test_a_long_system_message_is_read_once_and_the_turns_are_not_stored(monkeyp
     first, second = (host(*words, stdin="q" * 200) for _ in range(2))
     assert second.out == first.out
     assert [costs(outcome.err)[0][1] for outcome in (first, second)] == [0, 256]
+    assert "restored 256 tokens" in host("run", *words[1:], "other").err

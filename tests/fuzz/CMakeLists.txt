@@ -8,8 +8,8 @@ set(TENSAI_FUZZ_SECONDS 20 CACHE STRING "How long the slow suite runs each fuzze
 if(TENSAI_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   set(with_libfuzzer ON)
   # Tracing the arithmetic too would only slow the fuzzers and the other tests.
-  foreach(reader chat checkpoint completion constraint format generate graph http jinja platform
-                 protocols registry service spellings tokenizer tool_calls)
+  foreach(reader chat checkpoint cli completion constraint format generate graph http hub jinja
+                 platform protocols registry screen service spellings tokenizer tool_calls)
     target_compile_options(tensai_${reader} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
   set_source_files_properties(${PROJECT_SOURCE_DIR}/host/core/scheduler/pack_cache.cpp

@@ -161,7 +161,8 @@ size_t remove_model(std::string_view name) {
   const HubOptions hub = HubOptions::from_environment();
   const CachedItem item = removable_item(name, hub);
   Paths packed;
-  for (const fs::path& source : item.form == Form::manifest ? item.parts : Paths{item.path}) {
+  for (const fs::path& source :
+       item.form == Form::manifest ? std::span(item.parts) : std::span(&item.path, 1)) {
     packed.append_range(packed_files(pack_folder(hub), source));
   }
   const size_t bytes =

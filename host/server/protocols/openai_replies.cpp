@@ -1,7 +1,6 @@
 #include "host/server/protocols/openai_replies.hpp"
 
 #include <fmt/format.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
 #include <bit>
@@ -10,6 +9,7 @@
 
 #include "host/server/http/api_error.hpp"
 #include "host/server/http/json.hpp"
+#include "host/server/protocols/base64.hpp"
 
 namespace tensai {
 namespace {
@@ -32,13 +32,9 @@ Json to_json(const ModelDescription& model, int64_t created) {
 
 Json usage_of(size_t tokens) { return {{"prompt_tokens", tokens}, {"total_tokens", tokens}}; }
 
-std::string to_base64(const Embedding& vector) {
+std::string vector_in_base64(const Embedding& vector) {
   static_assert(std::endian::native == std::endian::little);
-  const size_t bytes = vector.size() * sizeof(float);
-  std::string text((bytes + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                  reinterpret_cast<const unsigned char*>(vector.data()), static_cast<int>(bytes));
-  return text;
+  return to_base64(std::as_bytes(std::span(vector)));
 }
 
 }  // namespace
@@ -75,7 +71,7 @@ HttpResponse embeddings_response(std::span<const Embedding> vectors, std::string
   for (size_t index = 0; index < vectors.size(); ++index) {
     body += fmt::format(R"({}{{"object":"embedding","index":{},"embedding":{}}})",
                         index == 0 ? "" : ",", index,
-                        base64 ? '"' + to_base64(vectors[index]) + '"'
+                        base64 ? '"' + vector_in_base64(vectors[index]) + '"'
                                : fmt::format("[{}]", fmt::join(vectors[index], ",")));
   }
   body += fmt::format(R"(],"model":{},"usage":{}}})", dump(model), dump(usage_of(tokens)));

@@ -1,28 +1,10 @@
 #include "host/server/protocols/picture_parts.hpp"
 
-#include <openssl/evp.h>
-
+#include "host/server/protocols/base64.hpp"
 #include "host/server/protocols/content_parts.hpp"
-#include "tensai/node.hpp"
 
 namespace tensai {
 namespace {
-
-// Line breaks and missing padding are let through, as clients' encoders leave them.
-std::string from_base64(std::string text, const Field& field) {
-  std::erase_if(text,
-                [](char letter) { return letter == '\n' || letter == '\r' || letter == '='; });
-  const size_t size = text.size() * 3 / 4;
-  text.resize(round_up(text.size(), 4), '=');
-  std::string bytes(text.size() / 4 * 3, '\0');
-  if (EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
-                      reinterpret_cast<const unsigned char*>(text.data()),
-                      static_cast<int>(text.size())) < 0) {
-    field.reject("a picture in base64");
-  }
-  bytes.resize(size);
-  return bytes;
-}
 
 // Chat completions nest the URL, responses do not, Anthropic has a source, and MCP's tools data.
 Field find_payload(const Field& part) {
@@ -55,8 +37,9 @@ PictureFile bare_picture(const Field& payload) {
     if (found == std::string::npos) payload.reject("a data URL in base64");
     text.erase(0, found + kEncoding.size());
   }
-  return {payload.path(),
-          std::make_shared<const std::string>(from_base64(std::move(text), payload))};
+  std::optional<std::string> bytes = from_base64(std::move(text));
+  if (!bytes) payload.reject("a picture in base64");
+  return {payload.path(), std::make_shared<const std::string>(*std::move(bytes))};
 }
 
 }  // namespace tensai

@@ -151,7 +151,7 @@ void delete_named(const Call& call) {
                             [](const ServedModel& served) { return served.files.path; })) {
     fail("{} can't be deleted, since the server was started with it", files.name);
   }
-  remove_model(files.name);
+  remove_model(name);
   call.site.pool.release(files.path);
   call.responder->send({.body = "{}"});
 }
