@@ -114,6 +114,11 @@ def test_a_dense_module_with_a_bias_and_a_tanh(tmp_path):
     assert vectors(FOLDERS["bert-dense"], ["a"], "-pooling", "mean").shape == (1, 32)
 
 
+def test_the_width_that_the_converter_states_beside_a_dense_module(tmp_path):
+    source = FOLDERS["roberta"] / "model.gguf"
+    assert_matches(edit_gguf(source, tmp_path, {"bert.embedding_length_out": 32}), "roberta")
+
+
 def test_dense_modules_that_cannot_be_run(tmp_path):
     def error(model):
         return refusal("embed", "-model", model, "a")

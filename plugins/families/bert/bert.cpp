@@ -100,7 +100,9 @@ void describe(Model& model) {
   }
   model.declare({"hidden", x});
   declare_scores(root, x);
-  model.ignore_gguf_tensors("dense_");  // which the host applies after pooling
+  // The host applies a Dense module after pooling.
+  model.ignore_gguf_tensors("dense_");
+  model.ignore_settings({{"embedding_length_out"}, {"dense_2_feat_in"}, {"dense_2_feat_out"}});
   model.declare({"context_length", context});
 }
 
