@@ -15,13 +15,33 @@
 namespace tensai {
 namespace {
 
+// Whether a `weight` node is part of a GGUF tensor that Hugging Face fuses otherwise, or not at
+// all.
+bool is_piece(const Node& node) {
+  return node.has("gguf_part") &&
+         (!node.has("hf_part") || node.numbers("hf_part") != node.numbers("gguf_part"));
+}
+
+// The pieces of a matrix are runs of its rows, and come in their order.
+void add_piece(CheckpointReader& reader, const Node& node, SourceTensor& tensor) {
+  const Numbers& part = node.numbers("gguf_part");  // axis, first, run, period
+  Weight piece = reader.weight(node);
+  const size_t first = tensor.pieces.empty() ? 0 : tensor.weight.row_count();
+  if (piece.shape.size() != 2 || part[0] != 0 || static_cast<size_t>(part[1]) != first ||
+      static_cast<size_t>(part[2]) != piece.row_count()) {
+    fail("{} cannot be put together from several tensors", node.word("gguf"));
+  }
+  tensor.weight = {.name = piece.name,
+                   .gguf_name = piece.gguf_name,
+                   .shape = {first + piece.row_count(), piece.width()},
+                   .encoding = piece.encoding};
+  tensor.pieces.push_back(std::move(piece));
+}
+
 // The node of the whole GGUF tensor that a `weight` node is a part of. Both containers fuse it.
 Node whole_tensor(Node node) {
   if (!node.has("gguf_part")) return node;
-  const Numbers part = node.numbers("gguf_part");  // axis, first, run, period
-  if (!node.has("hf_part") || node.numbers("hf_part") != part) {
-    fail("{} cannot be put together from several tensors", node.word("gguf"));
-  }
+  const Numbers part = node.numbers("gguf_part");
   Numbers shape = node.numbers("shape");
   double& extent = shape[static_cast<size_t>(part[0])];
   extent = extent / part[2] * part[3];
@@ -191,7 +211,11 @@ SourceModel Conversion::tensors() const {
   CheckpointReader reader(checkpoint_);
   std::map<std::string, SourceTensor> tensors;
   for (const Node& note : notes_) {
-    if (note.op == "weight") tensors[note.word("gguf")] = stored_tensor(reader, note);
+    if (note.op == "weight" && is_piece(note)) {
+      add_piece(reader, note, tensors[note.word("gguf")]);
+    } else if (note.op == "weight") {
+      tensors[note.word("gguf")] = stored_tensor(reader, note);
+    }
     if (note.op == "gguf_tensor") tensors[note.word("name")] = computed_tensor(note);
     if (note.op == "gguf_setting" && note.word("key") == "architecture") {
       model.architecture = note.word("value");

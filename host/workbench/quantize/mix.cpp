@@ -16,6 +16,7 @@ enum class Role { kept, other, head, table, keys, values, attention_output, down
 constexpr std::pair<std::string_view, Role> kRoles[] = {{"_norm.", Role::kept},
                                                         {"ffn_gate_inp.", Role::kept},
                                                         {"ssm_conv1d.", Role::kept},
+                                                        {"shortconv.conv.", Role::kept},
                                                         {"position_embd.", Role::kept},
                                                         {"token_types.", Role::kept},
                                                         {"per_layer_model_proj.", Role::kept},

@@ -24,7 +24,7 @@ struct Job {
   std::vector<float> importance;
 
   bool is_copy() const {
-    return encoding.quantized() && &encoding == tensor.weight.encoding &&
+    return encoding.quantized() && &encoding == tensor.weight.encoding && tensor.pieces.empty() &&
            !tensor.row_order.changes() && !tensor.column_order.changes();
   }
 };
@@ -49,6 +49,7 @@ class TensorWriter {
     });
     file_.flush(index);
     if (weight.source != nullptr) weight.release(0, weight.row_count());
+    for (const Weight& piece : job.tensor.pieces) piece.release(0, piece.row_count());
   }
 
  private:
@@ -171,7 +172,7 @@ class Quantizer {
                          choice.wanted->block_size));
     }
     Job job{tensor, *choice.encoding};
-    if (importance_) {
+    if (importance_ && is_matrix_to_round(tensor)) {
       job.importance = importance_->for_tensor(tensor);
       if (job.importance.empty() && job.encoding.quantized() && layer_of(tensor.name())) {
         remark("missing from the importance matrix");

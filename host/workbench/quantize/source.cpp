@@ -14,10 +14,13 @@ void SourceTensor::read_rows(size_t first, std::span<float> values,
   }
   const size_t width = weight.width();
   const size_t rows = values.size() / width;
-  const size_t together = row_order.changes() ? 1 : rows;
+  const size_t together = row_order.changes() || !pieces.empty() ? 1 : rows;
   for (size_t row = 0; row < rows; row += together) {
-    const auto bytes = weight.rows(row_order.source_index(first + row), together, scratch);
-    widen(*weight.encoding, bytes.data(), values.subspan(row * width, together * width));
+    size_t index = row_order.source_index(first + row);
+    const Weight* holder = pieces.empty() ? &weight : pieces.data();
+    while (index >= holder->row_count()) index -= holder++->row_count();
+    const auto bytes = holder->rows(index, together, scratch);
+    widen(*holder->encoding, bytes.data(), values.subspan(row * width, together * width));
   }
   if (!column_order.changes()) return;
   const std::vector<float> stored(values.begin(), values.end());

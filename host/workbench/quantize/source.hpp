@@ -12,6 +12,7 @@ struct SourceTensor {
   Order row_order;
   Order column_order;
   std::vector<float> computed;  // the values of a vector that the checkpoint does not hold
+  std::vector<Weight> pieces;   // of a matrix that the checkpoint holds apart, from the top down
 
   const std::string& name() const { return weight.gguf_name; }
   // `scratch` is only for working in.

@@ -1,13 +1,12 @@
 // Gemma 4: sliding and full layers with heads of different widths. The small models add an
 // embedding for each layer and end in layers that share earlier keys and values; the larger ones
-// use a full layer's keys as its values.
+// use a full layer's keys as its values, and one has experts beside each feed-forward.
+#include "mixture.hpp"
 #include "tensai/gemma.hpp"
 
 namespace {
 
 using namespace tensai;
-
-const Name kKvHeads{"attention.head_count_kv", "num_key_value_heads"};
 
 // What the layers of one type have in common.
 struct LayerType {
@@ -129,7 +128,6 @@ void note_tokenizer(const Model& model) {
 
 void describe(Model& model) {
   note_tokenizer(model);
-  model.refuse_if_set({"expert_count", "enable_moe_block"});
   const Decoder decoder{.model = model,
                         .usual = gemma::kDefaults,
                         .kv_heads = model.count_for_layer(kKvHeads, 0),
@@ -146,6 +144,7 @@ void describe(Model& model) {
 
   Value x = embed(decoder.table) * std::sqrt(decoder.width);
   const Value inputs = input_size != 0 ? per_layer_inputs(decoder, x, input_size) : Value{};
+  const std::optional<gemma4::Mixture> mixture = gemma4::read_mixture(decoder, x);
   for (size_t index = 0; index < decoder.layers; ++index) {
     const Scope layer = decoder.begin_layer(index);
     const bool slides =
@@ -159,7 +158,8 @@ void describe(Model& model) {
     model.note_for_layer("feed_forward_length", hidden);
     model.note_for_layer(kKvHeads.gguf, (slides ? sliding : full).decoder.kv_heads);
     model.note_for_layer(LayerPattern{}.gguf_list, slides);
-    x = gemma::finish_layer(decoder, layer, x, attended, hidden);
+    x = gemma::finish_layer(decoder, layer, x, attended, hidden,
+                            mixture ? mixture->in(layer) : nullptr);
     if (input_size != 0) {
       x = x + per_layer_branch(decoder, layer, x, slice(inputs, index * input_size, input_size));
     }

@@ -1,7 +1,7 @@
 // Idefics3 and SmolVLM: a SigLIP tower and a connector in front of a Llama. In GGUF the text model
 // is a file of the llama family, and the rest an `mmproj`.
-#include "tensai/blocks.hpp"
 #include "tensai/extras.hpp"
+#include "tensai/llama.hpp"
 #include "tensai/pictures.hpp"
 #include "tiling.hpp"
 
@@ -37,16 +37,7 @@ void describe_text(Model& model) {
   }
   model.note_word("architecture", "llama");
   const Decoder decoder{model};
-  const Rope rope = read_rope(model, {.head_dim = decoder.head_dim, .gguf_permutes = true});
-  Value x = embed(decoder.table);
-  for (size_t index = 0; index < decoder.layers; ++index) {
-    const Scope layer = decoder.begin_layer(index);
-    decoder.note_adjacent_pairs(layer);
-    const Heads heads = decoder.project_heads(layer, decoder.norm_before_attention(layer, x));
-    x = x + decoder.project_attended(layer, rotary_attention(heads, rope));
-    x = x + decoder.feed_forward(layer, decoder.norm_before_feed_forward(layer, x));
-  }
-  decoder.finish(x);
+  decoder.finish(llama::layers(decoder, embed(decoder.table)));
 }
 
 Value tower_attention(const Scope& layer, const Value& x, size_t heads) {

@@ -1,1 +1,1 @@
-tensai_add_plugin(llama KIND family SOURCES llama.cpp ARCHITECTURES llama mistral)
+tensai_add_plugin(llama KIND family SOURCES llama.cpp ARCHITECTURES llama mistral mixtral)

@@ -1,40 +1,39 @@
-// Llama 2 and 3, and the models with their layout: SmolLM2, Mistral.
-#include "tensai/blocks.hpp"
-#include "tensai/rope.hpp"
+// Llama 2 and 3, and the models with their layout: SmolLM2, Mistral, and Mixtral with its experts.
+#include "tensai/llama.hpp"
+
+#include "tensai/experts.hpp"
 
 namespace {
 
 using namespace tensai;
 
-const Name kWindow{"attention.sliding_window", "sliding_window"};
-
-// Mistral has a window on every layer, unless it lists them. Llama's configs may state one that
-// transformers does not use.
-size_t read_window(const Model& model, size_t layer) {
-  if (!model.has(kWindow) || (!model.is_gguf() && model.architecture() != "mistral")) return 0;
-  const LayerPattern pattern;
-  if (!model.has({pattern.gguf_list, "layer_types"})) return model.count_or_zero(kWindow);
-  const bool slides = pattern.includes(model, layer);
-  model.note_for_layer(pattern.gguf_list, slides);
-  return slides ? model.count(kWindow) : 0;
+Experts read_experts(const Decoder& decoder) {
+  const Model& model = decoder.model;
+  model.ignore_settings({{"", "router_jitter_noise"}});  // of training
+  Experts experts{.decoder = decoder,
+                  .renormalize = true,
+                  .hidden = model.count({"feed_forward_length", "intermediate_size"})};
+  // transformers 5 can also save them under the usual names.
+  if (!decoder.root.has({"", "layers.0." + experts.names.router})) {
+    experts.names = {"block_sparse_moe.gate", "block_sparse_moe.experts.", {"w1", "w3", "w2"}};
+  }
+  return experts;
 }
 
 void describe(Model& model) {
   model.refuse_if_set({"", "rope_interleaved"});
-  model.ignore_settings({{"", "is_llama_config"}, {"", "max_window_layers"}});
-  const Decoder decoder{model};
-  const Rope rope = read_rope(model, {.head_dim = decoder.head_dim, .gguf_permutes = true});
-
-  Value x = embed(decoder.table);
-  for (size_t index = 0; index < decoder.layers; ++index) {
-    const Scope layer = decoder.begin_layer(index);
-    decoder.note_adjacent_pairs(layer);
-    const Heads heads = decoder.project_heads(layer, decoder.norm_before_attention(layer, x));
-    x = x +
-        decoder.project_attended(layer, rotary_attention(heads, rope, read_window(model, index)));
-    x = x + decoder.feed_forward(layer, decoder.norm_before_feed_forward(layer, x));
-  }
-  decoder.finish(x);
+  // Llama's configs may state a window that transformers does not use.
+  model.ignore_settings({{"", "is_llama_config"}, {"", "max_window_layers"}, llama::kWindow});
+  const bool is_mixtral =
+      model.architecture() == "mixtral" || model.number({"expert_count"}, 0) != 0;
+  const Decoder decoder{model, {.epsilon = is_mixtral ? 1e-5 : 1e-6}};
+  const double base = model.architecture() == "mixtral" ? 1e6 : 1e4;
+  llama::Changes changes{
+      .rope = read_rope(
+          model, {.head_dim = decoder.head_dim, .default_base = base, .gguf_permutes = true}),
+      .has_windows = model.is_gguf() || model.architecture() != "llama"};
+  if (is_mixtral) changes.feed_forward = std::bind_front(&Experts::mix, read_experts(decoder));
+  decoder.finish(llama::layers(decoder, embed(decoder.table), changes));
 }
 
 }  // namespace

@@ -1,103 +1,17 @@
-// Qwen3.5 and its successors, dense or with experts: three layers in four keep a recurrent state
-// under the gated delta rule, and the fourth has attention with a gate on its output.
+// Qwen3-Next, Qwen3.5 and their successors, dense or with experts: three layers in four keep a
+// recurrent state under the gated delta rule, and the fourth has attention with a gated output.
+#include "delta_net.hpp"
 #include "tensai/experts.hpp"
 
 namespace {
 
 using namespace tensai;
+using namespace qwen3_5;
 
 const LayerPattern kRecurrent{.type = "linear_attention",
                               .gguf_list = "attention.recurrent_layers",
                               .period = {"full_attention_interval", "full_attention_interval"},
                               .usual_period = 4};
-
-// Two projections of x, which newer GGUFs hold in one tensor.
-struct Pair {
-  Name first;
-  Name second;
-  std::string gguf_fused;
-
-  std::vector<Value> project(const Scope& scope, const Value& x, const Shape& sizes) const {
-    if (!scope.has({gguf_fused}))
-      return {scope.project(first, x, sizes[0]), scope.project(second, x, sizes[1])};
-    note_part(scope, first, 0);
-    note_part(scope, second, sizes[0]);
-    return scope.project_fused({gguf_fused}, x, sizes);
-  }
-
-  // Adapters name the two apart.
-  void note_part(const Scope& scope, const Name& part, size_t first_row) const {
-    const Name whole = scope.prefix + part;
-    scope.model.add("gguf_fused", {{"name", scope.prefix.gguf + gguf_fused},
-                                   {"first", first_row},
-                                   {"gguf", whole.gguf},
-                                   {"hf", whole.hf}});
-  }
-};
-
-struct DeltaNet {
-  const Decoder& decoder;
-  Model& model = decoder.model;
-  size_t taps = model.count({"ssm.conv_kernel", "linear_conv_kernel_dim"}, 4);
-  size_t key_heads = model.count({"ssm.group_count", "linear_num_key_heads"}, 16);
-  size_t key_dim = model.count({"ssm.state_size", "linear_key_head_dim"}, 128);
-  size_t value_heads = model.count({"ssm.time_step_rank", "linear_num_value_heads"}, 32);
-  size_t value_dim = model.is_gguf() ? model.count({"ssm.inner_size"}) / value_heads
-                                     : model.count({"", "linear_value_head_dim"}, 128);
-
-  // Hugging Face keeps a key head's value heads together. A GGUF has each one's first, and so on.
-  void note_tiled_heads(const Name& prefix) const {
-    const auto tile = [&](const char* name, GgufOrder order) {
-      order.outer = key_heads;
-      order.inner = value_heads / key_heads;
-      model.note_order(prefix + name, order);
-    };
-    for (const char* name : {"ssm_alpha", "ssm_beta", "ssm_a", "ssm_dt"}) tile(name, {});
-    for (const char* name : {"attn_qkv", "ssm_conv1d"}) {
-      tile(name, {.first = 2 * key_heads * key_dim, .run = value_dim});
-    }
-    tile("attn_gate", {.run = value_dim});
-    tile("ssm_out", {.inputs = true, .run = value_dim});
-    model.note("ssm.inner_size", value_heads * value_dim);
-  }
-
-  Value operator()(const Scope& layer, const Value& x) const {
-    const Scope scope = layer / Name{"", "linear_attn."};
-    const size_t key_size = key_heads * key_dim;
-    const size_t value_size = value_heads * value_dim;
-    const size_t channels = 2 * key_size + value_size;
-    const auto wide =
-        Pair{{"attn_qkv", "in_proj_qkv"}, {"attn_gate", "in_proj_z"}, "attn_qkv_gate"}.project(
-            scope, x, {channels, value_size});
-    const auto rates =
-        Pair{{"ssm_beta", "in_proj_b"}, {"ssm_alpha", "in_proj_a"}, "ssm_beta_alpha"}.project(
-            scope, x, {value_heads, value_heads});
-
-    note_tiled_heads(scope.prefix);
-    const Value filter = scope.weight({"ssm_conv1d", "conv1d"}, {channels, taps});
-    const Value mixed = unary(decoder.activation, causal_conv(wide[0], filter));
-    const auto unit_heads = [&](size_t first) {
-      return norm(reshape(slice(mixed, first, key_size), {key_heads, key_dim}),
-                  {.kind = "l2", .epsilon = 1e-6});
-    };
-    const Value step_bias = scope.tensor({"ssm_dt.bias", "dt_bias"}, {value_heads});
-    const Value decay =
-        scope.tensor({"ssm_a", "A_log"}, {value_heads}, {.hf_function = "minus_exp"});
-    const Value result = gated_delta(
-        {.queries = unit_heads(0) * (1 / std::sqrt(key_dim)),
-         .keys = unit_heads(key_size),
-         .values = reshape(slice(mixed, 2 * key_size, value_size), {value_heads, value_dim}),
-         .log_decay = unary("softplus", rates[1] + step_bias) * decay,
-         .beta = unary("sigmoid", rates[0]),
-         .tiled_heads = model.is_gguf() && model.flag({"ssm.v_head_reordered"}, true)});
-
-    // Unlike the family's other norms, this one is stored without its 1 taken off.
-    const Value normed = norm(result, {.epsilon = decoder.epsilon,
-                                       .weight = scope.weight({"ssm_norm", "norm"}, {value_dim})});
-    return scope.project({"ssm_out", "out_proj"}, flatten(normed) * unary("silu", wide[1]),
-                         decoder.width);
-  }
-};
 
 // In the query projection, each head's rows are followed by those of its gate.
 Value gated_attention(const Decoder& decoder, const Scope& layer, const Value& x,
@@ -114,8 +28,10 @@ Value gated_attention(const Decoder& decoder, const Scope& layer, const Value& x
 }
 
 Value feed_forward(const Decoder& decoder, const Scope& layer, const Value& x) {
-  if (!decoder.model.architecture().contains("moe")) return decoder.feed_forward(layer, x);
-  decoder.model.note_word("architecture", "qwen35moe");
+  const Model& model = decoder.model;
+  if (!model.architecture().contains("moe") && !is_next(model))
+    return decoder.feed_forward(layer, x);
+  model.note_word("architecture", is_next(model) ? "qwen3next" : "qwen35moe");
   const Experts experts{.decoder = decoder, .renormalize = true};
   return experts.mix_with_shared(layer, x);
 }
@@ -134,21 +50,7 @@ size_t read_layers(Model& model) {
   return layers;
 }
 
-// Ollama's GGUFs have a count for each layer, which is 0 where the layer is recurrent.
-const Name kKvHeads{"attention.head_count_kv", "num_key_value_heads"};
-
-Numbers read_kv_head_list(const Model& model) {
-  return model.is_gguf() && model.has(kKvHeads) ? model.numbers(kKvHeads) : Numbers();
-}
-
-size_t read_kv_heads(const Model& model) {
-  const Numbers list = read_kv_head_list(model);
-  if (list.size() < 2) {
-    return model.count(kKvHeads, model.count({"attention.head_count", "num_attention_heads"}));
-  }
-  return model.count_for_layer(kKvHeads, std::ranges::max_element(list) - list.begin());
-}
-
+// Ollama's GGUFs tell it by their count of KV heads.
 bool is_recurrent(const Model& model, size_t layer) {
   const Numbers list = read_kv_head_list(model);
   const bool usual = kRecurrent.includes(model, layer);
@@ -160,12 +62,13 @@ void note_unused_settings(const Model& model) {
   const Name key{"", "rope_parameters.mrope_section"};
   Numbers sections = model.has(key) ? model.numbers(key) : Numbers{11, 11, 10};
   sections.resize(4);
-  model.note_counts("rope.dimension_sections", sections);
+  if (!is_next(model)) model.note_counts("rope.dimension_sections", sections);
   model.count(kRecurrent.period, kRecurrent.usual_period);
 }
 
 void refuse_other_variants(const Model& model) {
   refuse_dense_layers(model);
+  model.refuse_if_set({"", "use_sliding_window"});
   for (const Name& key : {Name{"", "attn_output_gate"}, Name{"", "norm_topk_prob"}}) {
     if (!model.flag(key, true)) model.unsupported(key, "false");
   }

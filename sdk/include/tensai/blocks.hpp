@@ -143,6 +143,29 @@ inline const Name kValues{"attn_v", "self_attn.v_proj"};
 inline const Name kQueryNorm{"attn_q_norm", "self_attn.q_norm"};
 inline const Name kKeyNorm{"attn_k_norm", "self_attn.k_norm"};
 
+inline const Name kKvHeads{"attention.head_count_kv", "num_key_value_heads"};
+
+// A GGUF may have a count for each layer, which is 0 where the layer has no attention.
+inline Numbers read_kv_head_list(const Model& model) {
+  return model.is_gguf() && model.has(kKvHeads) ? model.numbers(kKvHeads) : Numbers();
+}
+
+// Of the layers with attention, for a family whose GGUFs may have such a list.
+inline size_t read_kv_heads(const Model& model) {
+  const Numbers list = read_kv_head_list(model);
+  if (list.size() < 2) {
+    return model.count(kKvHeads, model.count({"attention.head_count", "num_attention_heads"}));
+  }
+  return model.count_for_layer(kKvHeads, std::ranges::max_element(list) - list.begin());
+}
+
+// The three modules of a gated feed-forward, in Hugging Face.
+struct GatedNames {
+  std::string gate = "gate_proj";
+  std::string up = "up_proj";
+  std::string down = "down_proj";
+};
+
 // What a family's Hugging Face config means by a setting that it leaves out.
 struct DecoderDefaults {
   std::optional<size_t> heads;
@@ -177,8 +200,7 @@ struct Decoder {
   size_t layers = model.count({"block_count", "num_hidden_layers"});
   size_t width = model.count({"embedding_length", "hidden_size"});
   size_t heads = model.count({"attention.head_count", "num_attention_heads"}, usual.heads);
-  size_t kv_heads = model.count({"attention.head_count_kv", "num_key_value_heads"},
-                                usual.kv_heads.value_or(heads));
+  size_t kv_heads = model.count(kKvHeads, usual.kv_heads.value_or(heads));
   size_t head_dim =
       model.count({"attention.key_length", "head_dim"}, usual.head_dim.value_or(width / heads));
   size_t context = read_context(model, usual.context);
@@ -188,6 +210,8 @@ struct Decoder {
   bool attention_bias = model.flag({"", "attention_bias"}, false);
   WeightOptions norm_weights;
   Name feed_forward_norm{"ffn_norm", "post_attention_layernorm"};
+  GatedNames gated_names;
+  double logit_scale = 1;
   Value table = root.table({"token_embd", "embed_tokens"}, width);
 
   Scope begin_layer(size_t index) const {
@@ -235,9 +259,15 @@ struct Decoder {
   // `suffix` tells a GGUF's second feed-forward from its first.
   Value gated_projection(const Scope& scope, const Value& x, size_t hidden,
                          const std::string& suffix = "") const {
-    const Value gate = scope.project({"ffn_gate" + suffix, "gate_proj"}, x, hidden);
-    const Value up = scope.project({"ffn_up" + suffix, "up_proj"}, x, hidden);
-    return scope.project({"ffn_down" + suffix, "down_proj"}, unary(activation, gate) * up, width);
+    // One name for the gate and up means one tensor, with the gate's rows first.
+    const size_t period = gated_names.gate == gated_names.up ? 2 * hidden : 0;
+    const auto widen = [&](const Name& module, size_t first) {
+      return scope.project(module, x, hidden, {.weight = {.hf_part = {first, hidden, period}}});
+    };
+    const Value gate = widen({"ffn_gate" + suffix, gated_names.gate}, 0);
+    const Value up = widen({"ffn_up" + suffix, gated_names.up}, hidden);
+    return scope.project({"ffn_down" + suffix, gated_names.down}, unary(activation, gate) * up,
+                         width);
   }
   Value feed_forward(const Scope& layer, const Value& x) const {
     return gated_projection(layer / Name{"", "mlp."}, x,
@@ -245,12 +275,13 @@ struct Decoder {
   }
 
   // The final norm and the logits, placed as one more layer.
-  void finish(const Value& x) const {
+  void finish(const Value& x, const Name& final_norm = {"output_norm", "norm"}) const {
     model.begin_layer(layers);
-    declare_outputs(rms_norm(root, {"output_norm", "norm"}, x));
+    declare_outputs(rms_norm(root, final_norm, x));
   }
   void declare_outputs(const Value& normed) const {
-    Value logits = project_to_logits(normed, table, usual.tied);
+    Value logits =
+        project_to_logits(logit_scale == 1 ? normed : normed * logit_scale, table, usual.tied);
     const double cap = model.number({"final_logit_softcapping", "final_logit_softcapping"}, 0);
     if (cap != 0) logits = unary("tanh", logits * (1 / cap)) * cap;
     model.declare({"hidden", normed});

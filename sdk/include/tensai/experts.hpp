@@ -5,6 +5,15 @@
 
 namespace tensai {
 
+// Where Hugging Face has a layer's experts: a module for each, or stacks with gate and up in one.
+struct ExpertNames {
+  std::string router = "mlp.gate";
+  std::string prefix = "mlp.experts.";
+  GatedNames modules;
+  std::string gate_up_stack = "gate_up_proj";
+  std::string down_stack = "down_proj";
+};
+
 struct Experts {
   const Decoder& decoder;
   bool renormalize;
@@ -16,6 +25,7 @@ struct Experts {
   size_t hidden = model.is_gguf() && !model.has({"expert_feed_forward_length"})
                       ? model.count({"feed_forward_length"}) / used
                       : model.count({"expert_feed_forward_length", "moe_intermediate_size"});
+  ExpertNames names;
 
   // A router keeps its floats: rounding would change which experts are chosen.
   Value choose(const Scope& layer, const Name& router, const Value& x,
@@ -25,10 +35,10 @@ struct Experts {
                  renormalize);
   }
 
-  // Hugging Face has a tensor for each expert, or stacks of them with gate and up in one.
-  Value mix(const Scope& layer, const Value& x) const {
-    const Scope scope = layer / Name{"", "mlp.experts."};
-    const Name both{"ffn_gate_up_exps.weight", "gate_up_proj"};
+  // [used, width]: the results of the chosen experts.
+  Value apply(const Scope& layer, const Value& x, const Value& routes) const {
+    const Scope scope = layer / Name{"", names.prefix};
+    const Name both{"ffn_gate_up_exps.weight", names.gate_up_stack};
     const bool fused = model.has_tensor(scope.prefix + both);
     const auto stack = [&](const Name& separate, size_t first) {
       const Shape shape{count, hidden, decoder.width};
@@ -37,13 +47,18 @@ struct Experts {
       if (model.is_gguf()) return scope.tensor(both, shape, {.gguf_part = part});
       return scope.tensor({separate.gguf + ".weight", both.hf}, shape, {.hf_part = part});
     };
-    const Value routes = choose(layer, {"ffn_gate_inp", "mlp.gate"}, x);
-    const Value gate = expert_linear(x, routes, stack({"ffn_gate_exps", "*.gate_proj"}, 0));
-    const Value up = expert_linear(x, routes, stack({"ffn_up_exps", "*.up_proj"}, hidden));
-    const Value down =
-        scope.tensor({"ffn_down_exps.weight", fused ? "down_proj" : "*.down_proj.weight"},
-                     {count, decoder.width, hidden});
-    return expert_sum(expert_linear(unary(decoder.activation, gate) * up, routes, down), routes);
+    const GatedNames& each = names.modules;
+    const Value gate = expert_linear(x, routes, stack({"ffn_gate_exps", "*." + each.gate}, 0));
+    const Value up = expert_linear(x, routes, stack({"ffn_up_exps", "*." + each.up}, hidden));
+    const Value down = scope.tensor(
+        {"ffn_down_exps.weight", fused ? names.down_stack : "*." + each.down + ".weight"},
+        {count, decoder.width, hidden});
+    return expert_linear(unary(decoder.activation, gate) * up, routes, down);
+  }
+
+  Value mix(const Scope& layer, const Value& x) const {
+    const Value routes = choose(layer, {"ffn_gate_inp", names.router}, x);
+    return expert_sum(apply(layer, x, routes), routes);
   }
 
   // Adds an expert that every token passes, behind a sigmoid gate.

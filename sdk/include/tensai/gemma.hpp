@@ -1,6 +1,8 @@
 // What the generations of Gemma have in common.
 #pragma once
 
+#include <functional>
+
 #include "tensai/blocks.hpp"
 
 namespace tensai::gemma {
@@ -13,14 +15,18 @@ inline std::string read_activation(const Model& model) {
   return tensai::read_activation(model, {"", "hidden_activation"}, "gelu_pytorch_tanh");
 }
 
+// Joins the feed-forward's result with that of another branch from the same residual.
+using Beside = std::function<Value(const Value& fed, const Value& residual)>;
+
 // The rest of a layer after its attention. Both branches are normalized at both ends.
 inline Value finish_layer(const Decoder& decoder, const Scope& layer, Value x,
-                          const Value& attended, size_t hidden) {
+                          const Value& attended, size_t hidden, const Beside& beside = {}) {
   x = x + decoder.rms_norm(layer, {"post_attention_norm", "post_attention_layernorm"},
                            decoder.project_attended(layer, attended));
   const Value normed = decoder.norm_before_feed_forward(layer, x);
+  const Value fed = decoder.gated_projection(layer / Name{"", "mlp."}, normed, hidden);
   return x + decoder.rms_norm(layer, {"post_ffw_norm", "post_feedforward_layernorm"},
-                              decoder.gated_projection(layer / Name{"", "mlp."}, normed, hidden));
+                              beside ? beside(fed, x) : fed);
 }
 
 }  // namespace tensai::gemma

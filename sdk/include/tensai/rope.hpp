@@ -16,6 +16,9 @@ struct RopeOptions {
   // The family's own default is a scaling, so a Hugging Face config must name its type.
   bool hf_needs_type = false;
   bool yarn_truncates = true;  // unless the model says
+  // `mscale` and `mscale_all_dim` change only YaRN's magnitude. Elsewhere they are refused, since
+  // DeepSeek also scales its attention by them.
+  bool yarn_has_mscale = false;
   // Where there are two tables: "full_attention", or "sliding_attention", which only
   // `rope_parameters` can scale.
   std::string layer_type;
@@ -179,7 +182,7 @@ struct RopeReader {
 
   void yarn(Rope& rope) const {
     for (const Name& variant : {key("yarn_log_multiplier", "mscale"), key("", "mscale_all_dim")}) {
-      if (model.has(variant)) model.unsupported(variant, "set");
+      if (model.has(variant) && !options.yarn_has_mscale) model.unsupported(variant, "set");
     }
     if (const Name mix = key("yarn_ext_factor", "extrapolation_factor");
         model.number(mix, 1) != 1) {
@@ -211,13 +214,22 @@ struct RopeReader {
   // A config's `attention_factor` replaces the usual magnitude, and its `attn_factor` multiplies
   // it.
   double yarn_magnitude() const {
-    const double usual = 1 + 0.1 * std::log(std::max(factor(), 1.0));
+    const auto grown = [&](double mscale) {
+      return 1 + 0.1 * mscale * std::log(std::max(factor(), 1.0));
+    };
+    const Name divisor_key = key("yarn_log_multiplier", "mscale_all_dim");
+    const double divisor = model.number(divisor_key, 0);
+    if (model.has(divisor_key)) noting.note(divisor_key.gguf, divisor);
+    const double mscale = model.number(key("", "mscale"), model.is_gguf() ? 1 : 0);
+    const double usual = mscale != 0 && divisor != 0 ? grown(mscale) / grown(divisor) : grown(1);
     const Name replacement = key("yarn_attn_factor", "attention_factor");
     double magnitude = model.number(replacement, usual);
     // The converter files both under one key. The published multipliers cancel the usual magnitude.
     if (model.is_gguf() && std::abs(magnitude * usual - 1) < 1e-4) magnitude *= usual;
     magnitude *= model.number(key("", "attn_factor"), 1);
-    if (model.has(replacement) || magnitude != usual) noting.note(replacement.gguf, magnitude);
+    if (model.has(replacement) || magnitude != grown(1) / grown(divisor)) {
+      noting.note(replacement.gguf, magnitude);
+    }
     return magnitude;
   }
 };
@@ -227,6 +239,7 @@ struct RopeReader {
 inline Rope read_rope(const Model& model, const RopeOptions& options) {
   const detail::RopeReader reader{model, options};
   Name type_key = reader.key("type", "type");
+  model.ignore_settings({type_key});  // which `rope_type` overrides
   if (const Name newer = reader.key("type", "rope_type");
       model.has(newer) || !model.has(type_key)) {
     type_key = newer;
