@@ -289,12 +289,13 @@ TEST_F(Altered, VariantsThatAreNotImplementedAreRefusedByName) {
     const char* value;
   };
   for (const auto& [name, key, value] :
-       std::vector<Variant>{{"gemma4", "enable_moe_block", "true"},
-                            {"gemma4", "use_bidirectional_attention", R"("all")"},
+       std::vector<Variant>{{"gemma4", "use_bidirectional_attention", R"("all")"},
                             {"gemma4", "hidden_activation", R"("mish")"},
                             {"gemma3", "use_bidirectional_attention", "true"},
                             {"gemma3", "attn_logit_softcapping", "50"},
                             {"gemma3-vision", "rope_type", R"("dynamic")"},
+                            {"lfm2", "conv_bias", "true"},
+                            {"qwen3-next", "norm_topk_prob", "false"},
                             {"qwen2moe", "decoder_sparse_step", "2"},
                             {"qwen3moe", "mlp_only_layers", "[1]"},
                             {"qwen3moe", "use_sliding_window", "true"},
@@ -308,9 +309,28 @@ TEST_F(Altered, VariantsThatAreNotImplementedAreRefusedByName) {
               HasSubstr("text_config.layer_types is chunked_attention"));
   EXPECT_THAT(refusal_with("k2-horizon", "layernorm_num_groups", "num_experts"),
               HasSubstr("num_experts is set to 4"));
+  EXPECT_THAT(refusal_with("ministral3", "ministral3", "mistral4"),
+              HasSubstr("text_config.model_type is mistral4"));
   EXPECT_THAT(refusal_with("gpt-oss", "rope_parameters", "other"), HasSubstr("must be stated"));
   EXPECT_THAT(refusal_with("gpt-oss-mxfp4", "mxfp4", "fp8"),
               HasSubstr("quantization_config (fp8)"));
+}
+
+TEST_F(Altered, TheRopeTypeMayBeStatedUnderBothKeys) {
+  for (const char* name : {"ministral3", "llama3"}) {
+    EXPECT_LT(error_with(name, R"("rope_type": ("\w+"))", R"($&, "type": $1)"), kMatch) << name;
+  }
+}
+
+TEST_F(Altered, Lfm2FindsItsAttentionLayersWithoutLayerTypes) {
+  EXPECT_LT(error_with("lfm2", R"("layer_types": \[[^\]]*\],)", ""), kMatch);
+}
+
+// Each step of the queries' scale is a few nodes of the graph.
+TEST_F(Altered, Mistral3RefusesAScaleWithTooManySteps) {
+  EXPECT_THAT(refusal_with("ministral3", R"("max_position_embeddings": 384)",
+                           R"("max_position_embeddings": 1000000000)"),
+              HasSubstr("at least 1/1024 of the context"));
 }
 
 TEST_F(Altered, RecipesCheckTheirTensors) {
