@@ -143,6 +143,14 @@ TEST_P(Family, FromGguf) {
 
 INSTANTIATE_TEST_SUITE_P(All, Family, testing::ValuesIn(fixture_names()), test_name);
 
+TEST(Olmo2, TheBuiltInFamilyRunsTheExamplesCheckpoint) {
+  const std::string name = "../examples/olmo2";
+  for (const fs::path& path : {fixture(name), fixture(name) / "model.gguf"}) {
+    const auto found = logits_of(path, name, {.precision = Precision::f32});
+    EXPECT_LT(distance(found, read_npy(fixture(name) / "logits.npy")), kMatch) << path;
+  }
+}
+
 TEST(LongRope, TheContextChoosesTheFactors) {
   const std::vector<float> with_short = read_npy(fixture("phi3-short/logits.npy"));
   for (const fs::path& path : {fixture("phi3-short"), fixture("phi3-short/model.gguf")}) {
@@ -309,6 +317,10 @@ TEST_F(Altered, VariantsThatAreNotImplementedAreRefusedByName) {
               HasSubstr("text_config.layer_types is chunked_attention"));
   EXPECT_THAT(refusal_with("k2-horizon", "layernorm_num_groups", "num_experts"),
               HasSubstr("num_experts is set to 4"));
+  EXPECT_THAT(refusal_with("granite4", R"("attention")", R"("mamba")"),
+              HasSubstr("layer_types is mamba"));
+  EXPECT_THAT(refusal_with("granite4", R"("rope")", R"("nope")"),
+              HasSubstr("position_embedding_type is nope"));
   EXPECT_THAT(refusal_with("ministral3", "ministral3", "mistral4"),
               HasSubstr("text_config.model_type is mistral4"));
   EXPECT_THAT(refusal_with("gpt-oss", "rope_parameters", "other"), HasSubstr("must be stated"));
