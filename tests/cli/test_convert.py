@@ -56,6 +56,10 @@ def test_tensors_and_settings_equal_the_converters(family, tmp_path):
         settings[f"{architecture}.attention.recurrent_layers"][1].pop()
     if settings["tokenizer.ggml.model"][1] == "bert":
         del settings["tokenizer.ggml.pre"]
+    if family == "granite4":
+        # The converter describes Mamba layers that the model does not have.
+        settings = {k: v for k, v in settings.items() if ".ssm." not in k and "finetuned" not in k}
+        settings["granite.attention.head_count_kv"] = (4, 2)
     if "cls.weight" not in theirs.tensors:
         settings.pop(f"{architecture}.classifier.activation", None)
     differences = {

@@ -42,15 +42,15 @@ def agrees(found, expected):
 def test_every_family_accounts_for_the_keys_of_a_config(family, tmp_path):
     model = copy_fixture(family, tmp_path / family)
     assert "unknown setting" not in host(*loading(model)).err
-    edit_json(model / "config.json", attention_multiplier=0.25)
-    assert "attention_multiplier is not supported" in refusal(*loading(model))
+    edit_json(model / "config.json", key_multiplier=0.25)
+    assert "key_multiplier is not supported" in refusal(*loading(model))
 
 
 @pytest.mark.parametrize("family", CONVERTED)
 def test_every_family_accounts_for_the_keys_of_a_gguf(family, tmp_path):
     model = FIXTURES / family / "model.gguf"
     assert "unknown setting" not in host(*loading(model)).err
-    key = GgufFile(model).settings["general.architecture"][1] + ".residual_scale"
+    key = GgufFile(model).settings["general.architecture"][1] + ".time_mix_scale"
     (tmp_path / family).mkdir()
     assert key in refusal(*loading(edit_gguf(model, tmp_path / family, {key: 0.22})))
 

@@ -23,8 +23,11 @@ def sparrow(installed, tmp_path_factory):
 
 @pytest.mark.parametrize("model", [OLMO2, OLMO2 / "model.gguf"])
 def test_a_dropped_in_family_gives_transformers_logits(installed, olmo2, dropped, tmp_path, model):
-    assert "no plugin runs the architecture" in installed.host("plan", "-model", model, status=1)
     shutil.copy(olmo2, dropped)
+    # It takes the place of the built-in plugin of its name.
+    listed = installed.json("plugins", "-json")
+    used = [each["path"] for each in listed if each["name"] == "olmo2" and not each.get("reason")]
+    assert used == [str(dropped / "olmo2.so")]
     found = installed.logits(model, OLMO2, tmp_path / "found.npy")
     assert error_of(found, np.load(OLMO2 / "logits.npy")) < 1e-3
 
@@ -35,19 +38,19 @@ def test_the_guide_s_family_is_the_example():
         assert (ROOT / "sdk/examples/olmo2" / name).read_text() in guide
 
 
-def test_what_cannot_be_used_is_skipped_or_ignored(installed, olmo2, dropped, tmp_path):
+def test_what_cannot_be_used_is_skipped_or_ignored(installed, sparrow, dropped, tmp_path):
     (dropped / "junk.so").write_text("not a library")
-    (dropped / "olmo2.so").write_bytes(olmo2.read_bytes().replace(b'"abi": [1', b'"abi": [2'))
+    (dropped / "sparrow.so").write_bytes(sparrow.read_bytes().replace(b'"abi": [1', b'"abi": [2'))
     here = tmp_path / "here"
     here.mkdir()
-    shutil.copy(olmo2, here / "local.so")
+    shutil.copy(sparrow, here / "local.so")
 
     listed = installed.json("plugins", "-json", cwd=here)
     others = {p["name"]: p["reason"] for p in listed if str(installed.prefix) not in p["path"]}
-    assert others.keys() == {"junk", "olmo2"}
+    assert others.keys() == {"junk", "sparrow"}
     assert "not a 64-bit shared library" in others["junk"]
-    assert "was built for ABI 2." in installed.host("plan", "-model", OLMO2, cwd=here, status=1)
-    assert installed.host("plan", "-model", OLMO2, "-plugins", ".", cwd=here)
+    assert "was built for ABI 2." in installed.host("plan", "-model", SPARROW, cwd=here, status=1)
+    assert installed.host("plan", "-model", SPARROW, "-plugins", ".", cwd=here)
 
 
 @pytest.mark.parametrize("flags", [[], ["-backend", "cpu-generic", "-chunk", 7]])
