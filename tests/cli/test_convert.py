@@ -95,6 +95,7 @@ def test_tensors_and_settings_equal_the_converters(family, tmp_path):
         *[("qwen35", "qwen35"), ("llama3", "llama-bpe"), ("k2", "k2-horizon")],
         *[("gpt4o", "gpt-4o"), ("tekken", "tekken"), ("llama2", "default")],
         *[("mistral", "default"), ("gemma4", "default"), ("bert", None), ("bert_cased", None)],
+        ("t5", "default"),
     ],
 )
 def test_tokenizers_survive(name, pre, tmp_path):
@@ -127,9 +128,9 @@ def with_tokenizer(folder, name):
     return model
 
 
-@pytest.mark.parametrize(("name", "cause"), [("options", "pre-tokenizer"), ("t5", "Unigram")])
-def test_a_tokenizer_that_a_gguf_cannot_state_is_refused(name, cause, tmp_path):
-    assert cause in refusal("quantize", with_tokenizer(tmp_path, name), tmp_path / "m.gguf", "F16")
+def test_a_tokenizer_that_a_gguf_cannot_state_is_refused(tmp_path):
+    model = with_tokenizer(tmp_path, "options")
+    assert "pre-tokenizer" in refusal("quantize", model, tmp_path / "m.gguf", "F16")
 
 
 def test_a_setting_that_a_gguf_cannot_state_is_refused(tmp_path):

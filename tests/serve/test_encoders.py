@@ -52,17 +52,32 @@ def test_vectors(name, file):
     assert np.array_equal(vectors(model, wanted["texts"][1:2])[0], rounded[1])
 
 
-@pytest.mark.parametrize("name", ["roberta", "nomic-bert"])
+@pytest.mark.parametrize("name", EMBEDDERS)
 def test_quantize_keeps_the_vectors(name, tmp_path):
     host("quantize", FOLDERS[name], tmp_path / "m.gguf", "F32")
     assert_matches(tmp_path / "m.gguf", name)
 
 
-@pytest.mark.parametrize("name", ["bert-dense", "gemma-embedding", "qwen3-reranker"])
+@pytest.mark.parametrize("name", ["bert-dense", "qwen3-reranker"])
 def test_quantize_drops_no_module(name, tmp_path):
-    assert "this module cannot be written" in refusal(
+    assert "cannot be written to a GGUF" in refusal(
         "quantize", FOLDERS[name], tmp_path / "m.gguf", "F32"
     )
+
+
+def test_quantize_keeps_a_last_space_that_the_tokenizer_does(tmp_path):
+    model = copy("xlm-roberta", tmp_path)
+    steps = json.loads((model / "tokenizer.json").read_text())
+    collapse = {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "}
+    edit_json(
+        model / "tokenizer.json",
+        normalizer={"type": "Sequence", "normalizers": [steps["normalizer"], collapse]},
+        pre_tokenizer=steps["pre_tokenizer"]["pretokenizers"][-1],
+    )
+    host("quantize", model, tmp_path / "m.gguf", "F32")
+    paths = model, tmp_path / "m.gguf", FOLDERS["xlm-roberta"]
+    ids = [host("tokenize", "-model", path, "the  river ").json for path in paths]
+    assert ids[0] == ids[1] != ids[2]
 
 
 def test_nomics_own_names_for_the_settings_suffice(tmp_path):

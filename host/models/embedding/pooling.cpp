@@ -87,9 +87,8 @@ Pooling declared_pooling(const Checkpoint& checkpoint) {
 }
 
 std::optional<uint32_t> gguf_pooling_type(const std::filesystem::path& folder) {
-  if (const std::vector<std::string> files = module_files(folder); !files.empty()) {
-    fail("{}: this module cannot be written to a GGUF, which would give other results without it",
-         (folder / files.front()).parent_path().string());
+  if (std::ranges::contains(read_modules(folder), "LogitScore", &ListedModule::type)) {
+    fail("{}: a LogitScore module cannot be written to a GGUF", (folder / kModulesFile).string());
   }
   const auto pooling = folder_pooling(folder);
   if (!pooling) return std::nullopt;

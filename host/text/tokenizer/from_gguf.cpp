@@ -207,7 +207,12 @@ class GgufReader {
     const Vocabulary& vocabulary = read_vocabulary({.space_sign = true});
     if (const std::string bytes = charsmap(); !bytes.empty())
       result_.normalizers.push_back(character_map(bytes));
-    if (flag("remove_extra_whitespaces", false) && flag("add_space_prefix", false)) {
+    // Only `quantize` writes this, for a tokenizer.json that makes a token of a last space.
+    if (flag("keeps_last_space", false)) {
+      result_.adds_leading_space = true;
+      result_.normalizers.push_back(replace(Pattern::regex(" {2,}"), " "));
+      result_.pre_tokenizers = metaspace({});
+    } else if (flag("remove_extra_whitespaces", false) && flag("add_space_prefix", false)) {
       result_.adds_leading_space = true;
       result_.pre_tokenizers = {split_at_white_space()};
       append(result_.pre_tokenizers, metaspace({}));

@@ -6,6 +6,7 @@
 #include "host/core/graph/builder.hpp"
 #include "host/core/graph/checkpoint_reader.hpp"
 #include "host/core/support/fail.hpp"
+#include "host/models/embedding/dense.hpp"
 #include "host/models/embedding/pooling.hpp"
 #include "host/models/embedding/text_settings.hpp"
 #include "host/workbench/quantize/graph_difference.hpp"
@@ -186,6 +187,48 @@ void add_text_settings(const TextSettings& settings, GgufMetadata& metadata) {
   set("do_lower_case", settings.lowercase);
 }
 
+// Under llama.cpp's names, which count the Transformer and Pooling modules too.
+void add_dense_modules(const Checkpoint& checkpoint, SourceModel& model) {
+  struct Matrix {
+    std::vector<float> values;
+    Tensor tensor;
+  };
+  const std::string prefix = model.architecture + ".";
+  const uint32_t hidden = model.metadata.count(prefix + "embedding_length").value_or(0);
+  uint32_t width = hidden;
+  size_t place = 2;
+  for (DenseLayer& layer : read_dense_layers(checkpoint, width)) {
+    if (layer.has_tanh || layer.bias != std::vector<float>(layer.outputs())) {
+      fail("{}: a Dense module with a bias or a tanh cannot be written to a GGUF",
+           checkpoint.path().string());
+    }
+    const std::string name = text("dense_", place++);
+    const auto matrix = std::make_shared<Matrix>(std::move(layer.weight));
+    matrix->tensor = {
+        find_encoding("F32"), {layer.outputs(), width}, std::as_bytes(std::span(matrix->values))};
+    model.tensors.push_back({{.name = name + ".weight",
+                              .gguf_name = name + ".weight",
+                              .shape = matrix->tensor.shape,
+                              .encoding = matrix->tensor.encoding,
+                              .source = &matrix->tensor,
+                              .computed = matrix}});
+    model.metadata.set(prefix + name + "_feat_in", width);
+    width = static_cast<uint32_t>(layer.outputs());
+    model.metadata.set(prefix + name + "_feat_out", width);
+  }
+  if (width != hidden) model.metadata.set(prefix + "embedding_length_out", width);
+  model.sort_tensors();
+}
+
+bool gives_logits(const Plugin& family, const Checkpoint& checkpoint) {
+  try {
+    build_graph(family.family(), checkpoint, {.entry = "logits"});
+    return true;
+  } catch (const Error&) {
+    return false;  // its hidden states are known to be in order
+  }
+}
+
 // The Hugging Face cache keeps a model in models--ORG--NAME/snapshots/COMMIT.
 std::string model_name(const std::filesystem::path& folder) {
   const std::filesystem::path path = std::filesystem::canonical(folder);
@@ -244,6 +287,7 @@ SourceModel Conversion::source() const {
   metadata.set("general.name", model_name(checkpoint_.path()));
   add_settings(notes_, model);
   add_derived_settings(checkpoint_, causal_, model);
+  add_dense_modules(checkpoint_, model);
   add_stored_advice(checkpoint_, metadata);
   add_text_settings(read_text_settings(checkpoint_), metadata);
   add_tokenizer(checkpoint_, tokenizer_notes(notes_, family_),
@@ -254,7 +298,7 @@ SourceModel Conversion::source() const {
 std::vector<std::string> Conversion::check(const std::filesystem::path& gguf) const {
   Checkpoint converted = Checkpoint::open(gguf);
   converted.set_text_rules(text_rules_of(family_));
-  const BuildOptions options{.entry = causal_ ? "logits" : "hidden"};
+  const BuildOptions options{.entry = gives_logits(family_, checkpoint_) ? "logits" : "hidden"};
   const Graph original = build_graph(family_.family(), checkpoint_, options);
   if (const auto difference =
           find_difference(original, build_graph(family_.family(), converted, options))) {

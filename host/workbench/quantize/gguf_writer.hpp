@@ -51,6 +51,7 @@ class GgufMetadata {
     if constexpr (std::is_convertible_v<Value, std::string_view>) return string;
     if constexpr (std::is_class_v<Value>) return list;
     if constexpr (std::same_as<Value, bool>) return flag;
+    if constexpr (std::same_as<Value, uint8_t>) return u8;
     if constexpr (std::same_as<Value, float>) return f32;
     if constexpr (std::same_as<Value, double>) return f64;
     if constexpr (std::same_as<Value, int32_t>) return i32;

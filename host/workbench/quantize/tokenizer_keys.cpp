@@ -44,8 +44,9 @@ class Exporter {
 
   void write(size_t rows) {
     read_tokens(rows);
-    if (!lists_.scores.empty()) refuse("a Unigram model");
-    if (!notation_.continuation.empty()) {
+    if (!lists_.scores.empty()) {
+      write_unigram();
+    } else if (!notation_.continuation.empty()) {
       write_word_piece();
     } else if (notation_.byte_level) {
       write_byte_level();
@@ -168,6 +169,31 @@ class Exporter {
     } else {
       set("model", notes_.model);
       write_merges();
+    }
+  }
+
+  void write_character_map(const nlohmann::json& step) {
+    if (step.contains("normalizers")) {
+      for (const nlohmann::json& inner : step["normalizers"]) write_character_map(inner);
+    } else if (step.contains("precompiled_charsmap")) {
+      const auto bytes = charsmap_from_base64(step["precompiled_charsmap"].get<std::string>());
+      set("precompiled_charsmap", std::vector<uint8_t>(bytes.begin(), bytes.end()));
+    }
+  }
+
+  void write_unigram() {
+    std::vector<float> scores(lists_.scores.begin(), lists_.scores.end());
+    scores.resize(tokens_.size());
+    set("model", "t5");
+    set("pre", "default");
+    set("scores", scores);
+    set("add_space_prefix", first_word_starts_with(kSpaceSign, "a"));
+    const bool collapses_spaces = words("a  b") == words("a b");
+    set("remove_extra_whitespaces", collapses_spaces);
+    if (collapses_spaces && words("a ") != words("a")) set("keeps_last_space", true);
+    write_character_map(root_["normalizer"]);
+    if (const auto& unknown = root_["model"]["unk_id"]; unknown.is_number()) {
+      set_id("unknown", unknown.get<Token>());
     }
   }
 
