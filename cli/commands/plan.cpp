@@ -2,6 +2,7 @@
 #include "cli/json.hpp"
 #include "cli/model_flags.hpp"
 #include "cli/output.hpp"
+#include "host/inference/embed/embedder.hpp"
 #include "host/inference/model/describe.hpp"
 #include "host/inference/model/footprint.hpp"
 
@@ -64,7 +65,9 @@ Json to_json(const Checkpoint& checkpoint, const Plan& plan) {
 }
 
 void plan(const Arguments& arguments) {
-  const OpenedModel model(model_options(arguments), make_log(arguments));
+  ModelOptions options = model_options(arguments);
+  if (kind_of(options) != ModelKind::decoder) options.plan.entry = "hidden";
+  const OpenedModel model(options, make_log(arguments));
   print_line(arguments.has(kJson)
                  ? to_json(model.checkpoint(), model.plan()).text()
                  : fmt::format("model: {}\n{}", describe_checkpoint(model.checkpoint()),

@@ -132,9 +132,8 @@ def time_restarts(
 def report(work: str, seconds: dict[str, list[float]]) -> None:
     for name, times in seconds.items():
         ratios = [peer / own for own, peer in zip(seconds[HOST], times, strict=True)]
-        print(
-            f"| {work} | {name} | {median(times):.2f} | {'' if name == HOST else ratio_cell(ratios)} |"
-        )
+        ratio = "" if name == HOST else ratio_cell(ratios)
+        print(f"| {work} | {name} | {median(times):.2f} | {ratio} |")
 
 
 def main() -> int:

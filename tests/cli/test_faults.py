@@ -46,6 +46,10 @@ class HubHandler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def do_GET(self):
+        # As a mirror may, it lists no files.
+        if self.path.startswith("/api/"):
+            self.send_error(404)
+            return
         self.do_HEAD()
         self.server.asked.append((self.name, len(self.rest)))
         with suppress(ConnectionError):

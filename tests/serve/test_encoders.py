@@ -208,3 +208,8 @@ def test_rerankers_that_cannot_be_run(tmp_path):
     assert "roles query and document" in error(model)
     edit_json(model / "1_LogitScore/config.json", false_token_id=9999)
     assert "token 9999" in error(model)
+
+
+@pytest.mark.parametrize(("name", "family"), [("nomic-bert", "nomic-bert"), (RANKERS[0], "bert")])
+def test_plan_takes_an_encoder(name, family):
+    assert host("plan", "-json", "-model", FOLDERS[name]).json["family"] == family
