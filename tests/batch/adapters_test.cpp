@@ -26,8 +26,8 @@ TEST_P(Adapters, ShareStepsAndGiveEachWhatAModelWithOnlyItsAdapterGives) {
   const Tokenizer tokenizer = Tokenizer::load(model.checkpoint());
   const std::vector<Token> prompt = random_tokens(45, 256, 1);
   ContinuousBatch batch(model.engine(), {});
-  std::array<Outcome, 4> first;
-  std::array<Outcome, 4> again;
+  std::array<GreedyResult, 4> first;
+  std::array<GreedyResult, 4> again;
   for (auto* outcomes : {&first, &again}) {
     for (size_t number = 0; number < first.size(); ++number)
       batch.add(greedy_job(tokenizer, prompt, {.has_one_user = true, .adapter = number},
@@ -39,7 +39,7 @@ TEST_P(Adapters, ShareStepsAndGiveEachWhatAModelWithOnlyItsAdapterGives) {
   for (size_t number = 0; number < first.size(); ++number) {
     OpenedModel single(
         options(number == 0 ? std::vector<AdapterOptions>() : std::vector{all[number - 1]}), {});
-    Outcome alone;
+    GreedyResult alone;
     ContinuousBatch(single.engine(), {}).run_alone(greedy_job(tokenizer, prompt, {}, alone));
     EXPECT_TRUE(same_bits(first[number].logits, alone.logits)) << number;
     EXPECT_TRUE(same_bits(again[number].logits, alone.logits)) << number;
@@ -48,7 +48,7 @@ TEST_P(Adapters, ShareStepsAndGiveEachWhatAModelWithOnlyItsAdapterGives) {
     EXPECT_NE(alone.logits, first[(number + 1) % first.size()].logits);
   }
 
-  Outcome unknown;
+  GreedyResult unknown;
   EXPECT_THAT(
       error_of([&] { batch.run_alone(greedy_job(tokenizer, prompt, {.adapter = 4}, unknown)); }),
       testing::HasSubstr("no adapter 4"));

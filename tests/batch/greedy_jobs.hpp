@@ -13,14 +13,14 @@ inline ModelOptions fixture_options(const std::filesystem::path& model) {
           .engine = {.threads = 1, .state_bytes = size_t{64} << 20, .chunk_rows = 200}};
 }
 
-struct Outcome {
+struct GreedyResult {
   std::vector<float> logits;  // for each token of the reply
   std::optional<size_t> cached;
 };
 
 // A job that replies with a few tokens, and tells `outcome` of them.
 inline Job greedy_job(const Tokenizer& tokenizer, const std::vector<Token>& prompt, Sharing sharing,
-                      Outcome& outcome) {
+                      GreedyResult& outcome) {
   ReplyOptions options{.sampling = {.temperature = 0}, .max_tokens = 4};
   for (const Token end : tokenizer.end_tokens()) options.sampling.bias[end] = -100;
   // With these, a step gives all logits and not only the largest.

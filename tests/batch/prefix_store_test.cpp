@@ -25,10 +25,11 @@ Tokens changed_from(Tokens tokens, size_t first) {
 
 class Stored : public testing::TestWithParam<std::string> {
  protected:
-  Outcome run(const Tokens& tokens, const Sharing& sharing, const PrefixStoreOptions& to) const {
+  GreedyResult run(const Tokens& tokens, const Sharing& sharing,
+                   const PrefixStoreOptions& to) const {
     OpenedModel model(options, {});
     const Tokenizer tokenizer = Tokenizer::load(model.checkpoint());
-    Outcome outcome;
+    GreedyResult outcome;
     ContinuousBatch(model.engine(), {.store = to})
         .run_alone(greedy_job(tokenizer, tokens, sharing, outcome));
     EXPECT_EQ(model.engine().pages().used_bytes(), 0);
@@ -37,7 +38,7 @@ class Stored : public testing::TestWithParam<std::string> {
 
   // How many tokens came from the disk. The logits must be those that are computed without it.
   size_t restored(const Tokens& tokens, const Sharing& sharing = {.preamble = kPreamble}) const {
-    const Outcome outcome = run(tokens, sharing, store);
+    const GreedyResult outcome = run(tokens, sharing, store);
     EXPECT_TRUE(same_bits(outcome.logits, run(tokens, sharing, {}).logits));
     return outcome.cached.value();
   }
@@ -103,8 +104,8 @@ TEST_P(Stored, AJobEndsOnlyOnceItsPreambleIsOnDiskAndHoldsUpNoOther) {
   std::promise<void> disk;
   store.detail = [slow = disk.get_future().share()](std::string_view) { slow.wait(); };
   ContinuousBatch batch(model.engine(), {.store = store});
-  Outcome writing;
-  Outcome other;
+  GreedyResult writing;
+  GreedyResult other;
   std::vector<size_t> progress;
   Job job = greedy_job(tokenizer, prompt, {.preamble = kPreamble}, writing);
   job.on_read = [&](size_t read, size_t total) { progress.push_back(total - read); };
@@ -160,7 +161,7 @@ TEST_P(Stored, WorksInAPoolThatHoldsOneSequence) {
   const Tokenizer tokenizer = Tokenizer::load(model.checkpoint());
   ContinuousBatch batch(model.engine(), {.store = store});
   const Tokens other = changed_from(prompt, 0);
-  std::array<Outcome, 3> outcomes;
+  std::array<GreedyResult, 3> outcomes;
   batch.run_alone(greedy_job(tokenizer, prompt, {.preamble = kPreamble}, outcomes[0]));
   batch.run_alone(greedy_job(tokenizer, other, {.preamble = kPreamble}, outcomes[1]));
   batch.run_alone(greedy_job(tokenizer, prompt, {.preamble = kPreamble}, outcomes[2]));
