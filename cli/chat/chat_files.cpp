@@ -59,7 +59,7 @@ fs::path typed_path(std::string_view typed) {
 }
 
 fs::path chat_path(std::string_view name) {
-  const std::string path = typed_path(name);
+  std::string path = typed_path(name);
   if (path.contains('/') || path.ends_with(kChatExtension)) return path;
   if (chats_folder().empty()) fail("there is no folder for chats: set HOME, or give a path");
   return chats_folder() / (path + std::string(kChatExtension));

@@ -61,10 +61,10 @@ Content read_content(const Field& content, const std::string& origin) {
       all.append({part["text"].text()}, "\n");
       continue;
     }
-    std::optional<PictureFile> file = picture_in(part);
-    if (!file) part.reject("the picture itself, as a data URL");
-    file->origin = origin + ": " + file->origin;
-    all.append({"", {{0, *std::move(file)}}}, "");
+    if (!holds_picture(part)) part.reject("the picture itself, as a data URL");
+    PictureFile file = picture_in(part);
+    file.origin = origin + ": " + file.origin;
+    all.append({"", {{0, std::move(file)}}}, "");
   }
   return all;
 }

@@ -64,10 +64,19 @@ Json to_json(const Checkpoint& checkpoint, const Plan& plan) {
                        {"layers", layers}});
 }
 
+// An encoder has no logits, and is planned as `embed` would run it.
+OpenedModel open_any_kind(ModelOptions options, const Log& log) {
+  try {
+    return {options, log};
+  } catch (const Error&) {
+    if (kind_of(options) == ModelKind::decoder) throw;
+  }
+  options.plan.entry = "hidden";
+  return {options, log};
+}
+
 void plan(const Arguments& arguments) {
-  ModelOptions options = model_options(arguments);
-  if (kind_of(options) != ModelKind::decoder) options.plan.entry = "hidden";
-  const OpenedModel model(options, make_log(arguments));
+  const OpenedModel model = open_any_kind(model_options(arguments), make_log(arguments));
   print_line(arguments.has(kJson)
                  ? to_json(model.checkpoint(), model.plan()).text()
                  : fmt::format("model: {}\n{}", describe_checkpoint(model.checkpoint()),

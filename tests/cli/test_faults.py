@@ -202,7 +202,8 @@ def test_a_draft_comes_from_its_own_repository_and_a_folder_from_none(hub, tmp_p
     assert set(dict(hub.asked)) == set(hub.files)
     requests = len(hub.asked)
     draft = shutil.copytree(LLAMA, tmp_path / "draft")
-    (draft / "model.safetensors").unlink()
+    for weights in "model.safetensors", "model.gguf":
+        (draft / weights).unlink()
     assert str(draft) in refusal(*SHORT_RUN, "-model", "org/repo/m.gguf", "-draft", draft)
     assert len(hub.asked) == requests
 

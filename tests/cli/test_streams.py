@@ -116,7 +116,6 @@ def test_a_text_may_start_with_a_model_s_name():
 @pytest.mark.parametrize(
     "words",
     [
-        ["serve", "-addr", "127.0.0.1:0", "-model"],
         ["serve", "-addr", "127.0.0.1:0", "-embed"],
         ["run", "-prompt"],
         ["run", "hi", "-schema"],

@@ -174,7 +174,7 @@ def test_plugins():
         "abi": re.search(r"ABI ([\d.]+)", host("version").out)[1],
         "usable": True,
         "reason": "",
-        "architectures": ["llama", "mistral"],
+        "architectures": ["llama", "mistral", "mixtral"],
     }
     assert [line.split()[0] for line in host("plugins").out.splitlines()[1:]] == list(plugins)
 

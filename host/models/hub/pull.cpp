@@ -217,6 +217,7 @@ fs::path pull(HubName name, ModelFiles files, const HubOptions& options) {
   const bool is_gguf = !name.gguf_parts.empty();
   if (!is_gguf && !config) config = require(repository, kConfigFile);
   std::vector<RemoteFile> weights;
+  weights.reserve(name.gguf_parts.size());
   for (const std::string& part : name.gguf_parts) weights.push_back(require(repository, part));
   std::vector<RemoteFile> companions;
   if (const auto projector = is_gguf ? choose_projector(ggufs, name.gguf_parts[0]) : std::nullopt) {

@@ -65,7 +65,7 @@ class OpenCalls {
   }
 
   std::string answer(const Field& message) {
-    const std::string id = message["tool_call_id"].text_or("");
+    std::string id = message["tool_call_id"].text_or("");
     const std::string name = message["tool_name"].text_or("");
     auto found = std::ranges::find(calls_, id, &Call::first);
     if (found == calls_.end()) found = std::ranges::find(calls_, name, &Call::second);

@@ -116,7 +116,7 @@ void ModelLibrary::add_named(const std::string& reference, std::optional<Role> r
     }
     named_.push_back(std::move(served));
   };
-  ServedModel served = make_served(std::move(files), *role, model, true);
+  ServedModel served = make_served(files, *role, model, true);
   if (!model.adapters.empty()) served.adapter = kNoAdapter;
   add(served);
   for (const AdapterOptions& adapter : model.adapters) {
@@ -126,7 +126,7 @@ void ModelLibrary::add_named(const std::string& reference, std::optional<Role> r
   }
 }
 
-ServedModel ModelLibrary::make_served(LocalModel files, Role role, ModelOptions model,
+ServedModel ModelLibrary::make_served(const LocalModel& files, Role role, const ModelOptions& model,
                                       bool is_named) const {
   GenerationOptions generation = options_.generation;
   if (!is_named || !named_.empty()) generation.chat_template.reset();

@@ -52,7 +52,8 @@ class ModelLibrary {
  private:
   void add_named(const std::string& reference, std::optional<Role> role);
   ServedModel serve_cached(const LocalModel& files, std::optional<Role> role);
-  ServedModel make_served(LocalModel files, Role role, ModelOptions model, bool is_named) const;
+  ServedModel make_served(const LocalModel& files, Role role, const ModelOptions& model,
+                          bool is_named) const;
   bool means_default(std::string_view name) const;
   const ServedModel* find_named(std::string_view name, std::optional<Role> role) const;
   const ModelDescription& facts_of(const LocalModel& files,

@@ -185,6 +185,7 @@ std::exception_ptr ModelPool::try_load(Slot& slot, Lock& lock) {
 void ModelPool::answer_claims(Slot& slot, const std::exception_ptr& error, Lock& lock) {
   std::vector<Claim> claims = std::exchange(slot.claims, {});
   std::vector<std::shared_ptr<Service>> leases;
+  leases.reserve(claims.size());
   for (const Claim& claim : claims) leases.push_back(error ? nullptr : lease(slot, claim));
   lock.unlock();
   for (auto&& [claim, service] : std::views::zip(claims, leases)) {

@@ -38,9 +38,9 @@ void show_details(const Call& call) {
   }
 }
 
-OllamaReply reply_for(const Call& call, std::string model) {
+OllamaReply reply_for(const Call& call, const std::string& model) {
   const std::string asked = read_model_name(call.body);
-  return {.model = asked.empty() ? std::move(model) : asked,
+  return {.model = asked.empty() ? model : asked,
           .chat = call.path == "/api/chat",
           .stream = call.body["stream"].flag(true),
           .watch = call.watch,

@@ -16,8 +16,20 @@ struct Pair {
   std::string gguf_fused;
 
   std::vector<Value> project(const Scope& scope, const Value& x, const Shape& sizes) const {
-    if (scope.has({gguf_fused})) return scope.project_fused({gguf_fused}, x, sizes);
-    return {scope.project(first, x, sizes[0]), scope.project(second, x, sizes[1])};
+    if (!scope.has({gguf_fused}))
+      return {scope.project(first, x, sizes[0]), scope.project(second, x, sizes[1])};
+    note_part(scope, first, 0);
+    note_part(scope, second, sizes[0]);
+    return scope.project_fused({gguf_fused}, x, sizes);
+  }
+
+  // Adapters name the two apart.
+  void note_part(const Scope& scope, const Name& part, size_t first_row) const {
+    const Name whole = scope.prefix + part;
+    scope.model.add("gguf_fused", {{"name", scope.prefix.gguf + gguf_fused},
+                                   {"first", first_row},
+                                   {"gguf", whole.gguf},
+                                   {"hf", whole.hf}});
   }
 };
 

@@ -59,7 +59,7 @@ void use_weights(const Checkpoint& checkpoint, size_t choice) {
   constexpr std::array kPrecisions = {Precision::native, Precision::q8, Precision::q4,
                                       Precision::f32};
   PlanOptions options{.precision = kPrecisions.at(choice % kPrecisions.size()),
-                      .entry = checkpoint.architecture().ends_with("bert") ? "hidden" : "logits"};
+                      .entry = checkpoint.architecture().contains("bert") ? "hidden" : "logits"};
   if (choice % 3 == 0) options.backends = {"cpu-generic"};
   Engine engine(make_plan(checkpoint, test::built_plugins(), options),
                 {.threads = 1, .state_bytes = size_t{4} << 20});
