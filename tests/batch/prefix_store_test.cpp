@@ -222,6 +222,7 @@ TEST_P(StoredPlain, SeveralWritersShareAFolder) {
   restored(prompt);
   store.most_bytes = bytes() * 3 / 2;
   std::vector<std::jthread> writers;
+  writers.reserve(4);
   for (size_t index = 0; index < 4; ++index) {
     writers.emplace_back([&, index] {
       for (size_t round = 0; round < 3; ++round)
